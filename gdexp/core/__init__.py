@@ -1,0 +1,1 @@
+"""The mathematics. It knows arrays and settings, and nothing of files, Hydra or MLflow."""

@@ -1,0 +1,73 @@
+"""The closed form of descent on a quadratic: along an eigenvector, the error is (1 − ηλ)ᵏ·c."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdexp.core.compute import Array, Indices
+from gdexp.core.problem import Curvature
+
+_HORIZON = 2**62
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Constant-step batch descent from a given start."""
+
+    values: Array  # λ
+    vectors: Array
+    errors: Array  # c
+    lr: float
+
+    @classmethod
+    def of(cls, curvature: Curvature, error: Array, lr: float) -> "Forecast | None":
+        if curvature.values is None or curvature.vectors is None:
+            return None
+        return cls(curvature.values, curvature.vectors, curvature.vectors @ error, lr)
+
+    def _left(self, steps: float | Indices) -> Array:
+        """|1 − ηλ|ᵏ·c. Logarithms keep the digits of a tiny ηλ."""
+        shrink = self.lr * self.values
+        rates = np.log1p(np.maximum(np.where(shrink < 1, -shrink, shrink - 2), -1 + 1e-16))
+        return np.asarray(np.exp(np.multiply.outer(steps, rates)) * self.errors)
+
+    def error(self, step: int) -> Array:
+        """θ − θ* after this many steps, up to the sign of each component."""
+        return self._left(float(step)) @ self.vectors
+
+    def gaps(self, steps: Indices) -> Array:
+        return self._left(steps) ** 2 @ self.values / 2
+
+    def iterations(self, stop: str, tol: float) -> int | None:
+        """The first step at which a stop rule is met. Each measure falls from step to step."""
+        shrink = self.lr * self.values
+
+        def measure(step: int) -> float:
+            before, after = self._left(step - 1.0), self._left(float(step))
+            match stop:
+                case "step":
+                    return float(np.linalg.norm(shrink * before))
+                case "loss":
+                    return float(before**2 @ (self.values * shrink * (2 - shrink)) / 2)
+                case "gradient":
+                    return float(np.linalg.norm(self.values * after))
+                case _:
+                    return float(after**2 @ self.values / 2)
+
+        low, high = 0, 1
+        while not measure(high) < tol:
+            low, high = high, high * 2
+            if high > _HORIZON:
+                return None
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if measure(middle) < tol else (middle, high)
+        return high
+
+
+def gap_without_noise(curvature: Curvature, error: Array, time: float) -> float | None:
+    """The gap that exact gradients would leave, after steps whose rates add up to `time`."""
+    if curvature.values is None or curvature.vectors is None:
+        return None
+    left = np.exp(-time * curvature.values) * (curvature.vectors @ error)
+    return float(left**2 @ curvature.values / 2)

@@ -1,0 +1,262 @@
+"""A run's status, and the sentence that says why and what to try."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gdexp.core.compute import Array
+from gdexp.core.loop import SCHEDULES, rate
+from gdexp.core.method import Method
+from gdexp.core.monitor import Trace
+from gdexp.core.problem import Problem
+from gdexp.core.rules import Plain
+from gdexp.core.theory import Forecast, gap_without_noise
+from gdexp.settings.optimizers import Iterative
+from gdexp.text import count, number
+
+NEAR = 1e-3  # the distance within which θ counts as the optimum
+_ILL_CONDITIONED = 1e5
+
+
+class Verdict(NamedTuple):
+    status: str
+    reason: str
+
+
+@dataclass
+class Evidence:
+    """A finished descent. `method` is None for a user's optimizer."""
+
+    problem: Problem
+    optimizer: Iterative
+    method: Method | None
+    start: Array
+    trace: Trace
+
+    @cached_property
+    def distance(self) -> float | None:
+        known = self.problem.optimum is not None
+        return self.problem.distance(self.trace.theta, self.start) if known else None
+
+    @cached_property
+    def forecast(self) -> Forecast | None:
+        """Theory's account of this run, where it has an exact one."""
+        problem, method = self.problem, self.method
+        if not (method and method.sharp and method.constant and isinstance(method.rule, Plain)):
+            return None
+        error = problem.from_optimum(self.start)
+        return Forecast.of(problem.curvature(self.start), error, method.pace.lr)
+
+    @cached_property
+    def predicted_iterations(self) -> int | None:
+        if not (self.forecast and self.method and self.method.stable):
+            return None
+        return self.forecast.iterations(self.optimizer.stop, self.optimizer.tolerance)
+
+    @property
+    def near(self) -> bool:
+        return self.distance is not None and self.distance <= NEAR
+
+    @property
+    def iterations(self) -> int:
+        return int(self.trace.steps[-1])
+
+    def between(self, first: float, last: float) -> Array:
+        """The curve over a share of the run; never empty."""
+        low, high = np.searchsorted(self.trace.steps, np.array([first, last]) * self.iterations)
+        return self.trace.excess[low : high + 1]
+
+
+def judge(run: Evidence) -> Verdict:
+    """The first status that fits."""
+    for test in (_diverged, _no_optimum, _converged, _local_minimum, _noise_floor, _oscillating):
+        if reason := test(run):
+            return Verdict(test.__name__.lstrip("_"), reason)
+    if run.trace.ending == "rule":
+        return Verdict("stalled", _stalled(run))
+    return Verdict("max_iter", _max_iter(run))
+
+
+def _diverged(run: Evidence) -> str | None:
+    method, trace = run.method, run.trace
+    # A start on the optimum has nothing to amplify, whatever η is.
+    if method and method.unstable and not (trace.ending == "rule" and run.distance == 0):
+        assert method.limit
+        return (
+            f"η = {number(method.pace.lr)} is above the stability limit {number(method.limit)}, "
+            f"so the error grows with every step; {_lower_rate(run)}."
+        )
+    bounded = run.problem.bounded_gradient or (
+        method and (method.stable or not method.constant or method.rule.stability() is None)
+    )
+    growing = run.iterations >= 4 and run.between(0.75, 1).min() > run.between(0, 0.5).max()
+    if trace.ending == "blowup" or (growing and _above_start(run) and not bounded):
+        sense = "fell" if trace.excess[-1] < trace.excess[0] else "grew"
+        return f"The loss {sense} without bound{_at_rate(run)}; {_lower_rate(run)}."
+    return None
+
+
+def _no_optimum(run: Evidence) -> str | None:
+    if not run.problem.unbounded:
+        return None
+    return (
+        "The classes can be separated, wholly or in part, so the loss keeps falling as θ grows "
+        "and has no minimum; set objective.l2=0.01 to give it one."
+    )
+
+
+def _converged(run: Evidence) -> str | None:
+    if run.trace.ending != "rule" or not (run.near or run.distance is None):
+        return None
+    met = f"Met the {run.optimizer.stop} rule after {count(run.iterations, 'iteration')}"
+    if run.distance is None:
+        return f"{met}; the objective names no optimum, so this rests on the stop rule alone."
+    return f"{met}{_manner(run)}, at distance {number(run.distance, 2)} from the optimum."
+
+
+def _local_minimum(run: Evidence) -> str | None:
+    for minimum in run.problem.local_minima:
+        scale = max(np.linalg.norm(minimum), np.linalg.norm(run.start - minimum))
+        if np.linalg.norm(run.trace.theta - minimum) <= NEAR * scale:
+            return (
+                f"Settled in the local minimum at ({', '.join(map(number, minimum))}), "
+                f"{number(run.trace.excess[-1])} above the lowest; try another optimizer.init."
+            )
+    return None
+
+
+def _noise_floor(run: Evidence) -> str | None:
+    method, problem, trace = run.method, run.problem, run.trace
+    if not (method and method.sampled) or problem.optimum is None or _above_start(run):
+        return None
+    gap = float(trace.excess[-1])
+    floor = float(np.median(run.between(0.75, 1))) if method.constant else gap
+    shown = number(floor * problem.loss_scale, 2)
+    close = gap <= max(0.01 * problem.optimal_loss, 1e-4 * trace.excess[0])
+    if not method.constant and close and run.iterations >= 0.9 * method.pace.total:
+        return (
+            f"Finished its {SCHEDULES[method.pace.schedule]} schedule with a gap of {shown}, as "
+            "near as sampling noise allows; raise optimizer.max_epochs to get nearer."
+        )
+    rates = [rate(method.pace, step) for step in np.linspace(0, run.iterations - 1, 100)]
+    time = float(np.mean(rates)) * run.iterations * method.rule.gain()
+    error = problem.from_optimum(run.start)
+    unavoidable = gap_without_noise(problem.optimum_curvature(run.start), error, time)
+    if unavoidable is None or unavoidable > floor / 2:
+        return None
+    remedy = "or set optimizer.schedule=cosine" if method.constant else "or train for longer"
+    return f"Sampling noise{_at_rate(run)} holds the gap near {shown}; lower η, {remedy}."
+
+
+def _oscillating(run: Evidence) -> str | None:
+    method = run.method
+    if run.near or run.trace.ending == "rule" or (method and method.stable and not method.sampled):
+        return None
+    if method and method.sharp and method.constant:
+        return (
+            f"η = {number(method.pace.lr)} is exactly the stability limit, so θ swings for ever; "
+            f"{_lower_rate(run)}."
+        )
+    tail = run.between(0.5, 1)
+    rises = np.maximum(np.diff(tail), 0).sum() > 1e-3 * np.abs(tail).max()
+    lasting = run.between(0.75, 1).max() > run.between(0.5, 0.75).max() / 2
+    if _above_start(run) or (rises and lasting and not (method and method.sampled)):
+        return f"The loss bounces{_at_rate(run)} instead of settling; {_lower_rate(run)}."
+    return None
+
+
+def _stalled(run: Evidence) -> str:
+    assert run.distance is not None
+    problem, optimizer = run.problem, run.optimizer
+    if not problem.curvature_is_bound and not problem.quadratic and _on_a_ridge(run):
+        return (
+            "Stopped where the slope vanishes but there is no minimum, on a maximum or a saddle; "
+            "try another optimizer.init."
+        )
+    remedy = _conditioning(run) or f"lower optimizer.tol{_or_raise_rate(run)}"
+    return (
+        f"Met the {optimizer.stop} rule at tol = {number(optimizer.tolerance)} while still at "
+        f"distance {number(run.distance, 2)} from the optimum; {remedy}."
+    )
+
+
+def _max_iter(run: Evidence) -> str:
+    optimizer, needed = run.optimizer, run.predicted_iterations
+    if run.iterations == optimizer.iteration_cap:
+        key, cap = "optimizer.max_iter", count(run.iterations, "iteration")
+    else:
+        key, cap = "optimizer.max_epochs", count(optimizer.epoch_cap or 0, "epoch")
+    where = "" if run.distance is None else f" at distance {number(run.distance, 2)}"
+    opening = f"Reached the cap of {cap}{where}{_manner(run)}"
+    remedy = _conditioning(run) or f"raise {key}{_or_raise_rate(run)}"
+    if not optimizer.tolerance:
+        return f"{opening}, as tol = 0 asks" + ("." if run.near else f"; to get nearer, {remedy}.")
+    if needed and needed > run.iterations and run.forecast and run.problem.optimum is not None:
+        last = run.problem.optimum + run.forecast.error(needed)
+        if run.problem.distance(last, run.start) <= NEAR:
+            return f"{opening}, and needs {count(needed, 'iteration')}; {remedy}."
+        remedy = _conditioning(run) or f"lower optimizer.tol and {remedy}"
+        return f"{opening}, and would only stall after {count(needed, 'iteration')}; {remedy}."
+    if run.near:
+        return f"{opening}, near the optimum but short of the stop rule; loosen optimizer.tol."
+    return f"{opening}; {remedy}."
+
+
+def _above_start(run: Evidence) -> bool:
+    """Whether the run ends clearly worse than it began."""
+    initial = run.trace.excess[0]
+    slack = abs(run.problem.optimal_loss) / 2 if run.method and run.method.sampled else 0.0
+    return bool(np.median(run.between(0.75, 1)) > max(initial, slack) + 1e-9 * abs(initial))
+
+
+def _on_a_ridge(run: Evidence) -> bool:
+    """Whether θ is level, yet lower ground lies on both sides of it."""
+    theta = run.trace.theta
+    nudges = np.random.default_rng(0).standard_normal((32, len(theta)))
+    nudges *= 1e-3 * max(1.0, float(np.linalg.norm(theta)))
+    sides = np.maximum(run.problem.excess(theta + nudges), run.problem.excess(theta - nudges))
+    return bool(sides.min() < run.trace.excess[-1])
+
+
+def _manner(run: Evidence) -> str:
+    if not (run.forecast and run.method and run.method.stable):
+        return ""
+    overshoots = run.forecast.lr * run.forecast.values[0] > 1 + 1e-9
+    return " in a damped overshoot (1/L < η < 2/L)" if overshoots else " in a smooth descent"
+
+
+def _at_rate(run: Evidence) -> str:
+    return f" at η = {number(run.method.pace.lr)}" if run.method else ""
+
+
+def _lower_rate(run: Evidence) -> str:
+    if not run.method:
+        return "make the method take smaller steps"
+    if run.optimizer.in_force()["lr"] == "auto":
+        return f"set optimizer.lr below {number(run.method.pace.lr)}"
+    below = f" below {number(run.method.limit)}" if run.method.limit else " lower"
+    return f"set optimizer.lr{below}, or to auto"
+
+
+def _or_raise_rate(run: Evidence) -> str:
+    method = run.method
+    if not method or (method.limit and method.pace.lr > 0.45 * method.limit):
+        return ""
+    return ", or raise η" + (f" towards {number(method.limit / 2)}" if method.limit else "")
+
+
+def _conditioning(run: Evidence) -> str | None:
+    """The remedy, where the fault lies in the data rather than in η."""
+    if not run.problem.curvature_is_bound:
+        return None
+    curvature = run.problem.curvature(run.start)
+    if not curvature.smallest or curvature.largest < _ILL_CONDITIONED * curvature.smallest:
+        return None
+    if run.problem.coordinates.is_identity:
+        remedy = "set dataset.standardize=true"
+    else:
+        remedy = "drop nearly dependent columns or set objective.l2"
+    condition = number(curvature.largest / curvature.smallest, 2)
+    return f"the data is ill-conditioned (condition number {condition}), so {remedy}"

@@ -1,0 +1,35 @@
+"""The one exception that users are meant to read."""
+
+import errno
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GdexpError(ValueError):
+    """A fault that the user can mend. The message names the cause and the remedy."""
+
+    @classmethod
+    def from_os(cls, error: OSError) -> "GdexpError":
+        remedies = {
+            errno.ENOSPC: "Free some disk space, then repeat the command.",
+            errno.EACCES: "Work in a folder that you can write to, or mend its permissions.",
+            errno.EROFS: "Work in a folder that you can write to.",
+        }
+        where = f": {error.filename}" if error.filename else ""
+        remedy = remedies.get(error.errno or 0, "Check the path.")
+        return cls(f"{error.strerror or error}{where}. {remedy}")
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names with commas, cutting a long list short."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The remedy for a name that does not exist."""
+    names = list(known)
+    close = get_close_matches(typed, names, n=1, cutoff=0.7)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    return f"{guess}Choose from: {listing(names, 20)}."

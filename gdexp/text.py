@@ -1,0 +1,43 @@
+"""Numbers, paths and commands as people read and type them."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A few significant digits and a short exponent: 1.818e-5."""
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+
+
+def count(amount: float, noun: str) -> str:
+    """An amount with its noun: 1 row, 1,500 rows, 0.25 epochs."""
+    shown = f"{amount:,.0f}" if amount == int(amount) or amount >= 100 else number(amount, 3)
+    return f"{shown} {noun}{'' if amount == 1 else 's'}"
+
+
+def command_line(words: Iterable[str]) -> str:
+    """A command that can be pasted into this platform's shell."""
+
+    def quote(word: str) -> str:
+        if re.fullmatch(r"[\w@%+=:,./-]+", word):
+            return word
+        # Double quotes work in every shell, but a POSIX shell expands some signs inside them.
+        if os.name == "nt" or not re.search(r'["$`\\!]', word):
+            return '"' + word.replace('"', r"\"") + '"'
+        return shlex.quote(word)
+
+    return " ".join(map(quote, words))
+
+
+def user_path(typed: str) -> Path:
+    """A path as typed. Unlike `Path.expanduser`, this leaves a name like ~data.csv alone."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+def without_secrets(text: str) -> str:
+    """Mask the user information and the query of every URI in a text."""
+    text = re.sub(r"(?<=://)(?!/)[^\s]*@", "***@", text)
+    return re.sub(r"(://(?!/)[^\s?]*\?)[^\s'\"]+", r"\1***", text)
