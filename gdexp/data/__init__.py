@@ -1,0 +1,1 @@
+"""From a dataset's settings to arrays, with a record of every decision on the way."""

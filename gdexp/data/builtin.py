@@ -1,0 +1,68 @@
+"""Datasets that need no file."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from gdexp.core.compute import Array, blocks
+from gdexp.data.limits import check_memory
+from gdexp.settings.datasets import Blobs, Dataset, Diabetes, Synthetic
+
+
+class Sample(NamedTuple):
+    x: Array
+    y: Array
+    names: list[str]
+    target: str = "y"
+    classes: list[str] | None = None
+
+
+def built_in(settings: Dataset) -> Sample:
+    if isinstance(settings, Synthetic):
+        return _synthetic(settings)
+    if isinstance(settings, Blobs):
+        return _blobs(settings)
+    from sklearn import datasets
+
+    if isinstance(settings, Diabetes):
+        found = datasets.load_diabetes(scaled=False)
+        return Sample(found.data, found.target, list(found.feature_names), "progression")
+    found = datasets.load_breast_cancer()
+    names, classes = found.feature_names.tolist(), found.target_names.tolist()
+    return Sample(found.data, found.target.astype(float), names, "diagnosis", classes)
+
+
+def _synthetic(settings: Synthetic) -> Sample:
+    """Gaussian rows, reshaped so that the Hessian's eigenvalues are exactly as asked."""
+    rows, features = settings.n_samples, settings.n_features
+    remedy = "Lower dataset.n_samples, dataset.n_features or dataset.degree."
+    check_memory(rows, features * settings.degree, remedy)
+    random = np.random.default_rng(settings.seed)
+    rank = min(features, rows - 1)
+    eigenvalues = np.geomspace(settings.condition, 1, rank)
+    directions = np.linalg.qr(random.standard_normal((features, rank))).Q
+    mixing = (directions * np.sqrt(rows * eigenvalues)).T
+    x = random.standard_normal((rows, rank))
+    x -= x.mean(axis=0)  # Keeps the intercept apart, with an eigenvalue of 1.
+    if rows < 4 * rank:
+        x = np.linalg.qr(x).Q @ mixing
+    else:  # Tall Gaussian columns are nearly orthogonal already, so Cholesky is enough.
+        mixing = solve_triangular(np.linalg.cholesky(x.T @ x).T, mixing)
+        for block in blocks(slice(0, rows), 4096):
+            x[block] = x[block] @ mixing
+    theta = random.standard_normal(features + 1)
+    y = (
+        theta[0] * settings.intercept
+        + x @ theta[1:]
+        + settings.noise * random.standard_normal(rows)
+    )
+    return Sample(x, y, [f"x{j}" for j in range(1, features + 1)])
+
+
+def _blobs(settings: Blobs) -> Sample:
+    check_memory(settings.n_samples, 2 * settings.degree, "Lower dataset.n_samples.")
+    y = np.arange(settings.n_samples) % 2.0
+    x = np.random.default_rng(settings.seed).standard_normal((len(y), 2))
+    x += (y[:, None] - 0.5) * settings.separation / np.sqrt(2)
+    return Sample(x, y, ["x1", "x2"], classes=["0", "1"])

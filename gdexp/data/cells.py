@@ -1,0 +1,86 @@
+"""What a cell looks like. The patterns serve both Python's `re` and Arrow's regex engine."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
+
+SYMBOL = r"(?:(?:US|HK|R|[AC])?\$|[€£¥₹₩₽%]|USD|EUR|GBP|CNY|RMB|CHF|JPY)"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_SPACED = r"[1-9][0-9]{0,2}(?:[ '’][0-9]{3})+"
+# Commas may also group by two, as in India.
+POINT = (
+    rf"(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}}|{_SPACED})(?:\.[0-9]*)?"
+    rf"|\.[0-9]+){_EXPONENT}"
+)
+COMMA = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+|{_SPACED})(?:,[0-9]+)?{_EXPONENT}"
+
+
+def decorated(digits: str) -> str:
+    """Digits with a sign, a currency or a percent, or in an accountant's brackets."""
+    before, after = rf"(?:{SYMBOL} *)?", rf"(?: *{SYMBOL})?"
+    return (
+        rf"(?:(?:[+\-−]?{before}|{SYMBOL} *[+\-−])(?:{digits}){after}"
+        rf"|{before}\({before}(?:{digits}){after}\))"
+    )
+
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|(?:19|20)\d\d[-/]\d\d?|\d{1,2}/\d{4}|\d{4}年\d+月(?:\d+日)?"
+    rf"|\d+月\d+日|\d\d?:\d\d(?::\d\d)?|\d\d?[ -]{_MONTH}(?:[ -]\d+)?|{_MONTH}[ -]\d+(?:,? \d+)?)"
+    r"(?:[ T.].*)?",
+    re.IGNORECASE,
+)
+_AS_POINT, _AS_COMMA = re.compile(decorated(POINT)), re.compile(decorated(COMMA))
+_INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
+_QUANTITY = re.compile(
+    rf"{decorated(f'{POINT}|{COMMA}')} *(?:[^\d\s.,+-][^\d\s]{{0,9}}[23]?(?: [a-z]{{1,2}})?|\+)"
+)
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|合 *计|总 *计|合計|總計|总和|小计|平均值?)"
+    r" *[:：]?",
+    re.IGNORECASE,
+)
+
+
+def _plain(cell: str) -> str:
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
+
+
+def is_number(cell: str) -> bool:
+    cell = _plain(cell)
+    return any(pattern.fullmatch(cell) for pattern in (_AS_POINT, _AS_COMMA, _INFINITY))
+
+
+def is_quantity(cell: str) -> bool:
+    """A number with a unit, such as 14㎡."""
+    return bool(_QUANTITY.fullmatch(_plain(cell))) and not is_date(cell)
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
+
+
+def is_total(cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(cell))
+
+
+def is_note(row: list[str]) -> bool:
+    """A comment, or a lone phrase such as a source line."""
+    filled = [cell for cell in row if cell]
+    if not filled or any(map(is_number, filled[:1])):
+        return False
+    return filled[0].startswith("# ") or (len(filled) == 1 and len(filled[0].encode()) > 8)
+
+
+def decimal_votes(cells: Iterable[str]) -> Counter[str]:
+    """How many cells are numbers only with a decimal point, or only with a decimal comma."""
+    votes: Counter[str] = Counter()
+    for cell in map(_plain, cells):
+        point, comma = bool(_AS_POINT.fullmatch(cell)), bool(_AS_COMMA.fullmatch(cell))
+        if point != comma:
+            votes["point" if point else "comma"] += 1
+    return votes

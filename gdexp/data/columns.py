@@ -1,0 +1,159 @@
+"""Reading one column as numbers or as labels."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gdexp.core.compute import Array
+from gdexp.data import cells
+from gdexp.data.table import Mask, Table, Text, cell_text, is_numbers, number_text
+from gdexp.errors import GdexpError
+
+Missing = Sequence[str | float]
+Kind = Literal["numbers", "dates", "text", "empty"]
+_SAMPLE = 1000
+
+
+class Labels(NamedTuple):
+    levels: list[str]  # sorted
+    codes: Array  # each row's index into `levels`, or NaN
+
+    def among(self, levels: list[str]) -> Array:
+        """Each row's index into other levels, or NaN."""
+        index = {level: float(i) for i, level in enumerate(levels)}
+        return _recode(self.codes, [index.get(level, np.nan) for level in self.levels])
+
+    def present(self, rows: Mask) -> list[str]:
+        return [self.levels[int(code)] for code in np.unique(self.codes[rows])]
+
+
+def _recode(codes: Array, values: Sequence[float]) -> Array:
+    return np.append(values, np.nan)[np.nan_to_num(codes, nan=len(values)).astype(int)]
+
+
+def _text(table: Table, j: int, missing: Missing) -> Text:
+    """The column with null for each missing cell."""
+    words = [*cells.MISSING, *(value for value in missing if isinstance(value, str))]
+    return pc.if_else(pc.is_in(table.columns[j], pa.array(words)), None, table.columns[j])
+
+
+def kind_of(table: Table, j: int, missing: Missing) -> Kind:
+    """A fair share of numbers makes a column numeric, so that a stray word is an error."""
+    if is_numbers(table.columns[j]):
+        return "numbers"
+    filled = _text(table, j, missing).drop_null()
+    if not len(filled):
+        return "empty"
+    spread = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int)
+    sample = filled.take(spread).to_pylist()
+    numbers = sum(map(cells.is_number, sample)) / len(sample)
+    if numbers >= 0.2 or numbers + sum(map(cells.is_quantity, sample)) / len(sample) >= 0.5:
+        return "numbers"
+    return "dates" if 2 * sum(map(cells.is_date, sample)) >= len(sample) else "text"
+
+
+def as_numbers(table: Table, j: int, missing: Missing) -> Array:
+    """The column's values, with NaN where one is missing."""
+    values = table.columns[j]
+    if not is_numbers(values):
+        values = _parse(table, j, _text(table, j, missing))
+    if (infinite := np.isinf(values)).any():
+        _refuse(table, j, infinite, "is not a finite number")
+    codes = [float(v) for v in missing if not isinstance(v, str) or _is_plain(v)]
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def as_labels(table: Table, j: int, missing: Missing) -> Labels:
+    """The column's levels. Numbers are spelled one way, so 1 and 1.0 are one level."""
+    column = table.columns[j]
+    encoded = (
+        pa.array(column, from_pandas=True) if is_numbers(column) else _text(table, j, missing)
+    ).dictionary_encode()
+    spellings = [_spelling(value) for value in encoded.dictionary.to_pylist()]
+    levels = list(set(spellings) - {_spelling(value) for value in missing})
+    levels.sort(key=lambda level: (0, float(level), "") if _is_plain(level) else (1, 0, level))
+    codes = np.asarray(encoded.indices.cast(pa.float64()))
+    return Labels(levels, Labels(spellings, codes).among(levels))
+
+
+def _is_plain(cell: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", cell))
+
+
+def _spelling(value: str | float) -> str:
+    if not isinstance(value, str) or _is_plain(value):
+        return number_text(float(value) + 0.0)
+    # Excel, pandas and Parquet each write truth values their own way.
+    return value.lower() if value.lower() in ("true", "false") else value
+
+
+def _parse(table: Table, j: int, text: Text) -> Array:
+    if table.decimal == "point" or (table.decimal is None and table.delimiter != ";"):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(text.cast(pa.float64()))
+    text = pc.utf8_normalize(text, "NFKC")
+    point, comma = (_matches(text, f"^{cells.decorated(p)}$") for p in (cells.POINT, cells.COMMA))
+    decimal = _decimal(table, j, text, point, comma)
+    filled = np.asarray(text.is_valid())
+    if (stray := filled & ~(comma if decimal == "comma" else point)).any():
+        _refuse(table, j, stray, "is not a number")
+    _check_symbols(table, j, text, filled)
+    other = r"\." if decimal == "comma" else ","
+    digits = pc.replace_substring_regex(text, rf"{cells.SYMBOL}|[ '’)]|{other}", "")
+    for old, new in (("−", "-"), ("(", "-"), (",", ".")):
+        digits = pc.replace_substring(digits, old, new)
+    return np.asarray(digits.cast(pa.float64()))
+
+
+def _matches(text: Text, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def _decimal(table: Table, j: int, text: Text, point: Mask, comma: Mask) -> str:
+    """The decimal mark: the user's word, then the column's evidence, then the file's."""
+    if not table.decimal_given and (point != comma).any():
+        return "comma" if comma.sum() > point.sum() else "point"
+    if table.decimal:
+        return table.decimal
+    dotted, grouped = point & _matches(text, r"\."), point & _matches(text, ",")
+    doubtful = dotted * (table.delimiter == ";") | grouped * (table.delimiter != ",")
+    if doubtful.any():
+        problem = "may have a decimal mark or a thousands separator"
+        _refuse(table, j, doubtful, problem, "Set dataset.decimal=point or dataset.decimal=comma.")
+    if grouped.any():
+        table.notices.append(
+            f"Read the commas in {table.names[j]} as thousands; dataset.decimal=comma changes that."
+        )
+    return "point"
+
+
+def _check_symbols(table: Table, j: int, text: Text, filled: Mask) -> None:
+    """A currency or percent sign is dropped only if every cell has the same one."""
+    if not _matches(text, cells.SYMBOL).any():
+        return
+    found = pc.struct_field(pc.extract_regex(text, f"(?P<symbol>{cells.SYMBOL})"), 0).fill_null("")
+    counts = pc.value_counts(found.filter(filled)).to_pylist()
+    usual = max(counts, key=lambda entry: entry["counts"])["values"]
+    if len(counts) > 1:
+        odd = filled & np.asarray(pc.not_equal(found, usual))
+        _refuse(table, j, odd, "differs from the rest in its unit", "Use one unit in the column.")
+    table.notices.append(f"Read {table.names[j]} without its {usual} sign.")
+
+
+def _refuse(table: Table, j: int, rows: Mask, problem: str, remedy: str = "") -> NoReturn:
+    index = int(rows.argmax())
+    remedy = remedy or (
+        "Mend the cell, or list it in dataset.na_values, or name the column in "
+        "dataset.categorical or dataset.exclude."
+    )
+    if index == 0 and table.headings and not any(map(cells.is_number, table.row(0))):
+        remedy += f" If this row is the header, set dataset.header={table.rows[0]}."
+    raise GdexpError(
+        f"{table.source}, column {table.names[j]}, row {table.rows[index]}: "
+        f"{cell_text(table.columns[j], index)[:60]!r} {problem}. {remedy}"
+    )

@@ -1,0 +1,210 @@
+"""Text tables: comma, semicolon, tab, bar or aligned spaces, plain or gzipped."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from gdexp.data.cells import MISSING, decimal_votes, is_note, is_number
+from gdexp.data.layout import Layout, Row, find_layout
+from gdexp.data.table import Table, from_arrow
+from gdexp.errors import GdexpError
+from gdexp.settings.datasets import Reading, as_list
+from gdexp.text import count
+
+Opener = Callable[[], Any]  # gives the file's bytes as a new stream
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 100_000
+_WORD = re.compile(r'"[^"]*"|\S+')
+_PLAIN = {
+    "point": re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII),
+    "comma": re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", re.ASCII),
+}
+
+
+def read_delimited(opener: Opener, reading: Reading) -> Table:
+    encoding = reading.encoding
+    if encoding == "auto":
+        with opener() as stream:
+            # Whole lines and whole UTF-16 units, so that no character is cut in two.
+            head = stream.read(2**20) + stream.readline()
+            head += stream.read(len(head) % 2) + stream.readline() * (b"\0" not in head)
+        match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
+        encoding = match.encoding if match else "utf_8"
+    try:
+        table = _parse(opener, encoding, reading)
+    except (UnicodeError, LookupError) as error:
+        raise GdexpError(
+            f"{reading.path} is not {encoding} text ({error}). Name its encoding, as in "
+            "dataset.encoding=gbk, or save it as UTF-8 CSV, xlsx or Parquet."
+        ) from error
+    if reading.encoding == "auto" and not encoding.startswith("utf"):
+        table.notices.insert(0, f"Read the text as {encoding}; dataset.encoding changes that.")
+    return table
+
+
+def _lines(opener: Opener, encoding: str) -> Iterator[str]:
+    with io.TextIOWrapper(opener(), encoding) as text:
+        yield text.readline().removeprefix("\ufeff")
+        yield from text
+
+
+def _parse(opener: Opener, encoding: str, reading: Reading) -> Table:
+    sample, size = [], 0
+    for line in islice(_lines(opener, encoding), _SAMPLE_LINES):
+        sample.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 5:
+            break
+    delimiter = _delimiter(sample)
+    if delimiter == " ":
+        aligned = "\n".join(map(_tabbed, _lines(opener, encoding))).encode()
+        opener, encoding = lambda: pa.BufferReader(aligned), "utf8"
+    rows, ends = _split(sample, delimiter)
+    missing = {str(value) for value in as_list(reading.na_values)}
+    layout = find_layout(rows, reading.header, missing, reading.path)
+    body = [row for row in rows[layout.first :] if len(row) == layout.width]
+
+    votes = decimal_votes(cell for row in body for cell in row)
+    decimal = next(iter(votes)) if len(votes) == 1 else None
+    decimal = decimal if reading.decimal == "auto" else reading.decimal
+    # Without evidence, 1.234 may be a thousand among semicolons or beside decimal commas.
+    style = decimal or (None if delimiter == ";" or votes else "point")
+    reader = _Reader(opener, encoding, delimiter, layout, ends, max(map(len, sample)))
+    try:
+        columns, numbers = reader.typed(body, style)
+    except pa.ArrowInvalid:
+        columns, numbers = reader.as_text(reading.path)
+    return Table(
+        reading.path,
+        layout.headings,
+        columns,
+        numbers,
+        delimiter,
+        decimal,
+        titled=bool(layout.skipped),
+        notices=layout.notices + reader.notices,
+    )
+
+
+def _tabbed(line: str) -> str:
+    return "\t".join(_WORD.findall(line) if '"' in line else line.split())
+
+
+def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
+    """Rows of trimmed cells, and the line on which each ends."""
+    if delimiter == " ":
+        lines, delimiter = map(_tabbed, lines), "\t"
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    pairs = [([cell.strip() for cell in row] or [""], reader.line_num) for row in reader]
+    return [row for row, _ in pairs], [end for _, end in pairs]
+
+
+def _delimiter(sample: list[str]) -> str:
+    """The first delimiter that cuts numbers out of most lines, and leaves none stuck together.
+
+    General sniffers go by regularity, which titles and decimal commas defeat.
+    """
+    lines = [line for line in sample if re.search(r"\d", line) and not line.startswith("#")][-50:]
+
+    def cuts_numbers(line: str, delimiter: str) -> bool:
+        pieces = _split([line[:2000]], delimiter)[0][0]
+        others = [re.split(r"[\s;]+", piece) for piece in pieces if not is_number(piece)]
+        stuck = any(len(words) > 1 and all(map(is_number, words)) for words in others)
+        return len(pieces) > max(1, len(others)) and not stuck
+
+    for delimiter in "\t;,| ":
+        if 2 * sum(cuts_numbers(line, delimiter) for line in lines) >= len(lines) > 0:
+            return delimiter
+    filled = [line for line in sample if line.strip()]
+    return next((d for d in "\t;,|" if 2 * sum(d in line for line in filled) > len(filled)), ",")
+
+
+class _Reader:
+    """Reads the body with Arrow: at full speed if it is like the sample, else as text."""
+
+    def __init__(
+        self,
+        opener: Opener,
+        encoding: str,
+        delimiter: str,
+        layout: Layout,
+        ends: list[int],
+        longest: int,
+    ) -> None:
+        self.opener, self.layout, self.delimiter = opener, layout, delimiter.replace(" ", "\t")
+        self.skipped_lines = ends[layout.first - 1] if layout.first else 0
+        self.empty = layout.first >= len(ends)
+        self.names = [str(j) for j in range(layout.width)]
+        self.options = {
+            "column_names": self.names,
+            "skip_rows": self.skipped_lines,
+            "encoding": encoding,
+            "block_size": min(max(2**21, 64 * longest), 2**30),
+        }
+        self.notices: list[str] = []
+
+    def typed(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
+        types = dict.fromkeys(self.names, pa.string())
+        for name, cells in zip(self.names, zip(*sample, strict=True), strict=False):
+            values = [cell for cell in cells if cell not in MISSING]
+            if style and values and all(map(_PLAIN[style].fullmatch, values)):
+                types[name] = pa.float64()
+        point = "," if style == "comma" else "."
+        # Only an empty cell is null here, so that a row of NA still counts as a row.
+        convert = pa.csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=point)
+        columns = self._read(convert, threads=True)
+        return columns, self.layout.first + 1 + np.arange(len(columns[0]))
+
+    def as_text(self, source: str) -> tuple[list[Any], Any]:
+        odd: list[Any] = []
+
+        def set_aside(row: Any) -> str:
+            odd.append(row)
+            return "skip"
+
+        convert = pa.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.binary()))
+        columns = self._read(
+            convert, threads=False, newlines_in_values=True, invalid_row_handler=set_aside
+        )
+        total = len(columns[0]) + len(odd)
+        indices = [row.number - self.skipped_lines - 1 for row in odd]
+        notes = 0
+        for rank, (index, row) in enumerate(zip(indices, odd, strict=True)):
+            cells = _split([row.text.replace("\n", " ").strip("\x1a")], self.delimiter)[0][0]
+            at_end = index + len(odd) - rank >= total
+            if any(cells) and not (cells[0].startswith("#") or (at_end and is_note(cells))):
+                raise GdexpError(
+                    f"Row {self.layout.first + 1 + index} of {source} has "
+                    f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}: "
+                    f"{row.text[:60]!r}. Mend the row; a cell that holds the delimiter needs quotes."
+                )
+            notes += any(cells)
+        if notes:
+            self.notices.append(f"Skipped {count(notes, 'line')} of comments.")
+        return columns, self.layout.first + 1 + np.delete(np.arange(total), indices)
+
+    def _read(self, convert: Any, threads: bool, **parsing: Any) -> list[Any]:
+        if self.empty:
+            return [np.empty(0) for _ in self.names]
+        parse = pa.csv.ParseOptions(self.delimiter, ignore_empty_lines=False, **parsing)
+        with self.opener() as stream:
+            reading = pa.csv.ReadOptions(use_threads=threads, **self.options)
+            columns = pa.csv.read_csv(stream, reading, parse, convert).columns
+        for j, column in enumerate(columns):  # Frees each column's chunks as it goes.
+            columns[j] = from_arrow(_decoded(column) if column.type == pa.binary() else column)
+        return list(columns)
+
+
+def _decoded(column: Any) -> Any:
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid as error:
+        raise UnicodeError("a cell holds other bytes") from error

@@ -1,0 +1,211 @@
+"""Deciding what each column and row of a table is for, and saying so."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from gdexp.core.compute import Array
+from gdexp.data.cells import is_note, is_total
+from gdexp.data.columns import Labels, Missing, as_labels, as_numbers, kind_of
+from gdexp.data.limits import check_memory
+from gdexp.data.recipe import Data, Input, Recipe
+from gdexp.data.table import Mask, Table, is_numbers
+from gdexp.errors import GdexpError, listing
+from gdexp.settings.datasets import File, as_list
+from gdexp.text import count
+
+MOST_LEVELS = 50
+
+
+def closing_rows(table: Table) -> list[int]:
+    """The rows at the end that are totals or notes, not observations."""
+    found: list[int] = []
+    for index in range(len(table.rows) - 1, 0, -1):
+        if all(map(is_numbers, table.columns)):
+            break
+        row = table.row(index)
+        labelled = (j for j, cell in enumerate(row) if is_total(cell))
+        # A label that also stands higher up is a category like any other.
+        total = any(table.columns[j].index(row[j]).as_py() == index for j in labelled)
+        if not (total or (len(row) > 1 and is_note(row))):
+            break
+        found.insert(0, index)
+    return found
+
+
+def select(table: Table, settings: File, two_classes: bool) -> Data:
+    notices, missing = table.notices, as_list(settings.na_values)
+    if closing := closing_rows(table):
+        labels = listing(repr(next(filter(None, table.row(i)))[:30]) for i in closing)
+        notices.append(f"Left out {count(len(closing), 'closing row')}: {labels}.")
+        table.keep(np.arange(len(table.rows)) < closing[0])
+
+    target, candidates, categorical = _roles(table, settings, missing)
+    why = " (the last column; dataset.target changes that)" * (settings.target is None)
+    notices.append(f"Target: {table.names[target]}{why}.")
+    outcome = _read_target(table, target, missing, two_classes)
+    left_out: dict[str, list[str]] = defaultdict(list)
+    columns: dict[int, Array | Labels] = {}
+    for j in candidates:
+        column = _read_feature(table, j, missing, j in categorical, settings.intercept)
+        if not isinstance(column, str):
+            columns[j] = column
+        elif settings.features is not None and column in ("free text", "dates"):
+            raise GdexpError(
+                f"dataset.features names {table.names[j]}, which holds {column}. Leave it out, "
+                "or name it in dataset.categorical."
+            )
+        else:
+            left_out[column].append(table.names[j])
+
+    complete = _complete_rows(table, {**columns, target: outcome})
+    kept = slice(None) if complete.all() else complete
+    inputs: list[Input] = []
+    values: list[Array] = []
+    for j, column in columns.items():
+        levels = column.present(complete) if isinstance(column, Labels) else None
+        numbers = (column.among(levels or []) if isinstance(column, Labels) else column)[kept]
+        if _is_idle(numbers, settings.intercept):
+            left_out["constant"].append(table.names[j])
+            continue
+        # Without an intercept, the first category's own indicator stands in for it.
+        baseline = settings.intercept or any(source.levels for source in inputs)
+        inputs.append(Input(table.names[j], levels, int(baseline)))
+        values.append(numbers)
+        notices += _remarks(inputs[-1], numbers, len(columns) > 1 and bool(table.headings))
+    notices += [
+        f"Left out {count(len(names), 'column')} ({why}): {listing(names)}."
+        for why, names in left_out.items()
+    ]
+    if not inputs and not (settings.intercept and set(left_out) <= {"constant"} and candidates):
+        raise GdexpError(
+            f"{table.source} has no usable feature beside the target {table.names[target]}. "
+            + " ".join(notices[-len(left_out) :] if left_out else ["Check its delimiter."])
+        )
+
+    y, classes = _targets(table, target, outcome, complete)
+    recipe = Recipe(
+        inputs,
+        table.names[target],
+        settings.intercept,
+        settings.degree,
+        classes,
+        missing,
+        table.names,
+        table.headings is not None,
+    )
+    check_memory(len(y), recipe.width, "Lower dataset.degree, or use fewer columns.")
+    return Data(recipe.features(values, len(y)), y, recipe, notices)
+
+
+def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[int], set[int]]:
+    """The target, the columns that may be features, and those that are categories by order."""
+    features, excluded, categorical = (
+        [table.position(column, f"dataset.{key}") for column in as_list(getattr(settings, key))]
+        for key in ("features", "exclude", "categorical")
+    )
+    everything = range(len(table.names))
+    if settings.target is None:
+        free = (j for j in reversed(everything) if j not in features and j not in excluded)
+        target = next((j for j in free if kind_of(table, j, missing) != "empty"), None)
+        if target is None:
+            raise GdexpError(f"No column of {table.source} is left to predict. Set dataset.target.")
+    else:
+        target = table.position(settings.target, "dataset.target")
+    if target in features:
+        raise GdexpError(f"dataset.features holds the target {table.names[target]}. Remove it.")
+    chosen = everything if settings.features is None else dict.fromkeys(features)
+    barred = {target, *excluded}
+    return target, [j for j in chosen if j not in barred], set(categorical)
+
+
+def _read_target(table: Table, j: int, missing: Missing, two_classes: bool) -> Array | Labels:
+    kind = kind_of(table, j, missing)
+    if two_classes:
+        if kind == "numbers" and len(as_labels(table, j, missing).levels) > 2:
+            as_numbers(table, j, missing)  # A stray word gets its own message.
+        return as_labels(table, j, missing)
+    if kind in ("text", "dates"):
+        raise GdexpError(
+            f"The target {table.names[j]} of {table.source} holds {kind}, not numbers. Name another "
+            "column in dataset.target, or use objective=logistic for two classes."
+        )
+    return as_numbers(table, j, missing)
+
+
+def _read_feature(
+    table: Table, j: int, missing: Missing, categorical: bool, intercept: bool
+) -> Array | Labels | str:
+    """A column's values, or the reason to leave it out."""
+    kind = kind_of(table, j, missing)
+    if kind == "empty" or (kind == "dates" and not categorical):
+        return kind
+    if categorical or kind == "text":
+        labels = as_labels(table, j, missing)
+        rows = int(np.isfinite(labels.codes).sum())
+        few = min(MOST_LEVELS, max(rows / 2, min(rows - 1, 5), 2))
+        if not categorical and len(labels.levels) > few:
+            return "free text"
+        return "constant" if len(labels.levels) < 2 else labels
+    numbers = as_numbers(table, j, missing)
+    present = numbers[~np.isnan(numbers)] if np.isnan(numbers).any() else numbers
+    if not len(present):
+        return "empty"
+    unnamed = j == 0 and table.headings and table.headings[0] in ("", "Unnamed: 0")
+    if unnamed and (present % 1 == 0).all() and len(np.unique(present)) == len(present):
+        return "row numbers"
+    return "constant" if _is_idle(present, intercept) else numbers
+
+
+def _is_idle(values: Array, intercept: bool) -> bool:
+    """Whether a column is constant, and is not standing in for the intercept."""
+    constant = values[0] == values[-1] and (values == values[0]).all()
+    return bool(constant and (intercept or not values[0]))
+
+
+def _complete_rows(table: Table, columns: dict[int, Array | Labels]) -> Mask:
+    complete, gaps = np.ones(len(table.rows), bool), {}
+    for j, column in columns.items():
+        absent = np.isnan(column.codes if isinstance(column, Labels) else column)
+        if absent.any():
+            complete &= ~absent
+            gaps[table.names[j]] = int(absent.sum())
+    worst = listing((f"{n}: {gaps[n]:,}" for n in sorted(gaps, key=lambda n: -gaps[n])), 5)
+    if not complete.any():
+        raise GdexpError(
+            f"{table.source} has no usable row: each lacks a value ({worst}). Fill them in, or "
+            "name the emptiest columns in dataset.exclude."
+        )
+    if gaps:
+        dropped = count(int((~complete).sum()), "row")
+        table.notices.append(
+            f"Left out {dropped} of {len(complete):,} with a missing value ({worst})."
+        )
+    return complete
+
+
+def _remarks(source: Input, values: Array, may_count_rows: bool) -> list[str]:
+    if source.levels:
+        indicators = count(len(source.levels) - source.baseline, "indicator column")
+        return [
+            f"Turned {source.name} into {indicators}; its levels are {listing(source.levels, 8)}."
+        ]
+    spans = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 > 2
+    if may_count_rows and spans and (np.diff(values) == 1).all():
+        return [f"{source.name} only counts the rows; dataset.exclude={source.name} leaves it out."]
+    return []
+
+
+def _targets(
+    table: Table, j: int, outcome: Array | Labels, complete: Mask
+) -> tuple[Array, list[str] | None]:
+    if not isinstance(outcome, Labels):
+        return outcome[complete], None
+    classes = outcome.present(complete)
+    if len(classes) != 2:
+        raise GdexpError(
+            f"objective=logistic needs two classes, but {table.names[j]} of {table.source} has "
+            f"{len(classes):,}: {listing(classes, 6)}. Mend the labels, or check dataset.target."
+        )
+    table.notices.append(f"Probabilities are of class {classes[1]}, against {classes[0]}.")
+    return outcome.among(classes)[complete], classes
