@@ -1,0 +1,6 @@
+# Keys of every dataset.
+intercept: true # fit a constant term, first in θ
+degree: 1 # add each numeric column's powers up to this
+standardize: true # descend on z-scores; θ and losses are still reported in your units
+test_fraction: 0.0 # share of the rows held out for scoring
+seed: 0 # for generated data and the test split

@@ -1,0 +1,47 @@
+defaults:
+  - objective: least_squares # first, so that a dataset can choose another
+  - dataset: synthetic
+  - optimizer: batch
+  - _self_
+  - experiment: null # a study from experiment/
+
+seed: 0 # row order and random starts; dataset.seed sets the data
+workers: null # runs at a time; null is one on each core. Results do not depend on it
+
+tracking:
+  uri: null # null is MLFLOW_TRACKING_URI, or else outputs/mlflow.db
+  experiment: gdexp # the MLflow experiment
+  reuse: true # show a finished run of the same config, data and code instead of repeating it
+  curve_points: 100 # points of each curve in MLflow; curve.csv has the rest
+
+report:
+  write: false # write report.html after the sweep
+  point: null # new features for the report to predict, such as [1,0.5]
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: ${hydra.run.dir}
+  output_subdir: null # each run's config is in MLflow
+  help:
+    template: |
+      gdexp: gradient-descent sweeps that end in a verdict.
+
+        gdexp                                  one run
+        gdexp -m optimizer.lr=0.1,0.01,0.001   a sweep; also "geomspace(1e-4,1,20)"
+        gdexp dataset=file dataset.path=houses.csv dataset.target=price
+        gdexp experiment=learning_rate         a study, with its report
+        gdexp ui                               compare the latest sweep in MLflow
+        gdexp report [SWEEP_DIR] [-o FILE]     one HTML file
+        gdexp predict RUN_ID TABLE [-o FILE]   apply a run to new rows
+        gdexp reproduce RUN_ID|SWEEP_DIR       run again and compare
+
+      Choose from a group with group=option:
+
+      $APP_CONFIG_GROUPS
+      Change a key with key=value:
+
+      $CONFIG
+      --cfg job prints the config, --config-dir DIR adds your own YAML files,
+      and --hydra-help lists Hydra's other flags.

@@ -1,0 +1,10 @@
+defaults:
+  - /common/design@_here_
+  - _self_
+
+_target_: gdexp.settings.datasets.Synthetic
+n_samples: 1000 # rows
+n_features: 10 # columns, the intercept aside
+noise: 0.1 # standard deviation of the noise in y
+condition: 10.0 # the Hessian has μ = 1 and L = condition
+standardize: false # z-scores would change that condition number

@@ -1,0 +1,7 @@
+defaults:
+  - /common/descent@_here_
+  - _self_
+
+_target_: gdexp.SGD
+batch_size: 1 # rows in each update
+shuffle: true # a new row order in each epoch; false is the file's order

@@ -1,0 +1,3 @@
+from gdexp.cli import run
+
+run()

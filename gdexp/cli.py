@@ -1,0 +1,90 @@
+"""The command line. Each command imports only what it needs, to start quickly."""
+
+import argparse
+import gc
+import io
+import os
+import sys
+from typing import NoReturn
+
+from gdexp.errors import GdexpError
+from gdexp.text import user_path, without_secrets
+
+_STORE = "tracking.uri=URI names another store"
+_COMMANDS = {
+    "ui": f"Compare a sweep's runs in MLflow's UI. {_STORE}.",
+    "report": f"Write one interactive HTML file about a sweep. {_STORE}.",
+    "reproduce": f"Run again from the stored config, and compare the numbers. {_STORE}.",
+    "predict": f"Apply a run's θ to new rows, as CSV. {_STORE}; dataset.header, .decimal, "
+    ".encoding, .sheet and .na_values apply to TABLE.",
+}
+
+
+def run() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    # Imports make a million objects that stay; looking them over again and again is wasted time.
+    gc.set_threshold(100_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(words: list[str]) -> int:
+    try:
+        if words and words[0] in _COMMANDS:
+            return _command(words[0], words[1:])
+        from gdexp.workflows.sweep import sweep_command
+
+        return sweep_command(words)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except GdexpError as error:
+        message = str(error)
+    except OSError as error:
+        message = str(GdexpError.from_os(error))
+    print(f"Error: {without_secrets(message)}", file=sys.stderr)
+    return 1
+
+
+def _command(name: str, words: list[str]) -> int:
+    parser = argparse.ArgumentParser(f"gdexp {name}", description=_COMMANDS[name])
+    if name in ("ui", "report"):
+        parser.add_argument(
+            "sweep", nargs="?", type=user_path, metavar="SWEEP_DIR", help="default: the latest"
+        )
+    else:
+        label = "RUN_ID|SWEEP_DIR" if name == "reproduce" else "RUN_ID"
+        parser.add_argument("run", metavar=label, help="the start of a run id is enough")
+    if name == "predict":
+        parser.add_argument("table", metavar="TABLE")
+    if name in ("report", "predict"):
+        parser.add_argument("-o", "--output", type=user_path, metavar="FILE")
+    if name == "ui":
+        parser.add_argument("--port", type=int, default=0, help="default: any free one")
+        parser.add_argument("--no-browser", action="store_true", help="only print the links")
+    prefixes = ("tracking.uri=", "dataset.") if name == "predict" else "tracking.uri="
+    keys = dict(word.split("=", 1) for word in words if word.startswith(prefixes) and "=" in word)
+    given = parser.parse_args([w for w in words if "=" not in w or w.split("=")[0] not in keys])
+    uri = keys.pop("tracking.uri", None)
+
+    if name == "ui":
+        from gdexp.workflows.ui import ui
+
+        return ui(given.sweep, uri, given.port, not given.no_browser)
+    if name == "report":
+        from gdexp.workflows.report import report
+
+        return report(given.sweep, uri, given.output)
+    if name == "predict":
+        from gdexp.workflows.predict import predict
+
+        return predict(given.run, given.table, uri, given.output, keys)
+    from gdexp.workflows.reproduce import reproduce
+
+    return reproduce(given.run, uri)

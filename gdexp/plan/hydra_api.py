@@ -1,0 +1,54 @@
+"""Every private name of Hydra 1.3 that gdexp uses."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from gdexp.errors import GdexpError
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the configs inside the package, and a checkout beside it.
+PACKAGED_CONFIGS = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+def argument_parser() -> argparse.ArgumentParser:
+    # Python 3.14 checks help strings as they are added, and one of Hydra's is no string.
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    try:
+        parser = get_args_parser()
+    finally:
+        del argparse.ArgumentParser._check_help  # type: ignore[attr-defined]
+    parser.prog, parser.usage = "gdexp", "gdexp [-m] [key=value ...]; see gdexp --help"
+    return parser
+
+
+def create_hydra(folders: list[str]) -> Hydra:
+    """A Hydra that looks in these folders first. It leaves the global one alone."""
+    if not version.getbase() or not version.base_at_least("1.2"):
+        version.setbase("1.3")
+    search_path = create_config_search_path(f"file://{PACKAGED_CONFIGS}")
+    for folder in folders:
+        if not Path(folder).is_dir():
+            raise GdexpError(f"The config folder {folder} does not exist. Check --config-dir.")
+        search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
+    return Hydra("gdexp", ConfigLoaderImpl(search_path))
+
+
+def apply_overrides(overrides: list[Override], config: DictConfig) -> None:
+    ConfigLoaderImpl._apply_overrides_to_config(overrides, config)
+
+
+def create_launcher(hydra: Hydra, config: DictConfig, task: Any) -> Any:
+    context = HydraContext(hydra.config_loader, Callbacks(config))
+    return Plugins.instance().instantiate_launcher(context, task, config)

@@ -1,0 +1,71 @@
+"""Handing runs to one of Hydra's own launchers, such as joblib or Slurm."""
+
+import hashlib
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from gdexp.plan.hydra_api import create_hydra, create_launcher
+from gdexp.plan.overrides import literal
+from gdexp.plan.planner import Launch
+
+Item = TypeVar("Item")
+_MOST_JOBS = 64  # Each job starts Python and loads its data, so runs travel in chunks.
+
+
+def launch(
+    spec: Launch,
+    folder: Path,
+    items: Sequence[Item],
+    work: Callable[[Sequence[Item]], None],
+    jobs: int | None,
+) -> None:
+    """Call `work` on chunks of the items, wherever the launcher puts them."""
+    hydra = create_hydra(spec.folders)
+    overrides = [
+        "hydra/hydra_logging=disabled",
+        "hydra/job_logging=disabled",
+        *spec.overrides,
+        "hydra.job.chdir=false",
+        f"hydra.job.name={_job_name(folder)}",
+        literal("hydra.sweep.dir", str(folder / "jobs")),
+    ]
+    config = hydra.config_loader.load_configuration(spec.config_name, overrides, RunMode.MULTIRUN)
+    HydraConfig.instance().set_config(config)
+    jobs = min(len(items), jobs or _default_jobs(config))
+    chunks = [items[len(items) * i // jobs : len(items) * (i + 1) // jobs] for i in range(jobs)]
+    launcher = create_launcher(hydra, config, partial(_work_on_chunk, work, chunks))
+    task = list(config.hydra.overrides.task)
+    for job in launcher.launch([[*task, f"+chunk={i}"] for i in range(jobs)], initial_job_idx=0):
+        job.return_value  # noqa: B018  Raises what the job raised.
+
+
+def _default_jobs(config: DictConfig) -> int:
+    if "n_jobs" not in config.hydra.launcher:
+        return _MOST_JOBS
+    from joblib import effective_n_jobs
+
+    return int(effective_n_jobs(config.hydra.launcher.n_jobs))
+
+
+def _work_on_chunk(
+    work: Callable[[Sequence[Item]], None], chunks: list[Sequence[Item]], config: DictConfig
+) -> None:
+    work(chunks[config.chunk])
+
+
+def _job_name(folder: Path) -> str:
+    return "gdexp-" + hashlib.sha256(bytes(folder)).hexdigest()[:12]
+
+
+def cancel(folder: Path) -> None:
+    """Take a sweep's jobs off Slurm's queue. Local jobs end with their process group."""
+    if (folder / "jobs" / ".submitit").is_dir() and shutil.which("scancel"):
+        subprocess.run(["scancel", "--name", _job_name(folder)], capture_output=True, timeout=10)

@@ -1,0 +1,122 @@
+"""Hydra's override grammar, with `geomspace`, and with names written as users type them."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser, create_functions
+from hydra.core.override_parser.types import (
+    ChoiceSweep,
+    Override,
+    Quote,
+    QuotedString,
+    ValueType,
+)
+from hydra.errors import HydraException
+
+from gdexp.errors import GdexpError
+
+MOST_RUNS = 100_000
+# Their values are users' own words, in which brackets call no function.
+_WORDS = re.compile(r"dataset\.(path|target|features|exclude|categorical|sheet|na_values)$")
+
+
+def geomspace(start: int | float, stop: int | float, count: int) -> ChoiceSweep:
+    """`count` numbers from `start` to `stop` in equal ratios, rounded so that 0.01 is 0.01."""
+    if not (start > 0 and stop > 0 and 1 <= count <= MOST_RUNS):
+        raise ValueError(f"it needs two ends above 0, and from 1 to {MOST_RUNS:,} points")
+    shares = (index / max(count - 1, 1) for index in range(count))
+    return ChoiceSweep(list=[float(f"{start * (stop / start) ** share:.12g}") for share in shares])
+
+
+class Parser:
+    def __init__(self, loader: ConfigLoader) -> None:
+        functions = create_functions()
+        functions.register("geomspace", geomspace)
+        self.functions = set(functions.functions)
+        self.grammar = OverridesParser(functions, loader)
+
+    def parse(self, line: str) -> Override:
+        key, equals, value = line.partition("=")
+        if not equals and not key.startswith("~"):
+            raise GdexpError(f"{line} is no command and no key=value. See gdexp --help.")
+        try:
+            repaired = equals + self._repair(key, value) if value else equals
+            return self.grammar.parse_overrides([key + repaired])[0]
+        except HydraException as error:
+            cause = " ".join(str(error).split("\nSee http")[0].splitlines()[-1:]).strip(" ^")
+            raise GdexpError(
+                f"Cannot read {line}: {cause or 'it is no key=value'}. See gdexp --help."
+            ) from error
+
+    def _repair(self, key: str, value: str) -> str:
+        """Quote those parts of a value that the grammar rejects or would misread."""
+        words = bool(_WORDS.search(key))
+        if not words and self._parses(value):
+            return value
+        pieces = []
+        for piece in map(str.strip, _split_at_commas(value)):
+            if piece.startswith("[") and piece.endswith("]"):
+                pieces.append(f"[{self._repair(key, piece[1:-1])}]" if piece[1:-1] else piece)
+            elif words and re.fullmatch(r"(?i)true|false|nan|-?inf|\d+(_\d+)+", piece):
+                pieces.append(_quoted(piece))
+            elif self._parses(piece) or (not words and piece.split("(")[0] in self.functions):
+                pieces.append(piece)
+            else:
+                pieces.append(_quoted(piece))
+        return ",".join(pieces)
+
+    def _parses(self, value: str) -> bool:
+        try:
+            self.grammar.parse_override(f"key={value}")
+        except HydraException:
+            return False
+        return True
+
+
+def literal(key: str, value: Any) -> str:
+    """An override that sets exactly this value, with quotes only where they are needed."""
+    if isinstance(value, list):
+        return f"{key}=[{','.join(literal(key, item).partition('=')[2] for item in value)}]"
+    if not isinstance(value, str):
+        return f"{key}={'null' if value is None else str(value).lower()}"
+    plain = re.fullmatch(r"(?!(?:null|true|false|nan|inf)$)[a-z][\w./-]*", value, re.A | re.I)
+    escaped = value.replace("${", "\\${")
+    return f"{key}={value if plain else _quoted(escaped)}"
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _split_at_commas(value: str) -> Iterator[str]:
+    """Split at the commas outside brackets and quotes."""
+    depth, start = 0, 0
+    for token in re.finditer(r"""(?:^|(?<=[,\[(]))\s*("[^"]*"|'[^']*')|\\.|[][(){},]""", value):
+        depth = max(0, depth + (token[0] in "[({") - (token[0] in "])}"))
+        if token[0] == "," and not depth:
+            yield value[start : token.start()]
+            start = token.end()
+    yield value[start:]
+
+
+def choices(override: Override) -> list[Override]:
+    """One plain override for each value of a sweep."""
+    if not override.is_sweep_override():
+        return [override]
+    if not override.is_discrete_sweep():
+        raise GdexpError(f"{override.input_line} has no list of values. Use range or geomspace.")
+    key = override.get_key_element()
+    return [
+        Override(
+            override.type,
+            override.key_or_group,
+            ValueType.ELEMENT,
+            value,
+            override.package,
+            f"{key}={Override._get_value_element_as_str(value)}",
+        )
+        for value in islice(override.sweep_iterator(), MOST_RUNS + 1)
+    ]

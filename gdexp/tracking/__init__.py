@@ -1,0 +1,1 @@
+"""Where results are kept. Only this package imports MLflow."""

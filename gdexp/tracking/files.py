@@ -1,0 +1,82 @@
+"""The files of one run. Workers write them, and the launching command moves them to the store."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gdexp.errors import GdexpError
+from gdexp.settings.run import Config
+
+FORMAT = 1
+THETA, CURVE, CONFIG = "theta.json", "curve.csv", "config.yaml"
+_RECORD, _ARTIFACTS = "record.json", "artifacts"
+
+
+def write_result(
+    folder: Path,
+    record: dict[str, Any],
+    artifacts: tuple[dict[str, Any], Mapping[str, Any], Config] | None = None,
+) -> None:
+    """Make `folder` appear whole or not at all. A failed run has a record and no artifacts."""
+    draft = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
+    write_json(draft / _RECORD, record)
+    if artifacts:
+        import pyarrow as pa
+        import pyarrow.csv
+
+        theta, curve, config = artifacts
+        (inner := draft / _ARTIFACTS).mkdir()
+        write_json(inner / THETA, theta, indent=1)
+        (inner / CONFIG).write_text(
+            yaml.safe_dump(config, allow_unicode=True, sort_keys=False), "utf-8"
+        )
+        with (inner / CURVE).open("wb") as file:
+            pa.csv.write_csv(pa.table(curve), file, pa.csv.WriteOptions(quoting_header="none"))
+    try:
+        draft.rename(folder)
+    except OSError:  # A requeued cluster job has got there first.
+        shutil.rmtree(draft)
+        if not folder.is_dir():
+            raise
+
+
+def read_result(folder: Path) -> tuple[dict[str, Any], Path]:
+    """A worker's record, and the folder of its artifacts."""
+    return read_json(folder / _RECORD), folder / _ARTIFACTS
+
+
+def read_theta(artifacts: Path) -> dict[str, Any]:
+    stored = read_json(artifacts / THETA)
+    if stored["format"] > FORMAT:
+        raise GdexpError(f"This run has the newer format {stored['format']}. Upgrade gdexp.")
+    return stored
+
+
+def read_config(artifacts: Path) -> Config:
+    return dict(yaml.safe_load((artifacts / CONFIG).read_text("utf-8")))
+
+
+def read_curve(artifacts: Path) -> dict[str, Any]:
+    import numpy as np
+    import pyarrow.csv
+
+    with (artifacts / CURVE).open("rb") as file:
+        names = file.readline().decode().strip().split(",")
+        options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"))
+        table = pyarrow.csv.read_csv(
+            file, pyarrow.csv.ReadOptions(column_names=names), None, options
+        )
+    return {name: np.asarray(table[name]) for name in names}
+
+
+def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    path.write_text(json.dumps(content, ensure_ascii=False, indent=indent), "utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_text("utf-8")))

@@ -1,0 +1,1 @@
+"""Showing results: the terminal, CSV files and the report."""

@@ -1,0 +1,90 @@
+"""CSV files that open safely in a spreadsheet."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gdexp.settings.run import shown
+from gdexp.tracking.sweeps import Sweep
+from gdexp.views.comparison import contests
+
+_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?%?")
+
+
+def as_text(cell: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
+    return f"'{cell}" if formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def csv_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
+    """UTF-8, with the mark that Excel needs to see that, if any character is beyond ASCII."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    content = text.getvalue()
+    return content.encode("utf-8" if content.isascii() else "utf-8-sig")
+
+
+def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
+    best = {id(contest.best) for contest in contests(sweep)}
+    return [
+        {"name": entry.name, "run_id": entry.run_id, "status": entry.status}
+        | {key: entry.flat.get(key) for key in sweep.varied}
+        | {"best": id(entry) in best, "reused": entry.reused}
+        | {
+            name: int(value)
+            if name.endswith(("iterations", "n_samples", "n_parameters"))
+            else value
+            for name, value in sorted(
+                entry.metrics.items(), key=lambda item: _metric_order(item[0])
+            )
+            if name not in ("loss", "gap")
+        }
+        | {"reason": entry.reason}
+        | entry.flat
+        for entry in sweep.entries
+    ]
+
+
+def _metric_order(name: str) -> tuple[bool, bool, int, str]:
+    theta = name.startswith("theta_")
+    return theta, not name.startswith(("iterations", "epochs", "final")), len(name) * theta, name
+
+
+def summary_rows(sweep: Sweep) -> list[dict[str, Any]]:
+    """Each method at its best η. A cost is empty where the accuracy was not reached."""
+    rows = []
+    for contest in contests(sweep):
+        for method in contest.methods:
+            best, costs = method.best, method.best.costs()
+            figures = {
+                "median_epochs_to_99.99": best.cost,
+                "min_epochs_to_99.99": costs[0],
+                "max_epochs_to_99.99": costs[-1],
+                "median_final_gap": best.gap if "final_gap" in best.typical.metrics else math.inf,
+            }
+            rows.append(
+                {"dataset": contest.name, "method": method.name, "best_lr": best.lr}
+                | {name: value if math.isfinite(value) else None for name, value in figures.items()}
+                | {"seeds_reached": sum(map(math.isfinite, costs)), "seeds": len(costs)}
+                | {"lr_on_edge": method.edge or "no", "run_id": best.typical.run_id}
+            )
+    return rows
+
+
+def write_tables(sweep: Sweep) -> None:
+    _write(sweep.folder / "results.csv", result_rows(sweep))
+    if len(sweep.entries) > 1 and (summary := summary_rows(sweep)):
+        _write(sweep.folder / "summary.csv", summary)
+
+
+def _write(path: Path, rows: list[dict[str, Any]]) -> None:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    cells = (
+        ["" if row.get(name) is None else shown(row[name]) for name in columns] for row in rows
+    )
+    path.write_bytes(csv_bytes([columns, *cells]))

@@ -1,0 +1,107 @@
+"""Applying a recorded run to new rows. It needs the run's theta.json and nothing else."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from gdexp.core.compute import Array
+from gdexp.data.prediction import score_table
+from gdexp.data.readers import read_table
+from gdexp.data.recipe import Recipe
+from gdexp.data.selection import closing_rows
+from gdexp.data.table import Table, is_numbers, number_text
+from gdexp.errors import GdexpError
+from gdexp.settings.datasets import Reading, as_list
+from gdexp.settings.run import instantiate
+from gdexp.text import count, user_path
+from gdexp.tracking.files import THETA, read_theta
+from gdexp.tracking.location import Location, run_prefix
+from gdexp.tracking.store import Store
+from gdexp.views.tables import csv_bytes
+
+
+def predict(
+    run: str, typed: str, uri: str | None, output: Path | None, keys: dict[str, str]
+) -> int:
+    model = _model(run_prefix(run), Location.around(Path.cwd(), uri))
+    if model["recipe"] is None:
+        raise GdexpError(
+            f"Run {run} descended a landscape, so it has no model. Choose a run on data."
+        )
+    if model["status"] == "diverged":
+        raise GdexpError(
+            f"Run {run} diverged, so its θ means nothing. Choose a run that converged."
+        )
+    path = user_path(typed)
+    if not path.is_file():
+        raise GdexpError(
+            f"{typed} is {'a folder' if path.is_dir() else 'not there'}. Name a table file."
+        )
+    if output and output.exists() and output.samefile(path):
+        raise GdexpError(f"-o would overwrite {typed} itself. Choose another file.")
+
+    recipe = Recipe.from_json(model["recipe"])
+    values = {key.removeprefix("dataset."): _value(text) for key, text in keys.items()}
+    reading = instantiate("dataset", Reading, values | {"path": typed})
+    missing = [*recipe.na_values, *as_list(reading.na_values)]
+    table = read_table(path, replace(reading, na_values=missing))
+    cells = [_texts(column) for column in table.columns]
+    rows, closing = len(table.rows), closing_rows(table)
+    table.keep(np.arange(rows) < rows - len(closing))
+    scores = score_table(replace(recipe, na_values=missing), np.array(model["theta"]), table)
+
+    added = _added_columns(recipe, np.append(scores.values, [np.nan] * len(closing)))
+    content = csv_bytes(
+        [[*_headings(table, added), *added], *zip(*cells, *added.values(), strict=True)]
+    )
+    if output:
+        output.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    notices = scores.notices + [f"No prediction for {count(len(closing), 'closing row')}."] * bool(
+        closing
+    )
+    if model["status"] not in ("converged", "noise_floor"):
+        notices.append(f"The run ended as {model['status']}, so its θ is not the optimum.")
+    for notice in notices:
+        print(notice, file=sys.stderr)
+    return 0
+
+
+def _model(prefix: str, location: Location) -> dict[str, Any]:
+    # A local store's files are found without the seconds that MLflow takes to start.
+    found = list(location.artifacts.glob(f"{prefix}*/artifacts/{THETA}"))
+    if location.database and len(found) == 1:
+        return read_theta(found[0].parent)
+    store = Store(location)
+    return read_theta(store.artifacts(store.by_prefix(prefix).run_id))
+
+
+def _value(text: str) -> Any:
+    try:
+        return text if text == "?" else yaml.safe_load(text)
+    except yaml.YAMLError:
+        return text
+
+
+def _texts(column: Any) -> Sequence[str]:
+    return list(map(number_text, column.tolist())) if is_numbers(column) else column.to_pylist()
+
+
+def _added_columns(recipe: Recipe, scores: Array) -> dict[str, Sequence[str]]:
+    if recipe.classes is None:
+        return {"prediction": _texts(scores)}
+    with np.errstate(over="ignore"):
+        probabilities = 1 / (1 + np.exp(-scores))
+    labels = np.where(np.isnan(scores), "", np.array(recipe.classes)[(scores >= 0).astype(int)])
+    return {"prediction": labels.tolist(), "probability": _texts(probabilities)}
+
+
+def _headings(table: Table, added: dict[str, Sequence[str]]) -> list[str]:
+    return [f"{name}_given" if name in added else name for name in table.headings or table.names]

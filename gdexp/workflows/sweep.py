@@ -1,0 +1,177 @@
+"""The main job: plan the runs, compute those that the store lacks, record them, and compare."""
+
+import shutil
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gdexp.errors import GdexpError
+from gdexp.plan.hydra_api import argument_parser
+from gdexp.plan.inspection import asks_to_inspect, inspect
+from gdexp.plan.planner import Plan, make_plan
+from gdexp.text import command_line, count, without_secrets
+from gdexp.tracking.connection import StoreError, in_background
+from gdexp.tracking.files import read_result
+from gdexp.tracking.location import Location
+from gdexp.tracking.provenance import environment_tags, run_key
+from gdexp.tracking.store import Store
+from gdexp.tracking.sweeps import Claim, Entry, Sweep
+from gdexp.views.labels import run_name
+from gdexp.views.progress import Progress
+from gdexp.views.tables import result_rows, write_tables
+from gdexp.views.terminal import show_sweep
+from gdexp.workflows.dispatch import Dispatcher
+from gdexp.workflows.jobs import Digests, Job
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def sweep_command(words: list[str]) -> int:
+    parser = argument_parser()
+    arguments = parser.parse_intermixed_args(words)
+    if asks_to_inspect(arguments):
+        inspect(arguments, parser, Path.cwd())
+        return 0
+    plan, done, store = _run(arguments, words)
+    show_sweep(done, store, plan.notices)
+    if plan.report.write and done.results:
+        from gdexp.workflows.report import write_report
+
+        write_report(done, store, None)
+    return int(len(done.results) < len(done.entries))
+
+
+def sweep(*overrides: str) -> "pandas.DataFrame":
+    """Run and track a sweep, as `gdexp -m` does, and give its results with a row for each run.
+
+    Each argument is one word of that command line. A run that could not be carried out has the
+    status `failed` and its cause as the reason; if none could, that is a `GdexpError`.
+    """
+    import pandas
+
+    words = ["-m", *overrides]
+    arguments, unknown = argument_parser().parse_known_intermixed_args(words)
+    if unknown or asks_to_inspect(arguments):
+        raise GdexpError("sweep takes key=value overrides and --config-dir=DIR, and nothing else.")
+    plan, done, store = _run(arguments, words)
+    if not done.results:
+        raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
+    if plan.report.write:
+        from gdexp.workflows.report import write_report
+
+        write_report(done, store, None)
+    table = pandas.DataFrame(result_rows(done))
+    notices = (notice for entry in done.entries for notice in entry.notices)
+    table.attrs = {"folder": str(done.folder), "notices": [*plan.notices, *dict.fromkeys(notices)]}
+    return table
+
+
+@dataclass(frozen=True)
+class _Task:
+    entry: Entry
+    job: Job
+    tags: dict[str, str]
+
+
+def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
+    root = Path.cwd()
+    plan = make_plan(arguments, root)
+    location = Location.of(root, plan.tracking.uri)
+    entries = [Entry(run.config, run_name(run.config, plan.varied)) for run in plan.runs]
+    command = command_line(["gdexp", *map(without_secrets, words)])
+    done = Sweep(
+        plan.folder,
+        location,
+        plan.tracking.experiment,
+        command,
+        plan.varied,
+        entries,
+        plan.report.point,
+    )
+    with (
+        Claim(plan.folder, location.outputs) as claim,
+        Progress(len(entries)) as progress,
+        Dispatcher(claim.pending, progress, plan.workers, plan.launch) as dispatcher,
+    ):
+        try:
+            dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))
+            digesting = in_background(lambda: _tasks(plan, done))
+            store = Store(location, create=True)
+            store.use_experiment(plan.tracking.experiment, create=True)
+            store.discard_abandoned(claim.has_ended)
+            missing = _missing(digesting.result(), plan, store, claim)
+            progress.advance(len(entries) - len(missing))
+            _compute_and_record(missing, store, dispatcher)
+        except KeyboardInterrupt:
+            progress.say(
+                f"{count(len(done.results), 'run')} of {len(entries):,} are recorded. "
+                "Repeat the command to carry out the rest."
+            )
+            raise
+        finally:
+            if any(entry.status != "pending" for entry in entries):
+                write_tables(done)
+                done.save()
+    return plan, done, store
+
+
+def _tasks(plan: Plan, done: Sweep) -> dict[str, _Task]:
+    """The runs whose inputs can be read, by their keys."""
+    root, points = done.location.root, plan.tracking.curve_points
+    digests, tasks = Digests(), {}
+    shared = {"gdexp.sweep": done.folder.name, **environment_tags(root)}
+    for run, entry in zip(plan.runs, done.entries, strict=True):
+        inputs = digests.of(run.config, root)
+        if inputs.failure:
+            entry.fail(inputs.failure)
+            continue
+        key = run_key(run.identity, inputs.data, inputs.code, points)
+        tags = shared | {
+            "gdexp.key": key,
+            "gdexp.command": run.command,
+            "gdexp.code_digest": inputs.code,
+        }
+        if inputs.data:
+            tags["gdexp.data_digest"] = inputs.data
+        tasks[key] = _Task(entry, Job(run.config, root, points, key, inputs.stamp), tags)
+    return tasks
+
+
+def _missing(tasks: dict[str, _Task], plan: Plan, store: Store, claim: Claim) -> dict[str, _Task]:
+    """Fill in the runs that the store has, and give the rest."""
+    if not plan.tracking.reuse:
+        return tasks
+    claim.adopt(tasks)
+    for key, stored in store.finished(tasks).items():
+        entry = tasks.pop(key).entry
+        entry.take(stored)
+        entry.reused = True
+        shutil.rmtree(claim.pending / key, ignore_errors=True)
+    return tasks
+
+
+def _compute_and_record(tasks: dict[str, _Task], store: Store, dispatcher: Dispatcher) -> None:
+    """If the store fails, the computing goes on, and the results wait in the sweep's folder."""
+    outage: StoreError | None = None
+    for job, folder in dispatcher.results([task.job for task in tasks.values()]):
+        entry, tags = tasks[job.key].entry, tasks[job.key].tags
+        record, artifacts = read_result(folder)
+        if "failure" in record:
+            entry.fail(record["failure"])
+        else:
+            try:
+                if not outage:
+                    entry.take(store.record(entry.name, job.config, tags, record, artifacts))
+            except StoreError as error:
+                outage = error
+            entry.metrics, entry.tags = record["metrics"], entry.tags | record["tags"]
+        if entry.run_id or "failure" in record:
+            shutil.rmtree(folder.rename(folder.with_name(f".{job.key}")))
+        dispatcher.progress.advance(1)
+    if outage:
+        raise GdexpError(
+            f"{outage} The results are safe in {dispatcher.pending.parent}; repeat the command "
+            "to record them."
+        )

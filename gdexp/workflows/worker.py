@@ -1,0 +1,77 @@
+"""The process that computes. It reads two messages: a job to warm up on, then its orders.
+
+It ends when its input closes, so it cannot outlive the command that started it.
+"""
+
+import gc
+import logging
+import os
+import pickle
+import signal
+import sys
+import time
+from functools import partial
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from gdexp.errors import GdexpError
+
+PROGRESS = "\x1e"  # starts a line that is a passing status, not a message
+UNRECOVERABLE = 3  # the exit status when trying again cannot help
+
+
+class _Relay(logging.Handler):
+    shown = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno > logging.DEBUG:
+            print(record.getMessage())
+        elif time.monotonic() - self.shown > 0.25:
+            self.shown = time.monotonic()
+            print(PROGRESS + record.getMessage())
+
+
+def _listen(messages: "SimpleQueue[Any]") -> None:
+    try:
+        with open(os.dup(0), "rb") as pipe:  # noqa: PTH123
+            while True:
+                messages.put(pickle.load(pipe))
+    finally:
+        if sys.platform != "win32":
+            os.killpg(0, signal.SIGTERM)  # A launcher's local processes go too.
+        os._exit(1)
+
+
+def main() -> None:
+    gc.set_threshold(100_000)
+    sys.setswitchinterval(0.0005)  # Threads come back from compiled code often.
+    messages: SimpleQueue[Any] = SimpleQueue()
+    Thread(target=_listen, args=[messages], daemon=True).start()
+    log = logging.getLogger("gdexp")
+    log.addHandler(_Relay())
+    log.setLevel(logging.DEBUG)
+    log.propagate = False
+
+    from gdexp.workflows.compute import Bench, carry_out_chunk
+
+    bench = Bench()
+    if first := messages.get():
+        bench.warm_up(first)
+    jobs, pending, workers, launcher = messages.get()
+    try:
+        if launcher:
+            from gdexp.plan.launchers import launch
+
+            launch(launcher, pending.parent, jobs, partial(carry_out_chunk, pending), workers)
+        else:
+            bench.carry_out(pending, workers, jobs)
+    except Exception as error:
+        cause = GdexpError.from_os(error) if isinstance(error, OSError) else error
+        lines = [line for line in str(cause).splitlines() if line.strip()] or [repr(error)]
+        print(" ".join(lines[:4]))
+        sys.exit(UNRECOVERABLE)
+
+
+if __name__ == "__main__":
+    main()
