@@ -12,10 +12,13 @@ def number(value: float, digits: int = 4) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
 
 
-def count(amount: float, noun: str) -> str:
-    """An amount with its noun: 1 row, 1,500 rows, 0.25 epochs."""
-    shown = f"{amount:,.0f}" if amount == int(amount) or amount >= 100 else number(amount, 3)
-    return f"{shown} {noun}{'' if amount == 1 else 's'}"
+def amount(value: float) -> str:
+    """A count in full, or a fraction to three digits: 1,500 or 0.25."""
+    return f"{value:,.0f}" if value == int(value) or value >= 100 else number(value, 3)
+
+
+def count(value: float, noun: str) -> str:
+    return f"{amount(value)} {noun}{'' if value == 1 else 's'}"
 
 
 def command_line(words: Iterable[str]) -> str:

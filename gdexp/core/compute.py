@@ -10,7 +10,6 @@ from threading import RLock, local
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
-import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that it is pinned too.
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
@@ -32,6 +31,8 @@ def cores() -> int:
 
 @cache
 def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that it is pinned too.
+
     return ThreadpoolController()
 
 

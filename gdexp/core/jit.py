@@ -87,7 +87,7 @@ def _expose(name: str, typer: Callable[..., Any]) -> None:
 # with methods. The same methods then run as plain Python beside a user's objective.
 _expose("gradient", lambda self, theta, order, start, stop, out: self.instance_class.gradient)
 _expose("slope", lambda self, prediction, target: self.instance_class.slope)
-_expose("probe", lambda self, theta: self.instance_class.probe)
+_expose("probe", lambda self, theta, spare: self.instance_class.probe)
 _expose("update", lambda self, theta, gradient, rate: self.instance_class.update)
 
 

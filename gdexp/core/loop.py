@@ -72,12 +72,12 @@ def advance(
     snapshots: Array,
 ) -> None:
     """Step from `step` on, and copy θ at each mark. `order` starts with the current epoch's rows."""
-    theta, gradient = state[0], state[1]
+    theta, gradient, spare = state[0], state[1], state[2]
     epoch_start, start = 0, step % pace.per_epoch * pace.batch
     for slot in range(len(marks)):
         while step < marks[slot]:
             stop = min(start + pace.batch, pace.rows)
-            point = rule.probe(theta)
+            point = rule.probe(theta, spare)
             oracle.gradient(point, order, epoch_start + start, epoch_start + stop, gradient)
             rule.update(theta, gradient, rate(pace, step))
             step, start = step + 1, stop
@@ -97,7 +97,7 @@ def descend(
     Epoch e takes its rows in the order of the e-th `default_rng(seed).permutation(rows)`.
     """
     oracle = problem.oracle(sampled=pace.per_epoch > 1)
-    state = np.array([start, start])
+    state = np.array([start] * 3)
     order = problem.all_rows
     kernel = problem.kernel(advance, rule, oracle, pace, state, order, 0, order, state)
     random = np.random.default_rng(seed)

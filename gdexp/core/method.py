@@ -98,7 +98,7 @@ def _rule(optimizer: Descent, size: int) -> Rule:
         case Momentum():
             return HeavyBall(optimizer.beta, np.zeros(size))
         case Nesterov():
-            return LookAhead(optimizer.beta, np.zeros(size), np.zeros(size))
+            return LookAhead(optimizer.beta, np.zeros(size))
         case Adam():
             constants = optimizer.beta1, optimizer.beta2, optimizer.eps
             return Moments(*constants, np.zeros(size), np.zeros(size), np.ones(2))

@@ -13,7 +13,7 @@ class Plain(NamedTuple):
 
     beta: float = 0.0
 
-    def probe(self, theta: Array) -> Array:
+    def probe(self, theta: Array, spare: Array) -> Array:
         return theta
 
     def update(self, theta: Array, gradient: Array, rate: float) -> None:
@@ -35,7 +35,7 @@ class HeavyBall(NamedTuple):
     beta: float
     velocity: Array
 
-    def probe(self, theta: Array) -> Array:
+    def probe(self, theta: Array, spare: Array) -> Array:
         return theta
 
     def update(self, theta: Array, gradient: Array, rate: float) -> None:
@@ -56,13 +56,12 @@ class LookAhead(NamedTuple):
 
     beta: float
     velocity: Array
-    ahead: Array
 
-    def probe(self, theta: Array) -> Array:
-        ahead, velocity = self.ahead, self.velocity
+    def probe(self, theta: Array, spare: Array) -> Array:
+        velocity = self.velocity
         for j in range(len(theta)):
-            ahead[j] = theta[j] + self.beta * velocity[j]
-        return ahead
+            spare[j] = theta[j] + self.beta * velocity[j]
+        return spare
 
     update = HeavyBall.update  # type: ignore[misc]
     gain = HeavyBall.gain  # type: ignore[misc]
@@ -81,7 +80,7 @@ class Moments(NamedTuple):
     square: Array
     powers: Array  # β₁ᵗ and β₂ᵗ, for the bias corrections
 
-    def probe(self, theta: Array) -> Array:
+    def probe(self, theta: Array, spare: Array) -> Array:
         return theta
 
     def update(self, theta: Array, gradient: Array, rate: float) -> None:

@@ -140,6 +140,8 @@ def _curve(run: Evidence) -> Curve:
     }
     if problem.optimum is not None:
         curve["gap"] = trace.excess * scale
+    if run.forecast:
+        curve["predicted_gap"] = run.forecast.gaps(trace.steps) * scale
     if trace.path.size:
         thetas = problem.coordinates.to_user(trace.path)
         gradients = problem.coordinates.gradient_to_user(problem.gradients(trace.path)) * scale

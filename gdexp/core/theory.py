@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdexp.core.compute import Array, Indices
+from gdexp.core.compute import Array, Indices, blocks
 from gdexp.core.problem import Curvature
 
 _HORIZON = 2**62
@@ -36,7 +36,8 @@ class Forecast:
         return self._left(float(step)) @ self.vectors
 
     def gaps(self, steps: Indices) -> Array:
-        return self._left(steps) ** 2 @ self.values / 2
+        parts = blocks(slice(0, len(steps)), 1 + 2**16 // len(self.values))
+        return np.concatenate([self._left(steps[part]) ** 2 @ self.values / 2 for part in parts])
 
     def iterations(self, stop: str, tol: float) -> int | None:
         """The first step at which a stop rule is met. Each measure falls from step to step."""

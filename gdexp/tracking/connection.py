@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 # Each gives way to the user's own setting.
-ENVIRONMENT = {
+_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
@@ -46,7 +46,7 @@ def connect(location: Location, create: bool) -> "MlflowClient":
             f"There is no store at {database}. Go to the folder where the runs were launched, "
             "or add tracking.uri=URI."
         )
-    for name, value in ENVIRONMENT.items():
+    for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 

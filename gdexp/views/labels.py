@@ -1,9 +1,10 @@
-"""Short names for runs, made of what varies among them."""
+"""Runs in a few words: names made of what varies among them, and their main figures."""
 
 from pathlib import PurePath
 
 from gdexp.settings.run import Config, dotted, shown
-from gdexp.text import number
+from gdexp.text import amount, number
+from gdexp.tracking.sweeps import Entry
 
 
 def short_key(key: str, among: list[str]) -> str:
@@ -39,3 +40,16 @@ def subject(config: Config) -> str:
 
 def run_name(config: Config, varied: list[str]) -> str:
     return label(config, varied) or f"{config['optimizer']['name']} on {subject(config)}"
+
+
+def figure_cells(run: Entry) -> list[str]:
+    """Iterations, epochs to close 99.99% of the gap, loss and gap."""
+    iterations, cost, loss, gap = map(
+        run.metrics.get, ("iterations", "epochs_to_99.99", "final_loss", "final_gap")
+    )
+    return [
+        "-" if iterations is None else amount(iterations),
+        "-" if cost is None else amount(cost),
+        "-" if loss is None else number(loss, 6),
+        "-" if gap is None else number(gap, 2),
+    ]

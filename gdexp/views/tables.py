@@ -10,7 +10,7 @@ from typing import Any
 
 from gdexp.settings.run import shown
 from gdexp.tracking.sweeps import Sweep
-from gdexp.views.comparison import contests
+from gdexp.views.comparison import Contest, contests
 
 _SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?%?")
 
@@ -55,10 +55,10 @@ def _metric_order(name: str) -> tuple[bool, bool, int, str]:
     return theta, not name.startswith(("iterations", "epochs", "final")), len(name) * theta, name
 
 
-def summary_rows(sweep: Sweep) -> list[dict[str, Any]]:
+def summary_rows(groups: list[Contest]) -> list[dict[str, Any]]:
     """Each method at its best η. A cost is empty where the accuracy was not reached."""
     rows = []
-    for contest in contests(sweep):
+    for contest in groups:
         for method in contest.methods:
             best, costs = method.best, method.best.costs()
             figures = {
@@ -78,7 +78,7 @@ def summary_rows(sweep: Sweep) -> list[dict[str, Any]]:
 
 def write_tables(sweep: Sweep) -> None:
     _write(sweep.folder / "results.csv", result_rows(sweep))
-    if len(sweep.entries) > 1 and (summary := summary_rows(sweep)):
+    if len(sweep.entries) > 1 and (summary := summary_rows(contests(sweep))):
         _write(sweep.folder / "summary.csv", summary)
 
 

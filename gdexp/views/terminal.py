@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
@@ -15,8 +16,8 @@ from gdexp.text import command_line, count, number, without_secrets
 from gdexp.tracking.files import read_theta
 from gdexp.tracking.store import Store
 from gdexp.tracking.sweeps import Entry, Sweep
-from gdexp.views.comparison import COST, Contest, contests, grouped
-from gdexp.views.labels import short_key, short_value, subject
+from gdexp.views.comparison import Contest, contests, grouped
+from gdexp.views.labels import figure_cells, short_key, short_value, subject
 
 WIDTH = 80
 _MOST_DETAILED, _MOST_REASONS, _MOST_THETAS = 4, 8, 16
@@ -102,15 +103,8 @@ def _table(page: Page, groups: list[Contest]) -> None:
 
 
 def _cells(run: Entry, keys: list[str]) -> list[str]:
-    cost, gap = run.metrics.get(COST), run.metrics.get("final_gap")
-    return [
-        *(short_value(run.flat[key]) if key in run.flat else "-" for key in keys),
-        run.status,
-        f"{run.metrics['iterations']:,.0f}",
-        "-" if cost is None else count(cost, "").split()[0],
-        number(run.metrics["final_loss"], 6),
-        "-" if gap is None else number(gap, 2),
-    ]
+    varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
+    return [*varied, run.status, *figure_cells(run)]
 
 
 def _widths(rows: list[list[str]]) -> list[int]:
@@ -191,7 +185,9 @@ def _details(page: Page, contest: Contest, store: Store, named: bool) -> None:
             f"the {method.edge} tried"
             for method in edges
         )
-        page.paragraph(f"The best η is on the edge of the grid: {'; '.join(list(dict.fromkeys(cases))[:8])}.")
+        page.paragraph(
+            f"The best η is on the edge of the grid: {'; '.join(list(dict.fromkeys(cases))[:8])}."
+        )
 
 
 def _reasons(page: Page, runs: list[Entry]) -> None:
@@ -211,10 +207,7 @@ def _next_steps(page: Page, sweep: Sweep, groups: list[Contest]) -> None:
         page.line(
             f"Reused {reused:,} of {count(len(sweep.entries), 'run')}; tracking.reuse=false repeats them."
         )
-    root, folder = sweep.location.root, sweep.folder
-    page.line(
-        f"Results: {(folder.relative_to(root) if folder.is_relative_to(root) else folder) / 'results.csv'}"
-    )
+    page.line(f"Results: {near(sweep.folder / 'results.csv')}")
     page.line(f"Compare: {program()} ui    or    {program()} report")
     uri = sweep.location.named
     typed = uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
@@ -225,6 +218,11 @@ def _next_steps(page: Page, sweep: Sweep, groups: list[Contest]) -> None:
             page.line(
                 f"Predict: {program()} {command_line(['predict', run.run_id[:8], path, *store])}"
             )
+
+
+def near(path: Path) -> Path:
+    """A path from the current folder, if it lies within it."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def program() -> str:

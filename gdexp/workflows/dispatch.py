@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.005
 
 
-def start_apart(command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+def _start_apart(command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
     """Start a process that Ctrl-C does not reach, so that its owner decides how it ends."""
     if sys.platform == "win32":
         return subprocess.Popen(
@@ -37,15 +37,15 @@ def start_apart(command: list[str], **options: Any) -> "subprocess.Popen[bytes]"
     return subprocess.Popen(command, start_new_session=True, **options)
 
 
-def stop_apart(process: "subprocess.Popen[bytes]", patience: float) -> None:
-    """End a process from `start_apart`, and everything that it started."""
+def _stop_apart(process: "subprocess.Popen[bytes]") -> None:
+    """End a process from `_start_apart`, and everything that it started."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
     else:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGTERM)
             try:
-                process.wait(patience)
+                process.wait(0.5)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
     process.wait()
@@ -79,7 +79,7 @@ class Dispatcher:
             "PYTHONIOENCODING": "utf-8",
             "OPENBLAS_NUM_THREADS": "1",
         }
-        self._process = start_apart(
+        self._process = _start_apart(
             [sys.executable, "-P", "-u", "-m", "gdexp.workflows.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -151,7 +151,7 @@ class Dispatcher:
     def _stop(self) -> None:
         if process := self._process:
             self._process = None
-            stop_apart(process, patience=0.5)
+            _stop_apart(process)
             with suppress(OSError):
                 assert process.stdin
                 process.stdin.close()

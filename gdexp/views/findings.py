@@ -1,0 +1,219 @@
+"""What a sweep found, in sentences computed from its runs."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gdexp.errors import listing
+from gdexp.text import count, number
+from gdexp.tracking.sweeps import Entry, Sweep
+from gdexp.views.comparison import Contest, Setting, grouped
+from gdexp.views.labels import short_value
+
+_RAISED = str.maketrans("0123456789.-", "⁰¹²³⁴⁵⁶⁷⁸⁹˙⁻")
+SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
+
+
+def findings(contest: Contest) -> list[str]:
+    """The sentences that apply, the most telling first."""
+    tellers = (_starts, _tolerances, _head_start, _overshoot, _winner, _divergence)
+    return [sentence for tell in tellers if (sentence := tell(contest))]
+
+
+def spoken(name: str) -> str:
+    return name.replace("lr=", "η = ").replace("tol=", "tol = ").replace("init=", "init = ")
+
+
+def _values(runs: Iterable[Entry], key: str) -> str:
+    return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), 6)
+
+
+def _winner(contest: Contest) -> str | None:
+    if not contest.ranking:
+        if contest.reference:
+            return f"The analytic solution has a loss of {number(contest.reference.metrics['final_loss'], 6)}."
+        return f"Every setting diverged, so none wins. {contest.runs[0].reason}"
+    best, rivals = contest.ranking[0], contest.ranking[1:]
+    name = spoken(best.name)
+    if len(contest.settings) == 1:
+        return f"{name} ({best.typical.status}): {best.typical.reason}"
+    if contest.varied == ["optimizer.tol"] and _tolerances(contest):
+        return None  # They all take one path, so none is faster.
+    if best.typical.status == "no_optimum":
+        return f"No setting can win. {best.typical.reason}"
+    # A rival is another method if there is one, and never the winner's own path cut elsewhere.
+    rivals = [s for s in rivals if _method(s) != _method(best)] or [
+        s for s in rivals if s.rank[0] != best.cost or s.lr != best.lr
+    ]
+    if math.isinf(best.cost):
+        figure = "gap" if "final_gap" in best.typical.metrics else "loss"
+        against = (
+            f", against {number(rivals[0].gap, 3)} for {spoken(rivals[0].name)}" if rivals else ""
+        )
+        opening = "no setting closes 99.99% of the gap, and it" if figure == "gap" else "it"
+        return f"{name} wins: {opening} ends with the smallest {figure}, {number(best.gap, 3)}{against}."
+    seeds = f" (the median of {len(best.runs)} seeds)" * (len(best.runs) > 1)
+    closes = f"closes 99.99% of the gap in {count(best.cost, 'epoch')}{seeds}"
+    if not rivals:
+        return f"{name} wins: it {closes}."
+    if math.isinf(rivals[0].cost):
+        return f"{name} wins: it {closes}, and {spoken(rivals[0].name)}, the next best, never does."
+    if rivals[0].cost == best.cost:
+        return f"{name} ties with {spoken(rivals[0].name)}: each {closes}."
+    ratio = number(rivals[0].cost / best.cost, 3) if best.cost else "∞"
+    return f"{name} wins: it {closes}, {ratio} times as fast as the next best, {spoken(rivals[0].name)}."
+
+
+def _method(setting: Setting) -> str:
+    return str(setting.runs[0].flat["optimizer.name"])
+
+
+def _divergence(contest: Contest) -> str | None:
+    diverged = [run for run in contest.runs if run.status == "diverged"]
+    if not diverged:
+        return None
+    tally = f"{len(diverged):,} of {count(len(contest.runs), 'run')} diverged"
+    limits = {run.metrics.get("lr_limit") for run in diverged}
+    if len(limits) > 1 or not (limit := limits.pop()):
+        return f"{tally}."
+    lowest = min(run.metrics["lr"] for run in diverged)
+    return f"{tally}, from η = {number(lowest)} up; every η below {number(limit)} is stable."
+
+
+def _starts(contest: Contest) -> str | None:
+    if contest.varied != ["optimizer.init"] or "dataset" in contest.runs[0].config:
+        return None
+    fates = {"converged": "the lowest minimum", "local_minimum": "a local minimum"}
+    ends = grouped(contest.runs, lambda run: run.status)
+    parts = (
+        f"from {_values(runs, 'optimizer.init')} the descent ends "
+        + (f"in {fates[runs[0].status]}" if runs[0].status in fates else f"as {runs[0].status}")
+        for runs in ends
+    )
+    opening = "The start decides" if len(ends) > 1 else "Every start ends alike"
+    return f"{opening}: {'; '.join(parts)}."
+
+
+def _tolerances(contest: Contest) -> str | None:
+    if contest.varied != ["optimizer.tol"]:
+        return None
+    runs = sorted(
+        (r for r in contest.runs if "distance" in r.metrics), key=lambda r: -r.flat["optimizer.tol"]
+    )
+    if not (good := [run for run in runs if run.status == "converged"]):
+        return None
+
+    def price(run: Entry) -> str:
+        return f"{count(run.metrics['iterations'], 'iteration')} for a distance of {number(run.metrics['distance'], 2)}"
+
+    sentence = f"tol = {_values(good[:1], 'optimizer.tol')} is the loosest that converges, at {price(good[0])}"
+    if len(good) > 1:
+        sentence += f"; {_values(good[-1:], 'optimizer.tol')} costs {price(good[-1])}"
+    if false := [run for run in runs if run.status == "stalled"]:
+        sentence += (
+            f"; {_values(false, 'optimizer.tol')} {'stop' if false[1:] else 'stops'} falsely"
+        )
+    return f"{sentence}."
+
+
+def _head_start(contest: Contest) -> str | None:
+    """A sampling method that is nearly there before a full batch has moved."""
+    methods = [method.best.typical for method in contest.methods]
+    sampled = [run for run in methods if run.flat.get("optimizer.batch_size")]
+    if (
+        len(methods) != 2
+        or len(sampled) != 1
+        or not 0 < sampled[0].metrics.get("epochs_to_99", 1) < 1
+    ):
+        return None
+    quick, full = sampled[0], next(run for run in methods if run is not sampled[0])
+    rows = count(round(quick.metrics["epochs_to_99"] * quick.metrics["n_samples"]), "row")
+    ends = (
+        f"{run.flat['optimizer.name']} ends with a gap of {number(run.metrics['final_gap'], 2)}"
+        for run in (quick, full)
+    )
+    return (
+        f"{quick.flat['optimizer.name']} closes 99% of the gap within {rows} of "
+        f"{quick.metrics['n_samples']:,.0f}, before {full.flat['optimizer.name']} has made one "
+        f"step; then {' and '.join(ends)}."
+    )
+
+
+def _overshoot(contest: Contest) -> str | None:
+    """On a parabola, η·L alone decides the shape of the path."""
+    if contest.varied != ["optimizer.lr"] or "objective.curvature" not in contest.runs[0].flat:
+        return None
+    if not all(
+        "predicted_iterations" in run.metrics or run.status == "diverged" for run in contest.runs
+    ):
+        return None
+
+    def manner(run: Entry) -> str:
+        if run.status == "diverged":
+            return "overshoots by more each time"
+        return (
+            "overshoots and settles"
+            if run.metrics["lr"] > run.metrics["lr_limit"] / 2
+            else "descends smoothly"
+        )
+
+    parts = (
+        f"η = {_values(runs, 'optimizer.lr')} {manner(runs[0])}"
+        for runs in grouped(contest.runs, manner)
+    )
+    limit = contest.runs[0].metrics.get("lr_limit")
+    return (
+        limit
+        and f"{'; '.join(parts)}; the turning points are 1/L = {number(limit / 2)} and 2/L = {number(limit)}."
+    )
+
+
+class Growth(NamedTuple):
+    """A fit of time ∝ rowsᵃ · featuresᵇ for one method."""
+
+    method: str
+    runs: list[Entry]
+    exponents: dict[str, float]
+
+
+def growths(sweep: Sweep) -> list[Growth]:
+    """Empty unless the sweep is about size alone."""
+    sizes = [key for key in SIZES if len({run.flat.get(key) for run in sweep.results}) >= 3]
+    if not sizes or set(sweep.varied) - {*sizes, "optimizer.name", "seed"}:
+        return []
+    timed = (
+        run for run in sweep.results if run.metrics["solve_seconds"] > 0 and sizes[0] in run.flat
+    )
+    found = []
+    for runs in grouped(timed, lambda run: run.flat["optimizer.name"]):
+        logs = np.log([[math.e, *(run.flat[key] for key in sizes)] for run in runs])
+        slopes = np.linalg.lstsq(logs, np.log([run.metrics["solve_seconds"] for run in runs]))[0]
+        found.append(
+            Growth(
+                runs[0].flat["optimizer.name"],
+                runs,
+                dict(zip(sizes, slopes[1:].tolist(), strict=True)),
+            )
+        )
+    return found
+
+
+def growth_findings(fits: list[Growth]) -> list[str]:
+    def size(run: Entry) -> tuple[int, ...]:
+        return tuple(run.flat[key] for key in SIZES)
+
+    largest = sorted(
+        (max(fit.runs, key=size) for fit in fits), key=lambda run: run.metrics["solve_seconds"]
+    )
+    times = (
+        f"{run.flat['optimizer.name']} takes {number(run.metrics['solve_seconds'], 2)} s"
+        for run in largest
+    )
+    laws = (
+        f"{' · '.join(SIZES[key] + f'{power:.1f}'.translate(_RAISED) for key, power in fit.exponents.items())} for {fit.method}"
+        for fit in fits
+    )
+    rows, features = size(largest[0])
+    return [f"Time grows as {listing(laws)}.", f"At {rows:,} × {features:,}, {listing(times)}."]

@@ -1,0 +1,198 @@
+"""Pictures of small problems: the path downhill, and the fit over the data."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gdexp.data.recipe import Recipe
+from gdexp.text import number
+from gdexp.views.comparison import Contest
+from gdexp.views.figures import Curves, shown_settings
+from gdexp.views.findings import spoken
+from gdexp.views.plot import INK, PALETTE, Figure, Trace, axis, numbers, scatter, thinned
+
+if TYPE_CHECKING:
+    from gdexp.core.problem import Problem
+    from gdexp.data.prepare import Prepared
+
+_MOST_POINTS = 1500
+_STAR = {"symbol": "star", "size": 16, "line": {"color": "white", "width": 1}}
+
+
+class Scene(NamedTuple):
+    problem: "Problem"
+    data: "Prepared | None"
+
+    def excess(self, thetas: Any) -> Any:
+        """J − J* at points in the user's units."""
+        inner = np.array([self.problem.coordinates.from_user(theta) for theta in thetas])
+        with np.errstate(all="ignore"):
+            return self.problem.excess(inner) * self.problem.loss_scale
+
+
+def has_plane_view(recipe: Recipe) -> bool:
+    """Whether the data can be drawn: one numeric input, or two with classes."""
+    numeric = all(source.levels is None for source in recipe.inputs)
+    return numeric and len(recipe.inputs) in ((1, 2) if recipe.classes else (1,))
+
+
+def _padded(values: Any, margin: float) -> tuple[float, float]:
+    low, high = float(np.min(values)), float(np.max(values))
+    pad = margin * (high - low or abs(high) or 1.0)
+    return low - pad, high + pad
+
+
+def path(contest: Contest, curves: Curves, model: dict[str, Any], scene: Scene) -> Figure | None:
+    names, shown = model["names"], shown_settings(contest)
+    if not shown:
+        return None
+    shown = shown[:: -(-len(shown) // len(PALETTE))]
+    columns = [f"theta_{j}" for j in range(len(names))]
+    walks = [(setting, color, curves(setting.typical)) for setting, color in shown]
+    # A diverged run gets its first swings in the frame, and then leaves it.
+    points = [
+        np.array([c[name] for name in columns]).T[
+            : 4
+            if s.gap == np.inf and "dataset" not in s.typical.config
+            else 1
+            if s.gap == np.inf
+            else None
+        ]
+        for s, _, c in walks
+    ]
+    optima = [model["optimum"]] if model["optimum"] else []
+    seen = np.vstack([*points, *optima])
+    spans = [_padded(column, 0.18) for column in seen.T]
+
+    if len(names) == 1:
+        grid = np.linspace(*spans[0], 300)
+        floor = scene.problem.optimal_loss * scene.problem.loss_scale
+        losses = floor + scene.excess(grid[:, None])
+        traces = [scatter(grid, losses, "J", "#999999", showlegend=False)]
+        columns, spans, names = (
+            [*columns, "loss"],
+            [*spans, _padded([floor, *scene.excess(seen) + floor], 0.12)],
+            [*names, "J"],
+        )
+        optima = [[*optimum, floor] for optimum in optima]
+    else:
+        traces = [_contours(scene, spans)]
+    for setting, color, curve in walks:
+        kept = np.union1d(thinned(len(curve["step"]), 240), np.arange(min(40, len(curve["step"]))))
+        x, y = (curve[name][kept] for name in columns)
+        sizes = {"size": [14] + [6] * (len(kept) - 1)}
+        steps = {"meta": {"steps": curve["step"][kept].tolist()}, "line": {"width": 1.6}}
+        traces.append(
+            scatter(x, y, spoken(setting.name), color, "lines+markers", marker=sizes, **steps)
+        )
+    traces += [scatter(x, y, "optimum", INK, "markers", marker=_STAR) for x, y in optima]
+    layout = {
+        key: axis(name, span=span)
+        for key, name, span in zip(("xaxis", "yaxis"), names, spans, strict=True)
+    }
+    return Figure(
+        "The path downhill", "A large dot is a start. The slider replays the steps.", traces, layout
+    )
+
+
+def _contours(scene: Scene, spans: list[tuple[float, float]]) -> Trace:
+    side = int(np.clip(np.sqrt(1e9 / scene.problem.scoring_cost), 15, 120))
+    x, y = (np.linspace(*span, side) for span in spans)
+    heights = scene.excess(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+    heights -= min(0, np.nanmin(heights))
+    levels = np.log10(heights + 1e-4 * np.nanmax(heights) + 1e-300).reshape(side, side)
+    return {
+        "type": "contour",
+        "x": numbers(x),
+        "y": numbers(y),
+        "z": [numbers(row.round(3)) for row in levels],
+        "colorscale": [[0, "#ffffff"], [1, "#d5dbe3"]],
+        "line": {"color": "#aab2bd", "width": 0.7},
+        "ncontours": 16,
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
+
+
+def scores(recipe: Recipe, theta: list[float], inputs: list[Any]) -> Any:
+    lead = int(recipe.intercept)
+    features = recipe.features(
+        [np.ravel(column).astype(float) for column in inputs], np.size(inputs[0])
+    )
+    return features @ theta[lead:] + sum(theta[:lead])
+
+
+def classified(model: dict[str, Any], point: list[float] | None) -> str:
+    """The end of a sentence that says what the fit makes of a new point."""
+    recipe = Recipe.from_json(model["recipe"])
+    if (
+        not point
+        or len(point) != len(recipe.inputs)
+        or any(source.levels for source in recipe.inputs)
+    ):
+        return ""
+    score, where = float(scores(recipe, model["theta"], point)[0]), ", ".join(map(number, point))
+    if not recipe.classes:
+        return f", and predicts {number(score, 6)} at ({where})"
+    chance = number(1 / (1 + np.exp(-abs(score))), 3)
+    return f", and puts the new point ({where}) in class {recipe.classes[score >= 0]}, with probability {chance}"
+
+
+def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figure | None:
+    if not scene.data:
+        return None
+    recipe, design = scene.data.recipe, scene.data.design
+    rows = np.random.default_rng(0).permutation(design.count)[:_MOST_POINTS]
+    inputs, y = design.x[rows, :: recipe.degree].T, design.y[rows]
+    point = point if point and len(point) == len(inputs) else None
+    spans = [_padded([*column, *(point or [])[j : j + 1]], 0.05) for j, column in enumerate(inputs)]
+    names = [source.name for source in recipe.inputs]
+    caption = f"{len(rows):,} of {design.count:,} rows are drawn." * (len(rows) < design.count)
+    dots = {"size": 7, "opacity": 0.7}
+
+    if len(inputs) == 1:
+        grid = np.linspace(*spans[0], 200)
+        traces = [scatter(inputs[0], y, "data", PALETTE[0], "markers", marker=dots)]
+        for key, name, color, dash in (
+            ("theta", "fit", PALETTE[1], "solid"),
+            ("optimum", "optimum", INK, "dot"),
+        ):
+            if model[key]:
+                heights = scores(recipe, model[key], [grid])
+                heights = (1 + np.tanh(heights / 2)) / 2 if recipe.classes else heights
+                traces.append(scatter(grid, heights, name, color, line={"dash": dash}))
+        up = (
+            f"probability that {recipe.target} is {recipe.classes[1]}"
+            if recipe.classes
+            else recipe.target
+        )
+        return Figure("The fit", caption, traces, {"xaxis": axis(names[0]), "yaxis": axis(up)})
+
+    across, upward = (np.linspace(*span, 80) for span in spans)
+    margins = scores(recipe, model["theta"], list(np.meshgrid(across, upward))).reshape(80, 80)
+    boundary = {
+        "type": "contour",
+        "x": numbers(across),
+        "y": numbers(upward),
+        "z": [numbers(row) for row in margins],
+        "contours": {"start": 0, "end": 0, "size": 1, "coloring": "none"},
+        "line": {"color": INK, "width": 2.5},
+        "name": "boundary",
+        "hoverinfo": "skip",
+    }
+    traces = [
+        scatter(
+            *inputs[:, y == code],
+            f"{recipe.target} = {label}",
+            PALETTE[code],
+            "markers",
+            marker=dots | {"symbol": ("circle", "square")[code]},
+        )
+        for code, label in enumerate(recipe.classes or [])
+    ]
+    if point:
+        traces.append(
+            scatter(point[0], point[1], "new point", INK, "markers", marker=_STAR | {"size": 22})
+        )
+    layout = {"xaxis": axis(names[0], span=spans[0]), "yaxis": axis(names[1], span=spans[1])}
+    return Figure("The decision boundary", caption, [boundary, *traces], layout)

@@ -1,0 +1,92 @@
+"""The shared look of the report's figures, which are plain Plotly dictionaries."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+Trace = dict[str, Any]
+
+# Okabe and Ito's palette, and Viridis, both stay distinct to colour-blind readers.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777")
+VIRIDIS = ("#440154", "#3B528B", "#21918C", "#5EC962", "#D8C619")
+INK = "#222222"
+SYMBOLS = {
+    "converged": "circle",
+    "diverged": "x",
+    "max_iter": "triangle-up-open",
+    "stalled": "square-open",
+    "noise_floor": "diamond",
+    "oscillating": "star-open",
+    "local_minimum": "diamond-open",
+    "no_optimum": "circle-open",
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    traces: list[Trace]
+    layout: dict[str, Any]
+
+
+def text(words: str) -> str:
+    """Plotly reads tags in labels, so users' words are escaped."""
+    return escape(words, quote=False)
+
+
+def axis(title: str, log: bool = False, span: Any = None) -> dict[str, Any]:
+    settings = {
+        "title": {"text": text(title), "standoff": 14},
+        "type": "log" if log else "linear",
+        "exponentformat": "power" if log else "e",
+        "minorloglabels": "complete",
+        "gridcolor": "#e8e8e8",
+        "zeroline": False,
+        "showline": True,
+        "automargin": True,
+    }
+    if span is not None:
+        settings["range"] = (np.log10(span) if log else np.asarray(span)).tolist()
+    return settings
+
+
+def numbers(values: Any) -> list[Any]:
+    """For JSON: ten digits, and null for what cannot be drawn."""
+    return [
+        float(f"{value:.10g}") if np.isfinite(value) else None
+        for value in np.ravel(values).tolist()
+    ]
+
+
+def scatter(x: Any, y: Any, name: str, color: str, mode: str = "lines", **more: Any) -> Trace:
+    return {
+        "x": numbers(x),
+        "y": numbers(y),
+        "name": text(name),
+        "mode": mode,
+        "hoverlabel": {"namelength": -1},
+        **more,
+        "line": {"color": color, "width": 2.5, **more.get("line", {})},
+        "marker": {"color": color, "size": 10, **more.get("marker", {})},
+    }
+
+
+def shade(share: float) -> str:
+    """Viridis, from 0 to 1."""
+    channels = [[int(color[i : i + 2], 16) for color in VIRIDIS] for i in (1, 3, 5)]
+    stops = np.linspace(0, 1, len(VIRIDIS))
+    return "#" + "".join(f"{round(np.interp(share, stops, channel)):02x}" for channel in channels)
+
+
+def thinned(length: int, most: int) -> Any:
+    """Indices for drawing a long curve on either a linear or a log axis."""
+    if length <= most:
+        return np.arange(length)
+    parts = (
+        np.geomspace(1, length - 1, most // 2).round(),
+        np.linspace(0, length - 1, most // 2).round(),
+    )
+    return np.unique(np.concatenate(parts)).astype(int)

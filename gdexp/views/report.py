@@ -1,0 +1,195 @@
+"""The report's page: findings, the figures that suit the sweep, and tables."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any, NamedTuple
+
+from gdexp.data.recipe import Recipe
+from gdexp.text import number
+from gdexp.tracking.sweeps import Entry, Sweep
+from gdexp.views import figures, geometry
+from gdexp.views.comparison import Contest, contests
+from gdexp.views.findings import findings, growth_findings, growths, spoken
+from gdexp.views.labels import figure_cells
+from gdexp.views.plot import Figure
+from gdexp.views.tables import summary_rows
+
+_MOST_SECTIONS, _MOST_THETAS, _FIRST_STEPS = 12, 100, 5
+
+
+class Sources(NamedTuple):
+    """How to get a run's curve, its theta.json, and its problem for drawing."""
+
+    curve: figures.Curves
+    model: Callable[[Entry], dict[str, Any]]
+    scene: Callable[[Entry], geometry.Scene | None]
+
+
+def render(sweep: Sweep, sources: Sources) -> tuple[str, str]:
+    """The finding, and the page that opens with it."""
+    groups, body = contests(sweep), []
+    if fits := growths(sweep):
+        finding, *more = growth_findings(fits)
+        body += [_paragraph(" ".join(more), "lead"), *map(_figure, figures.scaling(fits))]
+    else:
+        sections = [_section(sweep, contest, sources) for contest in groups[:_MOST_SECTIONS]]
+        finding = sections[0][0]
+        if len(groups) > 1:
+            finding = f"On {groups[0].name}: {finding}"
+        for contest, (sentence, parts) in zip(groups, sections, strict=False):
+            if len(groups) > 1:
+                body += [f"<h2>{escape(contest.name)}</h2>", _paragraph(sentence, "lead")]
+            body += parts
+        if len(groups) > _MOST_SECTIONS:
+            body.append(
+                _paragraph(f"Only the first {_MOST_SECTIONS} of {len(groups)} problems are drawn.")
+            )
+    body.append(_runs(sweep, groups))
+    page = Template(files("gdexp.views").joinpath("report.html").read_text("utf-8")).substitute(
+        experiment=escape(sweep.experiment),
+        finding=escape(finding).replace(" = ", "&nbsp;=&nbsp;"),
+        body="\n".join(body),
+        command=escape(sweep.command),
+        plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
+    )
+    return finding, page
+
+
+def _section(sweep: Sweep, contest: Contest, sources: Sources) -> tuple[str, list[str]]:
+    curves = lru_cache(64)(lambda index: sources.curve(contest.runs[index]))
+    places = {id(run): index for index, run in enumerate(contest.runs)}
+
+    def curve(run: Entry) -> dict[str, Any]:
+        return curves(places[id(run)])
+
+    run = contest.best or contest.reference or contest.runs[0]
+    model, sentences = sources.model(run), findings(contest)
+    recipe = model["recipe"] and Recipe.from_json(model["recipe"])
+    usable = run.status != "diverged"
+    if recipe and usable and ("accuracy" in run.metrics or (sweep.point and "r2" in run.metrics)):
+        score = run.metrics.get("accuracy")
+        quality = (
+            f"has R² = {number(run.metrics['r2'])}"
+            if score is None
+            else f"classifies {score:.1%} of the rows correctly"
+        )
+        sentence = f"The fit {quality}{geometry.classified(model, sweep.point)}."
+        sentences.insert(0 if len(contest.runs) == 1 else 1, sentence)
+
+    small, flat = len(model["names"]) <= 2, usable and recipe and geometry.has_plane_view(recipe)
+    scene = sources.scene(run) if small or flat else None
+    fit = geometry.fit(model, scene, sweep.point) if scene and flat else None
+    path = geometry.path(contest, curve, model, scene) if scene and small else None
+    drawn = [
+        fit if len(contest.runs) == 1 else None,
+        None if recipe else path,
+        figures.tolerances(contest),
+        figures.descent(contest, curve),
+        figures.rates(contest),
+        figures.rate_by_tolerance(contest),
+        figures.seed_shares(contest),
+        path if recipe else None,
+        fit if len(contest.runs) > 1 else None,
+    ]
+    parts = [_paragraph(" ".join(sentences[1:]), "lead"), _summary(contest)]
+    parts += [_figure(figure) for figure in drawn if figure]
+    if (small or flat) and not scene:
+        parts.append(
+            _paragraph("The data or the objective has changed or moved, so it is not drawn.")
+        )
+    if not recipe and len(model["names"]) == 1 and len(contest.runs) <= 6:
+        parts.append(_first_steps(contest, curve))
+    parts += [_thetas(run, model), *map(_paragraph, model["notices"])]
+    return sentences[0], parts
+
+
+def _paragraph(text: str, kind: str = "note") -> str:
+    return f'<p class="{kind}">{escape(text)}</p>' if text else ""
+
+
+def _figure(figure: Figure) -> str:
+    # No "<" is left in the data, so nothing in it can end its script element.
+    data = json.dumps({"data": figure.traces, "layout": figure.layout}, allow_nan=False)
+    data = data.replace("<", "\\u003c")
+    return (
+        f'<figure><h3>{escape(figure.title)}</h3><div class="plot"></div>'
+        f'<script type="application/json">{data}</script>'
+        f"<figcaption>{escape(figure.caption)}</figcaption></figure>"
+    )
+
+
+def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "") -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    body = "".join(line(row, "td") for row in rows)
+    return f'<h3>{escape(title)}</h3><div class="scroll {kind}"><table><thead>{line(header, "th")}</thead>{body}</table></div>'
+
+
+def _summary(contest: Contest) -> str:
+    if len(contest.methods) < 2 or len(contest.settings) == len(contest.methods) == len(
+        contest.runs
+    ):
+        return ""
+    if not {"optimizer.lr", "seed"} & set(contest.varied):
+        return ""
+
+    def shown(value: float | None, digits: int = 3) -> str:
+        return "–" if value is None else number(value, digits)
+
+    rows = (
+        [
+            row["method"],
+            shown(row["best_lr"]) + " (edge of the grid)" * (row["lr_on_edge"] != "no"),
+            shown(row["median_epochs_to_99.99"], 5),
+            f"{shown(row['min_epochs_to_99.99'], 5)} to {shown(row['max_epochs_to_99.99'], 5)}",
+            f"{row['seeds_reached']} of {row['seeds']}",
+            shown(row["median_final_gap"], 2),
+        ]
+        for row in summary_rows([contest])
+    )
+    header = ["method", "best η", "epochs to 99.99%", "range", "seeds there", "final gap"]
+    return _table("Each method at its best η", header, rows)
+
+
+def _first_steps(contest: Contest, curves: figures.Curves) -> str:
+    tables = []
+    for run in contest.runs:
+        w, slope = curves(run)["theta_0"], curves(run)["gradient_0"]
+        steps = range(min(_FIRST_STEPS, len(w) - 1))
+        rows = ([str(k), *(number(v, 6) for v in (w[k], slope[k], w[k + 1]))] for k in steps)
+        table = _table(f"First steps: {spoken(run.name)}", ["k", "w", "J′(w)", "next w"], rows)
+        tables.append(f"<div>{table}</div>")
+    return f'<div class="beside">{"".join(tables)}</div>'
+
+
+def _thetas(run: Entry, model: dict[str, Any]) -> str:
+    optimum = model["optimum"] or [None] * len(model["theta"])
+    rows = [
+        [name, number(value, 8), "–" if best is None else number(best, 8)]
+        for name, value, best in zip(
+            model["names"][:_MOST_THETAS], model["theta"], optimum, strict=False
+        )
+    ]
+    cut = f", the first {len(rows)} entries" * (len(rows) < len(optimum))
+    return _table(f"θ of {spoken(run.name)} beside the optimum{cut}", ["", "θ", "θ*"], rows)
+
+
+def _runs(sweep: Sweep, groups: list[Contest]) -> str:
+    best = {id(contest.best) for contest in groups if len(contest.runs) > 1}
+    rows = (
+        [
+            spoken(run.name) + " ★" * (id(run) in best),
+            run.status,
+            *figure_cells(run),
+            run.run_id[:8],
+            run.reason,
+        ]
+        for run in sweep.entries
+    )
+    header = ["run", "status", "iterations", "epochs to 99.99%", "loss", "gap", "id", "reason"]
+    return _table("The runs", header, rows, "runs")

@@ -1,0 +1,52 @@
+"""One HTML file about a sweep, from its recorded runs."""
+
+from pathlib import Path
+
+from gdexp.errors import GdexpError
+from gdexp.tracking.files import read_curve, read_theta
+from gdexp.tracking.provenance import plugin_targets
+from gdexp.tracking.store import Store
+from gdexp.tracking.sweeps import Entry, Sweep, open_sweep
+from gdexp.views.geometry import Scene
+from gdexp.views.report import Sources, render
+from gdexp.views.terminal import Page, near
+from gdexp.workflows.jobs import Digests, Job
+
+
+def report(folder: Path | None, uri: str | None, output: Path | None) -> int:
+    write_report(*open_sweep(folder, uri), output)
+    return 0
+
+
+def write_report(sweep: Sweep, store: Store, output: Path | None) -> None:
+    sources = Sources(
+        lambda run: read_curve(store.artifacts(run.run_id)),
+        lambda run: read_theta(store.artifacts(run.run_id)),
+        lambda run: _scene(run, sweep.location.root),
+    )
+    finding, html = render(sweep, sources)
+    output = output or sweep.folder / "report.html"
+    output.write_text(html, "utf-8")
+    page = Page()
+    page.line(f"Report:  {near(output)}")
+    page.line()
+    page.paragraph(finding, "bold")
+    page.show()
+
+
+def _scene(run: Entry, root: Path) -> Scene | None:
+    """The problem again, for drawing. Rows are never stored, so a file must still be the same."""
+    from gdexp.core.compute import one_blas_thread
+    from gdexp.workflows.compute import Bench
+
+    inputs = Digests().of(run.config, root)
+    changed = inputs.data and inputs.data != run.tags["gdexp.data_digest"]
+    edited = plugin_targets(run.config) and inputs.code != run.tags["gdexp.code_digest"]
+    if inputs.failure or changed or edited:
+        return None
+    bench = Bench()
+    try:
+        with one_blas_thread():
+            return Scene(bench.set_up(Job(run.config, root, 0)), bench.data)
+    except GdexpError:
+        return None
