@@ -54,8 +54,10 @@ def descend_custom(problem: Problem, optimizer: Custom, start: Array) -> Iterato
                 raise GdexpError(f"{type(method).__name__}.step must return the next θ.")
             moved = objective._stack(proposal)
             charges.append(objective.evaluations)
-            if (moved[0] != theta).any() or objective.evaluations >= budget:
+            if (moved[0] != theta).any():
                 break
+            if objective.evaluations >= budget:
+                return
         else:
             objective.evaluations = charges[0]  # It has come to rest; asking again was our idea.
         theta, seconds = moved[0], time.perf_counter() - began

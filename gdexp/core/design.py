@@ -108,16 +108,8 @@ class Coordinates:
         theta[self.lead :] *= self.scale
         return theta / self.y_scale
 
-    def gradient_from_user(self, user: Array) -> Array:
-        """The transpose of `step_to_user`: a gradient in these coordinates."""
-        gradient = user * self.y_scale
-        if self.intercept:
-            gradient[..., 1:] -= gradient[..., :1] * self.center
-        gradient[..., self.lead :] /= self.scale
-        return gradient
-
     def gradient_to_user(self, gradient: Array) -> Array:
-        """The inverse of `gradient_from_user`, for a gradient or a stack of them."""
+        """A gradient, or a stack of them, with respect to θ in the user's units."""
         user = gradient / self.y_scale
         user[..., self.lead :] *= self.scale
         if self.intercept:

@@ -32,9 +32,9 @@ def _add_product(high: float, low: float, a: float, b: float) -> tuple[float, fl
 
 
 def _sum_residuals(
-    x: Array, y: Array, offset: float, slopes: Array, high: Array, low: Array
+    x: Array, y: Array, center: Array, offset: float, slopes: Array, high: Array, low: Array
 ) -> None:
-    """Add up Xᵀr, then Σr and Σr², each as high + low."""
+    """Add up (X − center)ᵀr, then Σr and Σr², each as high + low."""
     columns = x.shape[1]
     for i in range(x.shape[0]):
         rough, lost = _add_product(y[i], 0.0, -1.0, offset)
@@ -45,17 +45,21 @@ def _sum_residuals(
             high[j], low[j] = _add_product(high[j], low[j] + x[i, j] * lost, x[i, j], residual)
         high[-2], low[-2] = _add_product(high[-2], low[-2] + lost, 1.0, residual)
         high[-1], low[-1] = _add_product(high[-1], low[-1], residual, residual)
+    for j in range(columns):
+        high[j], low[j] = _add_product(high[j], low[j] - center[j] * low[-2], -center[j], high[-2])
 
 
-def _residual_sums(design: Design, theta: Array) -> tuple[Array, float]:
-    """Xᵀr and Σr² for the residuals r = y − Xθ."""
+def _residual_sums(design: Design, center: Array, theta: Array) -> tuple[Array, float]:
+    """Xᵀr for centred columns, and Σr², where r = y − Xθ."""
     lead = int(design.intercept)
     offset, slopes = float(theta[:lead].sum()), theta[lead:].copy()
-    kernel = compiled(_sum_residuals, design.x, design.y, 0.0, slopes, slopes, slopes, exact=True)
+    kernel = compiled(
+        _sum_residuals, design.x, design.y, center, 0.0, slopes, slopes, slopes, exact=True
+    )
 
     def work(span: slice) -> Array:
         sums = np.zeros((2, len(slopes) + 2))
-        kernel(design.x[span], design.y[span], offset, slopes, sums[0], sums[1])
+        kernel(design.x[span], design.y[span], center, offset, slopes, sums[0], sums[1])
         return sums
 
     parts = np.vstack(list(over_rows(work, design.count, design.size)))
@@ -69,12 +73,13 @@ def refine(design: Design, factor: Factor, theta: Array) -> Solution:
     penalty = factor.penalty.copy()
     penalty[coordinates.lead :] *= coordinates.scale**2
     for _ in range(_MOST_REFINEMENTS):
-        products, squares = _residual_sums(design, theta)
+        products, squares = _residual_sums(design, coordinates.center, theta)
         squares += float((penalty * theta) @ theta)
-        downhill = coordinates.gradient_from_user(products - penalty * theta)
-        step = factor.solve(downhill) / coordinates.y_scale**2
+        downhill = products - penalty * theta
+        downhill[coordinates.lead :] /= coordinates.scale
+        step = factor.solve(downhill) / coordinates.y_scale
         theta = theta + coordinates.step_to_user(step)
-        gain = float(step @ downhill)
+        gain = float(step @ downhill) * coordinates.y_scale
         left = factor.error * np.linalg.norm(step)
         exact = left <= 1e-20 * max(float(np.linalg.norm(coordinates.from_user(theta))), 1e-6)
         if exact:

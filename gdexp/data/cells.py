@@ -68,6 +68,11 @@ def is_total(cell: str) -> bool:
     return bool(_TOTAL.fullmatch(cell))
 
 
+def is_comment(row: list[str]) -> bool:
+    """A leading #, but not a spreadsheet's #DIV/0! or #N/A, nor a label such as #7."""
+    return bool(re.match(r"#(?![A-Z/0]+[!?]$|N/A$|\d+$)", row[0]))
+
+
 def is_note(row: list[str]) -> bool:
     """A comment, or a lone phrase such as a source line."""
     filled = [cell for cell in row if cell]

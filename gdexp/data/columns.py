@@ -1,6 +1,7 @@
 """Reading one column as numbers or as labels."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple, NoReturn
@@ -24,12 +25,45 @@ class Labels(NamedTuple):
     codes: Array  # each row's index into `levels`, or NaN
 
     def among(self, levels: list[str]) -> Array:
-        """Each row's index into other levels, or NaN."""
-        index = {level: float(i) for i, level in enumerate(levels)}
-        return _recode(self.codes, [index.get(level, np.nan) for level in self.levels])
+        """Each row's index into other levels, or NaN. The exact spelling wins over a near one."""
+        index = {gist(level): float(i) for i, level in enumerate(levels) if not is_code(level)}
+        exact = {level: float(i) for i, level in enumerate(levels)}
+        found = [exact[v] if v in exact else index.get(gist(v), np.nan) for v in self.levels]
+        return _recode(self.codes, found)
 
     def present(self, rows: Mask) -> list[str]:
         return [self.levels[int(code)] for code in np.unique(self.codes[rows])]
+
+
+def gist(level: str) -> str:
+    """A level without the differences that typing makes: case, width, spacing, a full stop."""
+    plain = re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", level))
+    return " ".join(plain.casefold().split()).rstrip(".。")
+
+
+def is_code(level: str) -> bool:
+    """In one or two letters, as in the genotypes Aa and aa, case may carry meaning."""
+    return level.isascii() and level.isalpha() and len(level) <= 2 and level.lower() != "no"
+
+
+def merge_spellings(table: Table, j: int, labels: Labels) -> Labels:
+    """Give levels that differ only in how they were typed their most common spelling."""
+    counts = np.bincount(
+        labels.codes[~np.isnan(labels.codes)].astype(int), minlength=len(labels.levels)
+    )
+    kept: dict[str, str] = {}
+    for index in np.argsort(-counts, kind="stable"):
+        level = labels.levels[index]
+        if (usual := kept.setdefault(gist(level), level)) == level:
+            continue
+        if is_code(level) and is_code(usual):
+            remedy = "Spell them alike, or keep them apart with dataset.categorical."
+            _refuse(table, j, labels.codes == index, f"may or may not mean {usual!r}", remedy)
+        table.notices.append(f"Read {level!r} in {table.names[j]} as {usual!r}.")
+    levels = [level for level in labels.levels if kept[gist(level)] == level]
+    return Labels(
+        levels, _recode(labels.codes, [levels.index(kept[gist(v)]) for v in labels.levels])
+    )
 
 
 def _recode(codes: Array, values: Sequence[float]) -> Array:
@@ -78,7 +112,8 @@ def as_labels(table: Table, j: int, missing: Missing) -> Labels:
     levels = list(set(spellings) - {_spelling(value) for value in missing})
     levels.sort(key=lambda level: (0, float(level), "") if _is_plain(level) else (1, 0, level))
     codes = np.asarray(encoded.indices.cast(pa.float64()))
-    return Labels(levels, Labels(spellings, codes).among(levels))
+    index = {level: float(i) for i, level in enumerate(levels)}
+    return Labels(levels, _recode(codes, [index.get(spelling, np.nan) for spelling in spellings]))
 
 
 def _is_plain(cell: str) -> bool:
@@ -86,7 +121,7 @@ def _is_plain(cell: str) -> bool:
 
 
 def _spelling(value: str | float) -> str:
-    if not isinstance(value, str) or _is_plain(value):
+    if not isinstance(value, str) or (_is_plain(value) and abs(float(value)) < 2**53):
         return number_text(float(value) + 0.0)
     # Excel, pandas and Parquet each write truth values their own way.
     return value.lower() if value.lower() in ("true", "false") else value

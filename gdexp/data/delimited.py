@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from gdexp.data.cells import MISSING, decimal_votes, is_note, is_number
+from gdexp.data.cells import MISSING, decimal_votes, is_comment, is_note, is_number
 from gdexp.data.layout import Layout, Row, find_layout
 from gdexp.data.table import Table, from_arrow
 from gdexp.errors import GdexpError
 from gdexp.settings.datasets import Reading, as_list
 from gdexp.text import count
 
-Opener = Callable[[], Any]  # gives the file's bytes as a new stream
+Opener = Callable[[], Any]  # gives the file's bytes as a new Arrow stream
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+_NUMBERS = re.compile(rb"(?<![\x80-\xff])[-\d.,;\s]{4,}")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 100_000
 _WORD = re.compile(r'"[^"]*"|\S+')
 _PLAIN = {
@@ -30,23 +31,21 @@ _PLAIN = {
 }
 
 
-def read_delimited(opener: Opener, reading: Reading) -> Table:
+def read_delimited(opener: Opener, reading: Reading, verbatim: bool) -> Table:
     encoding = reading.encoding
     if encoding == "auto":
         with opener() as stream:
-            # Whole lines and whole UTF-16 units, so that no character is cut in two.
-            head = stream.read(2**20) + stream.readline()
-            head += stream.read(len(head) % 2) + stream.readline() * (b"\0" not in head)
-        match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
-        encoding = match.encoding if match else "utf_8"
+            words = _NUMBERS.sub(b" ", stream.read(2**18))  # Numbers would drown the evidence.
+        found = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
+        encoding = found if found and found != "ascii" else "utf-8"
     try:
-        table = _parse(opener, encoding, reading)
+        table = _parse(opener, encoding, reading, verbatim)
     except (UnicodeError, LookupError) as error:
         raise GdexpError(
             f"{reading.path} is not {encoding} text ({error}). Name its encoding, as in "
             "dataset.encoding=gbk, or save it as UTF-8 CSV, xlsx or Parquet."
         ) from error
-    if reading.encoding == "auto" and not encoding.startswith("utf"):
+    if reading.encoding == "auto" and not encoding.lower().startswith("utf"):
         table.notices.insert(0, f"Read the text as {encoding}; dataset.encoding changes that.")
     return table
 
@@ -57,7 +56,7 @@ def _lines(opener: Opener, encoding: str) -> Iterator[str]:
         yield from text
 
 
-def _parse(opener: Opener, encoding: str, reading: Reading) -> Table:
+def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> Table:
     sample, size = [], 0
     for line in islice(_lines(opener, encoding), _SAMPLE_LINES):
         sample.append(line)
@@ -79,7 +78,7 @@ def _parse(opener: Opener, encoding: str, reading: Reading) -> Table:
     style = decimal or (None if delimiter == ";" or votes else "point")
     reader = _Reader(opener, encoding, delimiter, layout, ends, max(map(len, sample)))
     try:
-        columns, numbers = reader.typed(body, style)
+        columns, numbers = reader.typed(body, None if verbatim else style)
     except pa.ArrowInvalid:
         columns, numbers = reader.as_text(reading.path)
     return Table(
@@ -180,7 +179,7 @@ class _Reader:
         for rank, (index, row) in enumerate(zip(indices, odd, strict=True)):
             cells = _split([row.text.replace("\n", " ").strip("\x1a")], self.delimiter)[0][0]
             at_end = index + len(odd) - rank >= total
-            if any(cells) and not (cells[0].startswith("#") or (at_end and is_note(cells))):
+            if any(cells) and not (is_comment(cells) or (at_end and is_note(cells))):
                 raise GdexpError(
                     f"Row {self.layout.first + 1 + index} of {source} has "
                     f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}: "
@@ -194,7 +193,7 @@ class _Reader:
     def _read(self, convert: Any, threads: bool, **parsing: Any) -> list[Any]:
         if self.empty:
             return [np.empty(0) for _ in self.names]
-        parse = pa.csv.ParseOptions(self.delimiter, ignore_empty_lines=False, **parsing)
+        parse = pa.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False, **parsing)
         with self.opener() as stream:
             reading = pa.csv.ReadOptions(use_threads=threads, **self.options)
             columns = pa.csv.read_csv(stream, reading, parse, convert).columns

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from gdexp.data.cells import MISSING, is_number, is_quantity
+from gdexp.data.cells import MISSING, is_comment, is_number, is_quantity
 from gdexp.errors import GdexpError
 from gdexp.text import count
 
@@ -71,10 +71,11 @@ class _Shape:
         }
 
     def is_full(self, row: Row) -> bool:
-        return sum(map(bool, row)) > self.used / 2 and not _is_comment(row)
+        heads_row_numbers = row[0] == "#" and len(row) == self.width
+        return sum(map(bool, row)) > self.used / 2 and (heads_row_numbers or not is_comment(row))
 
     def numbers(self, row: Row) -> int:
-        if _is_comment(row):
+        if is_comment(row):
             return 0
         return sum(
             is_number(cell) or (j in self.measured and is_quantity(cell))
@@ -91,11 +92,6 @@ class _Shape:
 def _most(flags: "map[bool]") -> bool:
     votes = list(flags)
     return 2 * sum(votes) >= len(votes) > 0
-
-
-def _is_comment(row: Row) -> bool:
-    """A leading # starts a comment, unless it is itself the heading of row numbers."""
-    return row[0].startswith("#") and not any(map(is_number, row[1:2]))
 
 
 def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str) -> int | None:
@@ -115,7 +111,7 @@ def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str
             at -= 1
         return at
     last = rows[above[-1]] if above else [""]
-    if last[0].startswith("#") and len(_uncommented(last, shape.width)) == shape.width:
+    if is_comment(last) and len(_uncommented(last, shape.width)) == shape.width:
         return above[-1]
     at = full[-1] if full and shape.words(rows[full[-1]]) else data
     words, numbers = shape.words(rows[at]), shape.numbers(rows[at])

@@ -32,8 +32,8 @@ def score_table(recipe: Recipe, theta: Array, table: Table) -> Scores:
             labels = as_labels(table, j, recipe.na_values)
             values = labels.among(source.levels)
             absent |= np.isnan(labels.codes)
-            unknown |= np.isnan(values) & ~np.isnan(labels.codes)
-            strangers += [f"{source.name}={v}" for v in labels.levels if v not in source.levels]
+            unknown |= (new := np.isnan(values) & ~np.isnan(labels.codes))
+            strangers += [f"{source.name}={level}" for level in labels.present(new)]
         columns.append(values)
     with np.errstate(all="ignore"):
         scores = recipe.features(columns, rows) @ theta[lead:] + theta[:lead].sum()

@@ -1,9 +1,8 @@
 """Opening a table file of any supported format, or a table held in memory."""
 
 import csv
-import gzip
+import io
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,11 +22,14 @@ _LIBSVM = re.compile(rb"(?:#.*\n|\s*[-+.\deE]+\s*\n)*\s*[-+.\deE]+ +(?:qid:\d+ +
 _SMALLER = "Keep fewer rows or columns in the file."
 
 
-def read_table(path: Path, reading: Reading) -> Table:
-    """Read the file at `path`, whose format is told by its content."""
+def read_table(path: Path, reading: Reading, verbatim: bool = False) -> Table:
+    """Read the file at `path`, whose format is told by its content.
+
+    `verbatim` keeps the cells of a text file as text, so that 007 can be written out again.
+    """
 
     def opener() -> Any:
-        return gzip.open(path) if signature.startswith(b"\x1f\x8b") else path.open("rb")
+        return pa.input_stream(path, "gzip" if signature.startswith(b"\x1f\x8b") else None)
 
     try:
         with path.open("rb") as file:
@@ -41,8 +43,12 @@ def read_table(path: Path, reading: Reading) -> Table:
                 sparse = _LIBSVM.match(stream.read(4096) + b"\n")
             # A cell of text seldom takes more than 24 bytes.
             check_memory(path.stat().st_size // 24, 1, _SMALLER)
-            table = (_read_libsvm if sparse else read_delimited)(opener, reading)
-    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
+            table = (
+                _read_libsvm(opener, reading)
+                if sparse
+                else read_delimited(opener, reading, verbatim)
+            )
+    except (OSError, csv.Error, pa.ArrowException) as error:
         raise GdexpError(
             f"Cannot read {reading.path}: {error}. Check that the file is whole, or save it again."
         ) from error
@@ -54,7 +60,7 @@ def read_table(path: Path, reading: Reading) -> Table:
 def _read_parquet(path: Path, reading: Reading) -> Table:
     import pyarrow.parquet
 
-    with path.open("rb") as stream, pyarrow.parquet.ParquetFile(stream) as file:
+    with pyarrow.parquet.ParquetFile(pa.OSFile(str(path)), pre_buffer=False) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
         check_memory(rows, len(schema), _SMALLER)
         columns = file.read().columns
@@ -78,7 +84,7 @@ def _read_libsvm(opener: Opener, reading: Reading) -> Table:
     from sklearn.datasets import load_svmlight_file
 
     try:
-        with opener() as stream:
+        with io.BufferedReader(opener()) as stream:
             # Columns keep the file's own indices, so that another file lines up with this one.
             features, labels = load_svmlight_file(stream, zero_based=True)
     except ValueError as error:
@@ -97,7 +103,9 @@ def _read_workbook(path: Path, reading: Reading) -> Table:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in _named_sheets(book.sheet_names, reading)
         }
     except CalamineError as error:

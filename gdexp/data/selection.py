@@ -6,7 +6,15 @@ import numpy as np
 
 from gdexp.core.compute import Array
 from gdexp.data.cells import is_note, is_total
-from gdexp.data.columns import Labels, Missing, as_labels, as_numbers, kind_of
+from gdexp.data.columns import (
+    Labels,
+    Missing,
+    as_labels,
+    as_numbers,
+    gist,
+    kind_of,
+    merge_spellings,
+)
 from gdexp.data.limits import check_memory
 from gdexp.data.recipe import Data, Input, Recipe
 from gdexp.data.table import Mask, Table, is_numbers
@@ -124,7 +132,10 @@ def _read_target(table: Table, j: int, missing: Missing, two_classes: bool) -> A
     if two_classes:
         if kind == "numbers" and len(as_labels(table, j, missing).levels) > 2:
             as_numbers(table, j, missing)  # A stray word gets its own message.
-        return as_labels(table, j, missing)
+        labels = as_labels(table, j, missing)
+        return (
+            merge_spellings(table, j, labels) if 2 < len(labels.levels) <= MOST_LEVELS else labels
+        )
     if kind in ("text", "dates"):
         raise GdexpError(
             f"The target {table.names[j]} of {table.source} holds {kind}, not numbers. Name another "
@@ -144,8 +155,10 @@ def _read_feature(
         labels = as_labels(table, j, missing)
         rows = int(np.isfinite(labels.codes).sum())
         few = min(MOST_LEVELS, max(rows / 2, min(rows - 1, 5), 2))
-        if not categorical and len(labels.levels) > few:
-            return "free text"
+        if not categorical:
+            if len(labels.levels) > 4 * few or len(set(map(gist, labels.levels))) > few:
+                return "free text"
+            labels = merge_spellings(table, j, labels)
         return "constant" if len(labels.levels) < 2 else labels
     numbers = as_numbers(table, j, missing)
     present = numbers[~np.isnan(numbers)] if np.isnan(numbers).any() else numbers

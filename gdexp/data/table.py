@@ -1,6 +1,8 @@
 """A table as it was read, before any column is given a meaning."""
 
+import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -85,7 +87,7 @@ class Table:
 
 
 def _loose(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def is_numbers(cells: Cells) -> bool:
@@ -109,7 +111,8 @@ def from_arrow(column: Any) -> Cells:
     """One of the two kinds of column, from any Arrow type."""
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        return np.asarray(column.cast(pa.float64(), safe=False))
+        with suppress(pa.ArrowInvalid):  # An integer too long for a float keeps its digits as text.
+            return np.asarray(column.cast(pa.float64()))
     if pa.types.is_nested(kind) or pa.types.is_binary(kind):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
     text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")

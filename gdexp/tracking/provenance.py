@@ -16,7 +16,7 @@ from gdexp.text import user_path
 
 # The libraries that can change a number come first; a run is reused only under the same ones.
 _COMPUTING = ("numpy", "scipy", "numba", "llvmlite", "pyarrow", "scikit-learn")
-_READING = ("python-calamine", "charset-normalizer")
+_READING = ("python-calamine", "chardet")
 _OTHERS = ("hydra-core", "omegaconf", "mlflow", "pandas")
 
 

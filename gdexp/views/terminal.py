@@ -208,7 +208,8 @@ def _next_steps(page: Page, sweep: Sweep, groups: list[Contest]) -> None:
             f"Reused {reused:,} of {count(len(sweep.entries), 'run')}; tracking.reuse=false repeats them."
         )
     page.line(f"Results: {near(sweep.folder / 'results.csv')}")
-    page.line(f"Compare: {program()} ui    or    {program()} report")
+    page.line(f"Compare: {program()} ui")
+    page.line(f"Report:  {program()} report")
     uri = sweep.location.named
     typed = uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
     for contest in groups[:_MOST_DETAILED]:

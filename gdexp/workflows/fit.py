@@ -1,7 +1,7 @@
 """One fit on arrays. It writes nothing, and needs neither Hydra nor MLflow."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -71,8 +71,9 @@ class Result:
         else:
             one_row = np.ndim(X) == 1 and len(self.recipe.columns) > 2
             headings, columns = None, list(as_matrix([X] if one_row else X).T)
-        scores = score_table(self.recipe, self.theta, table_in_memory("X", headings, columns))
-        return scores.values
+        # Unlike a file, X never holds the target.
+        recipe = replace(self.recipe, columns=self.recipe.columns[:-1])
+        return score_table(recipe, self.theta, table_in_memory("X", headings, columns)).values
 
 
 def _as_given(classes: list[str]) -> NDArray[Any]:

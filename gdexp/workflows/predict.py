@@ -49,7 +49,7 @@ def predict(
     values = {key.removeprefix("dataset."): _value(text) for key, text in keys.items()}
     reading = instantiate("dataset", Reading, values | {"path": typed})
     missing = [*recipe.na_values, *as_list(reading.na_values)]
-    table = read_table(path, replace(reading, na_values=missing))
+    table = read_table(path, replace(reading, na_values=missing), verbatim=True)
     cells = [_texts(column) for column in table.columns]
     rows, closing = len(table.rows), closing_rows(table)
     table.keep(np.arange(rows) < rows - len(closing))

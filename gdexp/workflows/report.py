@@ -28,7 +28,7 @@ def write_report(sweep: Sweep, store: Store, output: Path | None) -> None:
     output = output or sweep.folder / "report.html"
     output.write_text(html, "utf-8")
     page = Page()
-    page.line(f"Report:  {near(output)}")
+    page.line(f"Written: {near(output)}")
     page.line()
     page.paragraph(finding, "bold")
     page.show()

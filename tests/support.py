@@ -1,0 +1,133 @@
+"""Small tables with known answers, and ways to run gdexp and read back what it did."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from gdexp.cli import main
+from gdexp.tracking.connection import connect
+from gdexp.tracking.location import Location
+
+CHECKOUT = Path(__file__).parents[1]
+PUBLIC = CHECKOUT.parent / "shared" / "data"
+needs_public_data = pytest.mark.skipif(
+    not PUBLIC.is_dir(), reason="no public data beside the checkout"
+)
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+MAIN_SWEEP = "-m", "optimizer.lr=0.1,0.01,0.001"
+
+# Its optimum is θ = (0.8, 2.2), with J = 0.08.
+X, Y = np.arange(1.0, 6.0), np.array([3.0, 5, 8, 9, 12])
+TABLE_A = "x,y\n1,3\n2,5\n3,8\n4,9\n5,12\n"
+
+
+def regression(seed, rows=40, columns=3):
+    random = np.random.default_rng(seed)
+    x = random.standard_normal((rows, columns)) + random.standard_normal(columns)
+    return x, x @ random.standard_normal(columns) + 1 + 0.3 * random.standard_normal(rows)
+
+
+def with_ones(x):
+    return np.column_stack([np.ones(len(x)), x])
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.003)
+    return answer
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@dataclass
+class Said:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        """Both streams, with wrapped lines joined."""
+        return " ".join((self.out + self.err).split())
+
+
+class Project:
+    """A launch directory."""
+
+    def __init__(self, root, capture=None):
+        self.root, self.capture = root, capture
+
+    def write(self, name, content):
+        (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def run(self, *words, status=0):
+        """The command line in this process, which spares each test MLflow's import."""
+        self.capture.readouterr()
+        said = Said(main(list(words)), *self.capture.readouterr())
+        assert said.status == status, said
+        return said
+
+    def start(self, *words, **options):
+        environment = os.environ | {"PYTHONPATH": str(CHECKOUT)} | options.pop("env", {})
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        command = [*options.pop("prefix", []), sys.executable, "-m", "gdexp", *words]
+        return subprocess.Popen(command, env=environment, **{"cwd": self.root} | pipes | options)
+
+    def shell(self, *words, status=0, **options):
+        """The command line in a process of its own."""
+        process = self.start(*words, **options)
+        out, err = process.communicate(timeout=200)
+        assert process.returncode == status, (out, err)
+        return Said(status, out, err)
+
+    @property
+    def folder(self):
+        return max(self.root.glob("outputs/*/results.csv")).parent
+
+    @property
+    def results(self):
+        return read_csv(self.folder / "results.csv")
+
+    def artifact(self, row, name):
+        return self.root / "outputs" / "artifacts" / row["run_id"] / "artifacts" / name
+
+    def theta(self, row=None):
+        path = self.artifact(row or self.results[0], "theta.json")
+        return json.loads(path.read_text("utf-8"))["theta"]
+
+    def bits(self):
+        """Every number of the latest sweep, as written."""
+        files = ("theta.json", "curve.csv")
+        return {
+            r["name"]: [self.artifact(r, name).read_bytes() for name in files] for r in self.results
+        }
+
+    def client(self, uri=None):
+        return connect(Location(self.root, uri), create=False)
+
+    def runs(self, uri=None):
+        client = self.client(uri)
+        return client.search_runs([e.experiment_id for e in client.search_experiments()])

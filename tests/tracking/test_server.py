@@ -1,0 +1,109 @@
+"""A team's store: a real `mlflow server` on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+
+import pytest
+
+from tests.support import TABLE_A, posix_only, wait_until
+
+pytestmark = posix_only
+SECRET = "hunter2secret"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def answers(port):
+    with suppress(OSError):
+        (connection := HTTPConnection("127.0.0.1", port, timeout=5)).request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False
+
+
+@contextmanager
+def mlflow_server(folder, port):
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(port)]
+    command += ["--backend-store-uri", "sqlite:///team.db", "--uvicorn-opts", "--lifespan off"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
+    server = subprocess.Popen(command, cwd=folder, env=os.environ | quiet, start_new_session=True)
+    try:
+        wait_until(lambda: answers(port))
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_a_server_that_dies_mid_sweep_loses_nothing_and_no_secret_is_kept(
+    project, tmp_path_factory, monkeypatch
+):
+    port, home = free_port(), tmp_path_factory.mktemp("server")
+    uri = f"http://mei:{SECRET}@127.0.0.1:{port}"
+    project.write("a.csv", TABLE_A)
+    words = (
+        "-m",
+        "dataset=file",
+        "dataset.path=a.csv",
+        "optimizer.lr=geomspace(0.1,1,20)",
+        f"tracking.uri={uri}",
+    )
+    with mlflow_server(home, port):
+        process = project.start(*words)
+        wait_until(lambda: len(list(home.rglob("theta.json"))) >= 3)
+    out, err = process.communicate(timeout=60)
+    assert process.returncode == 1
+    assert "repeat the command" in err
+    assert [row["status"] for row in project.results] == ["converged"] * 20
+    waiting = {row["name"]: row["solve_seconds"] for row in project.results if not row["run_id"]}
+    assert waiting
+
+    with mlflow_server(home, port):
+        said = project.run(*words)
+        assert (
+            waiting.items()
+            <= {row["name"]: row["solve_seconds"] for row in project.results}.items()
+        )
+        runs = project.runs(uri)
+        assert [run.info.status for run in runs] == ["FINISHED"] * 20
+        assert "Set MLFLOW_TRACKING_URI" in project.run("report", status=1).err
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        run_id = project.results[-1]["run_id"][:8]
+        shown = [
+            project.run(*more)
+            for more in (["predict", run_id, "a.csv"], ["reproduce", run_id], ["report"], ["ui"])
+        ]
+    assert float(shown[0].out.split(",")[-1]) == pytest.approx(11.8)
+    assert "identical" in shown[1].out
+    assert SECRET not in out + err + said.text + "".join(each.text for each in shown)
+    files = [
+        path for folder in (project.root, home) for path in folder.rglob("*") if path.is_file()
+    ]
+    assert not [path for path in files if SECRET.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_an_unreachable_server_is_reported_within_fifteen_seconds(project, listening):
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        if listening:
+            mute.listen()
+        began = time.monotonic()
+        said = project.run(
+            f"tracking.uri=http://mei:{SECRET}@127.0.0.1:{mute.getsockname()[1]}", status=1
+        )
+    assert time.monotonic() - began < 15
+    assert "does not answer" in said.err
+    assert SECRET not in said.err
+
+
+def test_a_folder_is_no_tracking_uri(project):
+    assert "sqlite:///FILE" in project.run("tracking.uri=./mlruns", status=1).err

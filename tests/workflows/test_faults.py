@@ -1,0 +1,124 @@
+"""Faults caused for real: signals, races, and file systems that refuse."""
+
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from tests.support import MAIN_SWEEP, is_gone, posix_only, wait_until
+
+pytestmark = posix_only
+MANY = "-m", "objective=parabola", "optimizer.lr=geomspace(0.01,0.4,30)"
+
+
+def stored(project, status):
+    """A glance that is quick enough to time a signal by."""
+    database = project.root / "outputs" / "mlflow.db"
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True, timeout=0)) as db,
+    ):
+        return db.execute("select count(*) from runs where status = ?", [status]).fetchone()[0]
+    return 0
+
+
+def interruptible():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A test runner in the background ignores it.
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+def test_ctrl_c_stops_a_compiled_loop_and_keeps_what_finished(project, launcher):
+    words = "-m", "optimizer.tol=0", f"hydra/launcher={launcher}"
+    process = project.start(*words, "optimizer.max_iter=10,1e14", preexec_fn=interruptible)
+    wait_until(lambda: stored(project, "FINISHED") == 1)
+    time.sleep(0.3)
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    _, err = process.communicate(timeout=2)
+    assert process.returncode == 130
+    assert "Repeat the command" in err
+    assert "Traceback" not in err
+    wait_until(lambda: all(map(is_gone, family)), 5)
+    assert [row["status"] for row in project.results] == ["max_iter", "pending"]
+    assert "Reused 1 of 2" in project.run(*words, "optimizer.max_iter=10,20").out
+
+
+def test_after_kills_at_every_stage_one_run_stands_for_each_config(project):
+    moments = [
+        lambda: (project.root / "outputs" / ".store.lock").exists(),  # creating the store
+        lambda: (project.root / "outputs" / "mlflow.db").exists(),
+        lambda: stored(project, "RUNNING"),
+        lambda: stored(project, "FINISHED") > 8 and stored(project, "RUNNING"),
+    ]
+    for moment in moments:
+        process = project.start(*MANY)
+        wait_until(moment)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        process.communicate()
+        wait_until(lambda family=family: all(map(is_gone, family)), 5)
+    project.shell(*MANY)
+    runs = project.runs()
+    assert [run.info.status for run in runs] == ["FINISHED"] * 30
+    assert len({run.data.params["optimizer.lr"] for run in runs}) == 30
+    assert stored(project, "RUNNING") == 0
+
+
+def test_a_killed_command_leaves_no_worker_in_a_long_loop(project):
+    process = project.start("-m", "optimizer.tol=0", "optimizer.max_iter=10,1e14")
+    wait_until(lambda: stored(project, "FINISHED") == 1)
+    family = psutil.Process(process.pid).children(recursive=True)
+    assert family
+    process.kill()
+    process.communicate()
+    wait_until(lambda: all(map(is_gone, family)), 5)
+
+
+def test_four_commands_start_together_on_a_new_store(project):
+    processes = [
+        project.start(*MAIN_SWEEP, f"optimizer.tol=1e-{digits}") for digits in (7, 8, 9, 10)
+    ]
+    outputs = [process.communicate(timeout=200) for process in processes]
+    assert [process.returncode for process in processes] == [0] * 4, outputs
+    assert sorted(e.name for e in project.client().search_experiments()) == ["Default", "gdexp"]
+    assert [run.info.status for run in project.runs()] == ["FINISHED"] * 12
+
+
+def test_a_deleted_experiment_is_named(project):
+    project.run()
+    project.client().delete_experiment(project.runs()[0].info.experiment_id)
+    assert "experiment gdexp was deleted" in project.run(status=1).err
+
+
+def mounted(project, options):
+    """A command prefix that runs it in a private file system with these options."""
+    script = f'mount -t tmpfs -o {options} none "$PWD" && cd "$PWD" && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*prefix, "true"], cwd=project.root).returncode
+    ):
+        assert not os.environ.get("CI"), "CI must be able to mount"
+        pytest.skip("cannot mount a private file system")
+    return prefix
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("ro", "folder that you can write to"),
+        ("size=200k", "Free some"),
+        ("size=1500k", "Free some"),
+    ],
+)
+def test_a_full_or_read_only_disk_gets_a_clear_message(project, options, message):
+    said = project.shell(*MANY, status=1, prefix=mounted(project, options))
+    assert message in said.err
+    assert "Traceback" not in said.err
+    assert len(said.err.splitlines()) < 5
