@@ -100,7 +100,9 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
             "iterations",
             "final_loss",
         ):
-            expect(page.get_by_role("columnheader").filter(has_text=heading).first).to_be_in_viewport()
+            expect(
+                page.get_by_role("columnheader").filter(has_text=heading).first
+            ).to_be_in_viewport()
         expect(page.get_by_text("converged")).to_have_count(3)
 
         fresh = page.context.browser.new_page()

@@ -1,0 +1,31 @@
+"""Time gdexp beside its peers, and print a Markdown table: python -m benchmarks [NAME ...]"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import calls, sweeps
+
+ALL = (
+    sweeps.small,
+    sweeps.tall,
+    sweeps.many,
+    sweeps.sgd,
+    calls.fit_sgd,
+    calls.fit_analytic,
+    calls.read_csv,
+)
+BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BY_NAME)}")
+parser.add_argument("--repeats", type=int, default=5)
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BY_NAME):
+    parser.error(f"no benchmark is named {unknown.pop()}")
+
+print("| Work | gdexp (s) | Peer | Peer (s) | Peer ÷ gdexp | Target |\n|---|--:|---|--:|--:|--:|")
+for name in arguments.names or BY_NAME:
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in BY_NAME[name](Path(scratch), arguments.repeats):
+            print(row, flush=True)

@@ -1,0 +1,57 @@
+"""Single calls in a warm process."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from sklearn.linear_model import SGDRegressor
+
+import gdexp
+from benchmarks.measure import Row, frame, table, timed
+from gdexp.data.prepare import load
+from gdexp.settings.datasets import File
+
+
+def fit_sgd(scratch: Path, repeats: int) -> Iterator[Row]:
+    peer = SGDRegressor(penalty=None, learning_rate="constant", eta0=1e-4, max_iter=20, tol=None)
+    for shape in ((1_000_000, 10), (200_000, 100)):
+        x, y = table(*shape)
+        ours = partial(gdexp.fit, x, y, gdexp.SGD(lr=1e-4, max_epochs=20), standardize=False)
+        np.testing.assert_allclose(ours().theta[1:], peer.fit(x, y).coef_, atol=0.04)
+        work = "`fit`, SGD, 20 epochs on {:,} × {}".format(*shape)
+        yield Row(
+            work,
+            timed(ours, repeats),
+            "`SGDRegressor`",
+            timed(partial(peer.fit, x, y), repeats),
+            "3×",
+        )
+
+
+def fit_analytic(scratch: Path, repeats: int) -> Iterator[Row]:
+    for shape in ((200_000, 100), (20_000, 1000)):
+        x, y = table(*shape)
+        ours = partial(gdexp.fit, x, y, gdexp.Analytic())
+        peer = partial(np.linalg.lstsq, np.column_stack([np.ones(len(y)), x]), y)
+        np.testing.assert_allclose(ours().theta, peer()[0], atol=1e-11)
+        work = "`fit`, analytic on {:,} × {:,}".format(*shape)
+        yield Row(work, timed(ours, repeats), "`numpy.linalg.lstsq`", timed(peer, repeats), "2×")
+
+
+def read_csv(scratch: Path, repeats: int) -> Iterator[Row]:
+    path = scratch / "table.csv"
+    pa.csv.write_csv(pa.table(frame(1_000_000, 50)), path)
+    ours = partial(load, File(path=path.name), path, gdexp.LeastSquares())
+    peer = partial(pd.read_csv, path, engine="pyarrow")
+    np.testing.assert_array_equal(ours().design.y, peer()["y"])
+    yield Row(
+        "Load a 1,000,000 × 50 CSV",
+        timed(ours, repeats),
+        "pandas with pyarrow",
+        timed(peer, repeats),
+        "0.67×",
+    )
