@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -50,6 +51,7 @@ class Sweep:
         self.stock += [f"lr={rates}", f"tol={tolerances}", f"sgd_epochs={sgd_epochs}"]
         command([*self.ours, f"optimizer.lr={lrs[0]}"], scratch / "ours")
         command(EMPTY_RUN, scratch / "stock")
+        os.sync()  # Writing the table out must not slow whichever side runs first.
 
     def time(self, repeats: int) -> float:
         return timed(partial(command, self.ours, self.scratch / "ours"), repeats)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.core.compute import Array, Indices
-from gdexp.core.jit import inlined
+from gdexp.core.jit import compiled, inlined, prefetch
 from gdexp.core.oracles import Oracle
 from gdexp.core.problem import Problem
 from gdexp.core.rules import Rule
@@ -89,18 +89,30 @@ def advance(
             snapshots[slot, j] = theta[j]
 
 
+def _shuffle(draws: Array, rows: int, order: Indices) -> None:
+    """Fill `order` with permutations of the rows: Fisher and Yates's shuffle, inside out.
+
+    It is several times as fast as NumPy's, which would take a third of an epoch.
+    """
+    for base in range(0, len(order), rows):
+        for i in range(rows):
+            if i + 32 < rows:
+                prefetch(order, base + int(draws[base + i + 32] * (i + 33)))
+            j = base + min(int(draws[base + i] * (i + 1)), i)
+            order[base + i] = order[j]
+            order[j] = i
+
+
 def descend(
     problem: Problem, rule: Rule, pace: Pace, start: Array, grid: Indices, seed: int
 ) -> Iterator[Stretch]:
-    """Run to the cap, with a snapshot at each step of `grid` and at the end of each epoch.
-
-    Epoch e takes its rows in the order of the e-th `default_rng(seed).permutation(rows)`.
-    """
+    """Run to the cap, with a snapshot at each step of `grid` and at the end of each epoch."""
     oracle = problem.oracle(sampled=pace.per_epoch > 1)
     state = np.array([start] * 3)
     order = problem.all_rows
     kernel = problem.kernel(advance, rule, oracle, pace, state, order, 0, order, state)
-    random = np.random.default_rng(seed)
+    shuffle = compiled(_shuffle, state[0], 0, order) if pace.shuffled else _shuffle
+    random, draws = np.random.default_rng(seed), np.empty(0)
     step = 0
     while step < pace.total:
         marks = _marks(problem, pace, grid, step)
@@ -108,8 +120,9 @@ def descend(
         began = clock()
         if pace.shuffled and step % pace.per_epoch == 0:
             epochs = -((step - int(marks[-1])) // pace.per_epoch)
-            order = np.tile(problem.all_rows, (epochs, 1))
-            order = random.permuted(order, axis=1, out=order).ravel()
+            if len(draws) != epochs * pace.rows:
+                draws, order = np.empty(epochs * pace.rows), np.empty(epochs * pace.rows, np.int64)
+            shuffle(random.random(out=draws), pace.rows, order)
         kernel(rule, oracle, pace, state, order, step, marks, snapshots)
         yield Stretch(marks, snapshots, pace.epochs(marks), clock() - began)
         step = int(marks[-1])
@@ -134,7 +147,13 @@ def _marks(problem: Problem, pace: Pace, grid: Indices, step: int) -> Indices:
     if per_epoch == 1:
         return epoch_ends
     inside = grid[np.searchsorted(grid, step, "right") : np.searchsorted(grid, end, "right")]
-    marks = np.unique(np.concatenate([inside, epoch_ends, [end]]))[:most_marks]
+    marks = merged(inside, epoch_ends, np.array([end]))[:most_marks]
     if marks[-1] > step - step % per_epoch + per_epoch and marks[-1] < pace.total:
         return marks[marks <= marks[-1] - marks[-1] % per_epoch]
     return marks
+
+
+def merged(*ascending: Indices) -> Indices:
+    """The union of ascending steps. `np.unique` hashes them, which is many times slower."""
+    steps = np.sort(np.concatenate(ascending), kind="stable")
+    return steps[np.diff(steps, prepend=-1) > 0]

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from gdexp.core.compute import Array, Indices
-from gdexp.core.loop import Stretch
+from gdexp.core.loop import Stretch, merged
 from gdexp.core.problem import Problem
 from gdexp.settings.optimizers import Iterative
 
@@ -39,11 +40,17 @@ def curve_grid(problem: Problem, per_epoch: int, total: int) -> Indices:
     dense = EVERY_STEP
     if per_epoch > 1:  # Scoring one step can cost as much as a whole epoch of them.
         dense = max(20, min(dense, _SCORING_BUDGET // problem.scoring_cost))
+    return _grid(dense, per_epoch, total)
+
+
+@lru_cache(16)
+def _grid(dense: int, per_epoch: int, total: int) -> Indices:
     ratio = 1.01 if dense >= 1000 else 1.1
     sparse = dense * ratio ** np.arange(1, np.log(max(total / dense, 1)) / np.log(ratio))
     epoch_ends = np.arange(1, min(EVERY_EPOCH, total // per_epoch) + 1) * per_epoch
-    parts = np.arange(1, min(dense, total) + 1), sparse.astype(np.int64), epoch_ends, [total]
-    return np.unique(np.concatenate(parts))
+    return merged(
+        np.arange(1, min(dense, total) + 1), sparse.astype(np.int64), epoch_ends, np.array([total])
+    )
 
 
 def watch(

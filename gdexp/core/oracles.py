@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from gdexp.core.compute import Array, Indices
 from gdexp.core.jit import inlined, prefetch
 
-_ROWS_AHEAD = 12
+_ROWS_AHEAD = 24
 _DOUBLES_PER_CACHE_LINE = 8
 
 

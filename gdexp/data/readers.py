@@ -63,21 +63,19 @@ def _read_parquet(path: Path, reading: Reading) -> Table:
     with pyarrow.parquet.ParquetFile(pa.OSFile(str(path)), pre_buffer=False) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
         check_memory(rows, len(schema), _SMALLER)
-        columns = file.read().columns
-    # pandas stores its index last, where it would be taken for the target.
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    names = [name.strip() for name in schema.names]
-    kept = [j for j, name in enumerate(names) if not name.startswith("__index_level_")]
-    kept.sort(key=lambda j: names[j] not in index)
-    for j in kept:  # Frees each column's chunks as it goes.
-        columns[j] = from_arrow(columns[j])
-    return Table(
-        reading.path,
-        [names[j] for j in kept],
-        [columns[j] for j in kept],
-        _numbered(rows),
-        padded=False,
-    )
+        # pandas stores its index last, where it would be taken for the target.
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        wanted = [
+            name for name in dict.fromkeys(schema.names) if not name.startswith("__index_level_")
+        ]
+        wanted.sort(key=lambda name: name not in index)
+        # A few columns at a time, so that Arrow's copy of the table never stands whole.
+        most, names, columns = max(2, 2**22 // max(rows, 1)), [], []
+        for start in range(0, len(wanted), most):
+            part = file.read(wanted[start : start + most])
+            names += [name.strip() for name in part.column_names]
+            columns += map(from_arrow, part.columns)
+    return Table(reading.path, names, columns, _numbered(rows), padded=False)
 
 
 def _read_libsvm(opener: Opener, reading: Reading) -> Table:

@@ -11,7 +11,7 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override, OverrideType
-from hydra.errors import HydraException
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -80,20 +80,22 @@ class Planner:
         return chooses or override.is_hydra_override()
 
     def compose(self, overrides: list[Override]) -> DictConfig:
+        lines = [str(override.input_line) for override in overrides]
+        if (known := tuple(lines)) not in self._composed:
+            try:
+                config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
+            except MissingConfigException:
+                self._check_options(overrides)
+                raise
+            self._composed[known] = config
+        return self._composed[known]
+
+    def _check_options(self, overrides: list[Override]) -> None:
         for override in overrides:
             group, value = override.key_or_group, override.value()
-            if group in self.groups and value is not None:
-                options = self.loader.get_group_options(group, None, self.config_name, [])
-                if value not in options and not any(
-                    "searchpath" in o.key_or_group for o in overrides
-                ):
-                    raise GdexpError(f"Unknown {group} {value}. {suggestion(str(value), options)}")
-        lines = tuple(str(override.input_line) for override in overrides)
-        if lines not in self._composed:
-            self._composed[lines] = self.loader.load_configuration(
-                self.config_name, list(lines), RunMode.MULTIRUN
-            )
-        return self._composed[lines]
+            options = self.loader.get_group_options(group)
+            if options and value and value not in options:
+                raise GdexpError(f"Unknown {group} {value}. {suggestion(str(value), options)}")
 
     def plan(self) -> Plan:
         for override in self.typed:
@@ -111,7 +113,7 @@ class Planner:
         for config, chosen in self._configs(axes, resolver):
             run = resolver.resolve(config, chosen)
             runs.setdefault(run.identity, run)
-        check_all_used(resolver, self.loader.get_group_options, self._options)
+        check_all_used(resolver)
 
         tracking, report, workers = resolver.shared_settings()
         if tracking.experiment == "gdexp" and "tracking.experiment" not in resolver.typed:
@@ -171,11 +173,6 @@ class Planner:
             resolver.swept |= {o.key_or_group for o in values}
             config: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
             yield config, chosen
-
-    def _options(self, group: str, option: str) -> Config:
-        """One option of a group as it stands, for the hint that names who takes a key."""
-        composed = self.compose([self.parser.parse(f"{group}={option}")])
-        return dict(composed.get(group) or {})
 
     def _launch(self, master: DictConfig, structural: list[Override]) -> Launch | None:
         if master.hydra.runtime.choices["hydra/sweeper"] != "basic" or master.hydra.callbacks:

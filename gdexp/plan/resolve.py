@@ -1,13 +1,14 @@
 """Checking a composed config, and reducing it to the keys that bear on its result."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from gdexp.errors import GdexpError, listing, suggestion
+from gdexp.plan.hydra_api import PACKAGED_CONFIGS
 from gdexp.settings import datasets, objectives, optimizers
+from gdexp.settings.base import keys
 from gdexp.settings.objectives import needs_data
 from gdexp.settings.optimizers import Iterative
 from gdexp.settings.run import (
@@ -129,22 +130,30 @@ class Resolver:
         ]
 
 
+def _built_in(group: str) -> dict[str, type]:
+    """The classes behind the packaged options of a group."""
+    module = {"dataset": datasets, "objective": objectives, "optimizer": optimizers}[group]
+    classes = {name.lower(): found for name, found in vars(module).items() if name[0].isupper()}
+    options = sorted(file.stem for file in (PACKAGED_CONFIGS / group).glob("*.yaml"))
+    return {
+        option: classes[name] for option in options if (name := option.replace("_", "")) in classes
+    }
+
+
+def _takers(group: str, key: str) -> list[str]:
+    return [option for option, schema in _built_in(group).items() if key in keys(schema)]
+
+
 def _built_in_target(group: str, option: str | None) -> str:
     """A user's file with a packaged name may leave `_target_` out."""
-    module = {"dataset": datasets, "objective": objectives, "optimizer": optimizers}[group]
-    for name in vars(module):
-        if name.lower() == str(option).replace("_", "") and name[0].isupper():
-            return f"{module.__name__}.{name}"
+    if schema := _built_in(group).get(str(option)):
+        return f"{schema.__module__}.{schema.__name__}"
     raise GdexpError(
         f"The {group} config needs a _target_, such as gdexp.SGD or my_module.MyClass."
     )
 
 
-def check_all_used(
-    resolver: Resolver,
-    options: Callable[[str], list[str]],
-    contents: Callable[[str, str], Config],
-) -> None:
+def check_all_used(resolver: Resolver) -> None:
     """Refuse a key that no run uses, if it was typed or if nothing at all would take it."""
     for key in sorted((resolver.typed | resolver.swept) - resolver.used):
         group, _, name = key.partition(".")
@@ -155,7 +164,7 @@ def check_all_used(
             remedy = "The objective needs no data, so remove it."
         elif key in resolver.accepted:
             remedy = f"It needs {_NEEDS.get(key, 'other settings')}."
-        elif takers := [option for option in options(group) if name in contents(group, option)]:
+        elif takers := _takers(group, name):
             remedy = f"Remove it, or choose {group}={listing(takers).replace(', ', ' or ')}."
         else:
             known = sorted(k for k in resolver.accepted if k.startswith(f"{group}."))

@@ -16,6 +16,7 @@ from filelock import FileLock
 from gdexp.errors import GdexpError
 from gdexp.text import without_secrets
 from gdexp.tracking.location import Location, sqlite_uri
+from gdexp.tracking.sqlite import close_connections
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -57,8 +58,10 @@ def connect(location: Location, create: bool) -> "MlflowClient":
                 _FIRST_CONTACT_SECONDS
             )
             return client
+        if database:
+            close_connections(database)
         if database and database.is_file() and database.stat().st_size:
-            return MlflowClient(_uri_of_this_file(database))
+            return MlflowClient(location.uri)
         if not database:
             in_background(lambda: _ping(location.uri)).result(_FIRST_CONTACT_SECONDS)
         # MLflow's creation of its tables is neither locked nor atomic.
@@ -67,16 +70,11 @@ def connect(location: Location, create: bool) -> "MlflowClient":
             if not database:
                 return MlflowClient(location.uri)
             if not (database.is_file() and database.stat().st_size):
-                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                with tempfile.TemporaryDirectory() as scratch:
                     MlflowClient(sqlite_uri(draft := Path(scratch, "mlflow.db")))
+                    close_connections(draft)
                     shutil.copyfile(draft, database.with_suffix(".new")).replace(database)
-        return MlflowClient(_uri_of_this_file(database))
-
-
-def _uri_of_this_file(database: Path) -> str:
-    # MLflow keeps connections open for each URI, so a notebook would go on writing to a store
-    # that was deleted and made anew. The file's identity, in a harmless option, tells them apart.
-    return f"{sqlite_uri(database)}?timeout=20.{database.stat().st_ino}"
+        return MlflowClient(location.uri)
 
 
 def _ping(uri: str) -> None:

@@ -33,7 +33,7 @@ def write_result(
         (inner := draft / _ARTIFACTS).mkdir()
         write_json(inner / THETA, theta, indent=1)
         (inner / CONFIG).write_text(
-            yaml.safe_dump(config, allow_unicode=True, sort_keys=False), "utf-8"
+            yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
         )
         with (inner / CURVE).open("wb") as file:
             pa.csv.write_csv(pa.table(curve), file, pa.csv.WriteOptions(quoting_header="none"))

@@ -62,7 +62,6 @@ def reproduce(named: str, uri: str | None) -> int:
                 verdict, detail = _compare(store.artifacts(job.key), artifacts)
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)
             verdicts[job.key] = verdict, f"{detail} {changes}"
-            progress.advance(1)
 
     page = Page()
     for entry in entries:

@@ -1,8 +1,8 @@
 """The main job: plan the runs, compute those that the store lacks, record them, and compare."""
 
+import os
 import shutil
 from argparse import Namespace
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,7 @@ from gdexp.plan.hydra_api import argument_parser
 from gdexp.plan.inspection import asks_to_inspect, inspect
 from gdexp.plan.planner import Plan, make_plan
 from gdexp.text import command_line, count, without_secrets
-from gdexp.tracking.connection import StoreError, in_background
-from gdexp.tracking.files import read_result
+from gdexp.tracking.connection import in_background
 from gdexp.tracking.location import Location
 from gdexp.tracking.provenance import environment_tags, run_key
 from gdexp.tracking.store import Store
@@ -23,9 +22,13 @@ from gdexp.views.tables import result_rows, write_tables
 from gdexp.views.terminal import show_sweep
 from gdexp.workflows.dispatch import Dispatcher
 from gdexp.workflows.jobs import Digests, Job
+from gdexp.workflows.recording import Recorder, Task
+from gdexp.workflows.scribe import Scribe
 
 if TYPE_CHECKING:
     import pandas
+
+_MANY_RUNS = 60  # From here on, a second writer gains more than its start costs.
 
 
 def sweep_command(words: list[str]) -> int:
@@ -68,13 +71,6 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     return table
 
 
-@dataclass(frozen=True)
-class _Task:
-    entry: Entry
-    job: Job
-    tags: dict[str, str]
-
-
 def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
     root = Path.cwd()
     plan = make_plan(arguments, root)
@@ -95,29 +91,40 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
         Progress(len(entries)) as progress,
         Dispatcher(claim.pending, progress, plan.workers, plan.launch) as dispatcher,
     ):
+        many = len(entries) >= _MANY_RUNS and plan.workers != 1 and (os.cpu_count() or 1) > 1
+        scribe = Scribe(location, plan.tracking.experiment) if many else None
         try:
             dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))
-            digesting = in_background(lambda: _tasks(plan, done))
+            digesting = in_background(lambda: _tasks(plan, done, dispatcher))
             store = Store(location, create=True)
             store.use_experiment(plan.tracking.experiment, create=True)
             store.discard_abandoned(claim.has_ended)
             missing = _missing(digesting.result(), plan, store, claim)
             progress.advance(len(entries) - len(missing))
-            _compute_and_record(missing, store, dispatcher)
+            recorder = Recorder(store, scribe if len(missing) >= _MANY_RUNS else None)
+            results = dispatcher.results([task.job for task in missing.values()])
+            recorder.record((missing[job.key], folder) for job, folder in results)
+            if recorder.outage:
+                raise GdexpError(
+                    f"{recorder.outage} The results are safe in {plan.folder}; repeat the "
+                    "command to record them."
+                )
         except KeyboardInterrupt:
             progress.say(
-                f"{count(len(done.results), 'run')} of {len(entries):,} are recorded. "
+                f"{sum(bool(entry.run_id) for entry in entries):,} of {count(len(entries), 'run')} recorded. "
                 "Repeat the command to carry out the rest."
             )
             raise
         finally:
+            if scribe:
+                scribe.stop(0)
             if any(entry.status != "pending" for entry in entries):
                 write_tables(done)
                 done.save()
     return plan, done, store
 
 
-def _tasks(plan: Plan, done: Sweep) -> dict[str, _Task]:
+def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
     """The runs whose inputs can be read, by their keys."""
     root, points = done.location.root, plan.tracking.curve_points
     digests, tasks = Digests(), {}
@@ -135,11 +142,13 @@ def _tasks(plan: Plan, done: Sweep) -> dict[str, _Task]:
         }
         if inputs.data:
             tags["gdexp.data_digest"] = inputs.data
-        tasks[key] = _Task(entry, Job(run.config, root, points, key, inputs.stamp), tags)
+        tasks[key] = Task(entry, Job(run.config, root, points, key, inputs.stamp), tags)
+    if not plan.tracking.reuse:  # The store has no say, so there is no need to wait for it.
+        dispatcher.order([task.job for task in tasks.values()])
     return tasks
 
 
-def _missing(tasks: dict[str, _Task], plan: Plan, store: Store, claim: Claim) -> dict[str, _Task]:
+def _missing(tasks: dict[str, Task], plan: Plan, store: Store, claim: Claim) -> dict[str, Task]:
     """Fill in the runs that the store has, and give the rest."""
     if not plan.tracking.reuse:
         return tasks
@@ -150,28 +159,3 @@ def _missing(tasks: dict[str, _Task], plan: Plan, store: Store, claim: Claim) ->
         entry.reused = True
         shutil.rmtree(claim.pending / key, ignore_errors=True)
     return tasks
-
-
-def _compute_and_record(tasks: dict[str, _Task], store: Store, dispatcher: Dispatcher) -> None:
-    """If the store fails, the computing goes on, and the results wait in the sweep's folder."""
-    outage: StoreError | None = None
-    for job, folder in dispatcher.results([task.job for task in tasks.values()]):
-        entry, tags = tasks[job.key].entry, tasks[job.key].tags
-        record, artifacts = read_result(folder)
-        if "failure" in record:
-            entry.fail(record["failure"])
-        else:
-            try:
-                if not outage:
-                    entry.take(store.record(entry.name, job.config, tags, record, artifacts))
-            except StoreError as error:
-                outage = error
-            entry.metrics, entry.tags = record["metrics"], entry.tags | record["tags"]
-        if entry.run_id or "failure" in record:
-            shutil.rmtree(folder.rename(folder.with_name(f".{job.key}")))
-        dispatcher.progress.advance(1)
-    if outage:
-        raise GdexpError(
-            f"{outage} The results are safe in {dispatcher.pending.parent}; repeat the command "
-            "to record them."
-        )

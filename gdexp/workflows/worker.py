@@ -6,7 +6,6 @@ It ends when its input closes, so it cannot outlive the command that started it.
 import gc
 import logging
 import os
-import pickle
 import signal
 import sys
 import time
@@ -16,6 +15,7 @@ from threading import Thread
 from typing import Any
 
 from gdexp.errors import GdexpError
+from gdexp.workflows.child import messages
 
 PROGRESS = "\x1e"  # starts a line that is a passing status, not a message
 UNRECOVERABLE = 3  # the exit status when trying again cannot help
@@ -32,11 +32,10 @@ class _Relay(logging.Handler):
             print(PROGRESS + record.getMessage())
 
 
-def _listen(messages: "SimpleQueue[Any]") -> None:
+def _listen(inbox: "SimpleQueue[Any]") -> None:
     try:
-        with open(os.dup(0), "rb") as pipe:  # noqa: PTH123
-            while True:
-                messages.put(pickle.load(pipe))
+        for message in messages(os.fdopen(os.dup(0), "rb")):
+            inbox.put(message)
     finally:
         if sys.platform != "win32":
             os.killpg(0, signal.SIGTERM)  # A launcher's local processes go too.
@@ -46,8 +45,8 @@ def _listen(messages: "SimpleQueue[Any]") -> None:
 def main() -> None:
     gc.set_threshold(100_000)
     sys.setswitchinterval(0.0005)  # Threads come back from compiled code often.
-    messages: SimpleQueue[Any] = SimpleQueue()
-    Thread(target=_listen, args=[messages], daemon=True).start()
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    Thread(target=_listen, args=[inbox], daemon=True).start()
     log = logging.getLogger("gdexp")
     log.addHandler(_Relay())
     log.setLevel(logging.DEBUG)
@@ -56,9 +55,9 @@ def main() -> None:
     from gdexp.workflows.compute import Bench, carry_out_chunk
 
     bench = Bench()
-    if first := messages.get():
+    if first := inbox.get():
         bench.warm_up(first)
-    jobs, pending, workers, launcher = messages.get()
+    jobs, pending, workers, launcher = inbox.get()
     try:
         if launcher:
             from gdexp.plan.launchers import launch

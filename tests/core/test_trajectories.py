@@ -43,6 +43,14 @@ def test_batch_descent_follows_its_closed_form(seed, reduction, l2, columns):
     assert result.curve["step"].tolist() == list(range(41))
 
 
+def permutation(random, rows):
+    order = np.arange(rows)
+    for i, draw in enumerate(random.random(rows)):
+        j = int(draw * (i + 1))
+        order[[i, j]] = order[[j, i]]
+    return order
+
+
 def slow_descent(x, y, optimizer, objective, seed, steps):
     """The papers' equations, one line each."""
     design, rows = with_ones(x), len(y)
@@ -50,7 +58,7 @@ def slow_descent(x, y, optimizer, objective, seed, steps):
     per_epoch, random, batches = -(-rows // batch), np.random.default_rng(seed), []
     while len(batches) < steps:
         shuffled = batch < rows and optimizer.shuffle
-        order = random.permutation(rows) if shuffled else np.arange(rows)
+        order = permutation(random, rows) if shuffled else np.arange(rows)
         batches += [order[start : start + batch] for start in range(0, rows, batch)]
 
     def gradient(theta, chosen):

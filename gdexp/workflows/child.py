@@ -1,0 +1,64 @@
+"""A helper process that runs one of gdexp's modules and is fed through its standard input."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+
+class Child:
+    """Ctrl-C does not reach it: its owner decides how it ends."""
+
+    def __init__(self, module: str, errors: int) -> None:
+        # It must find this same gdexp, installed or not, and no user's file by accident.
+        paths = [os.environ.get("PYTHONPATH", "")]
+        if (checkout := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
+            paths.insert(0, str(checkout))
+        own = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "PYTHONIOENCODING": "utf-8"}
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=os.environ | own | {"OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        assert self.process.stdin and self.process.stdout
+        self._input, self.output = self.process.stdin, self.process.stdout
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):  # A child that has died is noticed by its silence.
+            self._input.write(pickle.dumps(message))
+            self._input.flush()
+
+    def stop(self, patience: float = 0.0) -> None:
+        """Close its input, and after `patience` seconds end it and all that it started."""
+        with suppress(OSError):
+            self._input.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(patience)
+        if sys.platform == "win32":
+            subprocess.run(
+                ["taskkill", "/T", "/F", "/PID", str(self.process.pid)], capture_output=True
+            )
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGTERM)
+                try:
+                    self.process.wait(0.5)
+                except subprocess.TimeoutExpired:
+                    os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+def messages(pipe: IO[bytes]) -> Iterator[Any]:
+    """What comes through a pipe, until its other end closes."""
+    with pipe, suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(pipe)
