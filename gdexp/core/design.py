@@ -130,7 +130,7 @@ class Design(Shared):
         super().__init__()
         self.x, self.y = frozen(x), frozen(y)
         self.intercept, self.standardize, self.scale_target = intercept, standardize, scale_target
-        self.count, self.size = len(y), x.shape[1] + intercept
+        self.count, self.size = len(y), int(x.shape[1]) + intercept
 
     @once
     def standard(self) -> Coordinates:

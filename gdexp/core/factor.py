@@ -1,5 +1,6 @@
 """A square root of XᵀX + penalty that keeps the digits, whatever the shape and rank of X."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,17 +69,21 @@ def _by_qr(design: Design, penalty: Array) -> Factor:
     def triangle(span: slice) -> Array:
         upper = np.empty((0, design.size))
         for block in blocks(span, max(4 * design.size, 2**17 // design.size)):
-            upper = np.linalg.qr(np.vstack([upper, coordinates.rows(design.x[block])]), mode="r")
+            upper = _triangle([upper, coordinates.rows(design.x[block])])
         return upper
 
     parts = [*over_rows(triangle, design.count, design.size), np.diag(np.sqrt(penalty))]
-    upper = np.linalg.qr(np.vstack(parts), mode="r")
+    upper = _triangle(parts)
     norms = np.linalg.norm(upper, axis=0)
     norms[norms == 0] = 1.0
     _, values, vectors = np.linalg.svd(upper / norms)
     values, vectors = _within_rank(values, vectors, _noise(design, coordinates) / norms)
     root, inverse = values[:, None] * vectors * norms, (vectors / norms).T / values
     return Factor(coordinates, penalty, root, inverse, _error(values, design.size))
+
+
+def _triangle(parts: list[Array]) -> Array:
+    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
 
 
 def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: float) -> Factor:
@@ -95,7 +100,8 @@ def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: fl
 def singular_pairs(matrix: Array) -> tuple[Array, Array]:
     """Singular values, falling, and right singular vectors of a matrix that is not tall."""
     squares, left = np.linalg.eigh(matrix @ matrix.T)
-    if squares[0] > 1e-6 * squares[-1]:
+    # Squaring costs digits. More are given up where a true SVD would take many seconds.
+    if squares[0] > (1e-6 if len(matrix) <= WIDE else 1e-10) * squares[-1]:
         values = np.sqrt(squares[::-1])
         return values, (left[:, ::-1] / values).T @ matrix
     vectors, values, _ = np.linalg.svd(matrix.T, full_matrices=False)
@@ -105,7 +111,7 @@ def singular_pairs(matrix: Array) -> tuple[Array, Array]:
 def _noise(design: Design, coordinates: Coordinates) -> Array:
     """The norm that each column had before centring, which sets the size of its roundings."""
     norms = np.hypot(design.standard.center, design.standard.scale) / coordinates.scale
-    return np.sqrt(design.count) * np.concatenate([np.ones(coordinates.lead), norms])
+    return np.concatenate([np.ones(coordinates.lead), norms]) * math.sqrt(design.count)
 
 
 def _within_rank(values: Array, vectors: Array, noise: Array) -> tuple[Array, Array]:

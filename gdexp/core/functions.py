@@ -124,7 +124,7 @@ class UserProblem(FunctionProblem):
 
     def __init__(self, objective: Any, design: Design | None) -> None:
         self.objective, self.design = objective, design
-        self.data = design.matrix if design else ()
+        self.data: tuple[Array, ...] = design.matrix if design else ()
         start = np.zeros(design.size) if design else getattr(objective, "start", None)
         if start is None:
             raise GdexpError(
@@ -152,7 +152,7 @@ class UserProblem(FunctionProblem):
         return self.design.coordinates if self.design else super().coordinates
 
     def excess(self, thetas: Array) -> Array:
-        return np.array([self._loss(theta) for theta in thetas]) - self.facts.floor
+        return np.array([self._loss(theta) - self.facts.floor for theta in thetas])
 
     def oracle(self, sampled: bool) -> Oracle:
         return _UserOracle(self.objective, self.data)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils
 from numba.extending import intrinsic, overload, overload_method, register_jitable
 
 from gdexp.core.compute import Stopwatch
@@ -80,7 +80,7 @@ def inlined_exactly(function: Function) -> Function:
 
 
 def _expose(name: str, typer: Callable[..., Any]) -> None:
-    overload_method(types.BaseNamedTuple, name, strict=False, jit_options=_INLINED)(typer)
+    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_INLINED)(typer)
 
 
 # Numba cannot cache a kernel that takes functions, but it can one that takes named tuples
@@ -102,7 +102,7 @@ def prefetch(matrix: Any, offset: int) -> None:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
-    double = types.float64
+    double = numba.float64
     return double(double, double, double), lambda _, builder, __, values: builder.fma(*values)
 
 
@@ -116,7 +116,7 @@ def _prefetch(context: Any, matrix: Any, offset: Any) -> Any:
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
 
-    return types.void(matrix, types.intp), generate
+    return numba.void(matrix, numba.intp), generate
 
 
 _BUILT_IN = {"strict": False, "jit_options": {**_INLINED, "fastmath": False}}

@@ -1,21 +1,19 @@
-"""Least squares and logistic regression."""
+"""What least squares and logistic regression share: rows, a penalty and the curvature."""
 
 from abc import abstractmethod
 
 import numpy as np
 
-from gdexp.core.compute import EPS, Array, blocks, once
+from gdexp.core.compute import EPS, Array, once
 from gdexp.core.design import Coordinates, Design
-from gdexp.core.exact import Solution, refine
 from gdexp.core.factor import Factor, factorize, is_wide, singular_pairs
-from gdexp.core.newton import logistic_optimum, sigmoid, softplus
 from gdexp.core.oracles import Gram, LogLoss, Oracle, Rows, SquaredError
 from gdexp.core.problem import Curvature, Problem
 from gdexp.settings.objectives import DataLoss
 
 # A full spectrum of higher rank would cost more than most runs.
 LARGEST_SPECTRUM = 2000
-_FACTORING = {"standard", "standard_gram", "factor"}
+FACTORING = {"standard", "standard_gram", "factor"}
 
 
 class LinearProblem(Problem):
@@ -54,9 +52,18 @@ class LinearProblem(Problem):
         factor = self.factor
         if factor.penalty_apart or (factor.unique and self.size > LARGEST_SPECTRUM):
             return Curvature(self._largest_eigenvalue())
-        values, vectors = singular_pairs(self.root)
+        if self._rows_are_eigenvectors:
+            values = np.linalg.norm(self.root, axis=1)
+            vectors = self.root / values[:, None]
+        else:
+            values, vectors = singular_pairs(self.root)
         squares = np.maximum(values, EPS**2 * values[0]) ** 2
         return Curvature(float(squares[0]), squares, vectors)
+
+    @property
+    def _rows_are_eigenvectors(self) -> bool:
+        """A wide design is factored by its SVD, which may be in the optimizer's coordinates."""
+        return is_wide(self.design) and self.design.standardize
 
     def _largest_eigenvalue(self) -> float:
         from scipy.sparse.linalg import LinearOperator, eigsh
@@ -103,7 +110,7 @@ class LinearProblem(Problem):
         else:
             steps |= {"matrix"}
         if uses_curvature:
-            steps |= {"longest_row"} if sampled else {*_FACTORING, "root", "spectrum"}
+            steps |= {"longest_row"} if sampled else {*FACTORING, "root", "spectrum"}
         return self._seconds(steps)
 
     def _seconds(self, steps: set[str]) -> float:
@@ -122,177 +129,3 @@ class LinearProblem(Problem):
     def predictions(self, theta: Array, x: Array) -> Array:
         lead = self.coordinates.lead
         return np.asarray(x @ theta[lead:] + theta[:lead].sum())
-
-
-class LeastSquaresProblem(LinearProblem):
-    quadratic = True
-    loss = SquaredError()
-    bend = 1.0
-
-    def __init__(self, design: Design, objective: DataLoss) -> None:
-        super().__init__(design, objective)
-        self.loss_scale = design.coordinates.y_scale**2
-        self.scoring_cost = min(self.count, self.size) * self.size
-        # Roundings of the target, seen through a typical row.
-        standard, own = design.standard, design.coordinates
-        target = np.hypot(standard.y_center - own.y_center, standard.y_scale) / own.y_scale
-        row = np.hypot(standard.center - own.center, standard.scale) / own.scale
-        self.rounding = 64 * EPS * float(target / np.hypot(own.lead, np.linalg.norm(row)))
-
-    @once
-    def solution(self) -> Solution:
-        """The optimum in the user's units; of many, the shortest in the optimizer's."""
-        design, factor = self.design, self.factor
-        first = np.zeros(self.size) if is_wide(design) else factor.solve(design.standard_gram[1])
-        solution = refine(design, factor, factor.coordinates.to_user(first))
-        if factor.unique:
-            return solution
-        theta = self.coordinates.from_user(solution.theta)
-        surplus = self.coordinates.step_to_user(theta - self.identifiable(theta))
-        return refine(design, factor, solution.theta - surplus)
-
-    @property
-    def solution_seconds(self) -> float:
-        return self._seconds({*_FACTORING, "solution"})
-
-    @once
-    def _optimum(self) -> Array:
-        design = self.design
-        theta = self.coordinates.from_user(self.solution.theta)
-        if design.standardize and design.intercept and not is_wide(design):
-            # Converting the intercept cancels large offsets; its normal equation does not.
-            gram, pull = design.gram
-            theta[0] = (pull[0] - gram[0, 1:] @ theta[1:]) / gram[0, 0]
-        return theta
-
-    @property
-    def optimum(self) -> Array:
-        return self._optimum
-
-    def reported_optimum(self, theta: Array) -> Array:
-        return self.solution.theta
-
-    @property
-    def optimal_loss(self) -> float:
-        return self.weight * self.solution.squares / 2 / self.loss_scale
-
-    def excess(self, thetas: Array) -> Array:
-        errors = thetas - self.optimum
-        heights = errors @ self.root.T
-        doubled = np.einsum("ij,ij->i", heights, heights)
-        if self.factor.penalty_apart:
-            doubled += errors**2 @ self.penalty
-        return np.asarray(doubled / 2)
-
-    @once
-    def _normal_equations(self) -> Gram:
-        gram, pull = self.design.gram
-        return Gram(self.weight * gram + np.diag(self.penalty), self.weight * pull)
-
-    def oracle(self, sampled: bool) -> Oracle:
-        direct = sampled or is_wide(self.design) or self.size > 2 * self.count
-        return super().oracle(sampled) if direct else self._normal_equations
-
-    def step_cost(self, batch: int) -> int:
-        return super().step_cost(min(batch, self.size) if batch >= self.count else batch)
-
-    def training_score(self, theta: Array, loss: float) -> dict[str, float]:
-        # The loss already holds the squares, which saves each run a pass over the data.
-        penalty = self.coordinates.from_user(theta) ** 2 @ self.penalty / 2 * self.loss_scale
-        squares = 2 * (loss - float(penalty)) / self.weight
-        return {"r2": 1 - squares / self._total_squares if self._total_squares else np.nan}
-
-    @once
-    def _total_squares(self) -> float:
-        return _squares_about_mean(self.design.y)
-
-    def quality(self, theta: Array, x: Array, y: Array) -> dict[str, float]:
-        residuals = self.predictions(theta, x) - y
-        squares, total = float(residuals @ residuals), _squares_about_mean(y)
-        return {"loss": squares / 2 / len(y), "r2": 1 - squares / total if total else np.nan}
-
-
-def _squares_about_mean(y: Array) -> float:
-    return float(np.var(y - y[0])) * len(y)  # The shift makes a constant exactly 0.
-
-
-class LogisticProblem(LinearProblem):
-    """Targets are 0 and 1."""
-
-    loss = LogLoss()
-    bend = 0.25
-
-    def __init__(self, design: Design, objective: DataLoss) -> None:
-        super().__init__(design, objective)
-        self.bounded_gradient = not self.l2
-        self.scoring_cost = self.count * (self.size + 40)
-        self.rounding = 1e-13 / float(np.sqrt(self.longest_row))
-        self.signs = 1 - 2 * design.y  # A row's loss is softplus(sign·θᵀx).
-        self.unbounded = self.optimum is None
-
-    @once
-    def _optimum(self) -> Array | None:
-        theta = logistic_optimum(self.design, self.factor)
-        if theta is None:
-            return None
-        if not self.design.standardize:
-            theta = self.factor.coordinates.to_user(theta)
-        return self.identifiable(theta)
-
-    @property
-    def optimum(self) -> Array | None:
-        return self._optimum
-
-    @once
-    def _at_optimum(self) -> tuple[Array, Array, float]:
-        """Each row's exponent and error probability at θ*, and J*."""
-        assert self.optimum is not None
-        exponents = self.signs * (self.design.matrix[0] @ self.optimum)
-        loss = self.weight * softplus(exponents).sum() + self.optimum**2 @ self.penalty / 2
-        return exponents, sigmoid(exponents), float(loss)
-
-    @property
-    def optimal_loss(self) -> float:
-        return 0.0 if self.optimum is None else self._at_optimum[2]
-
-    def excess(self, thetas: Array) -> Array:
-        errors = thetas if self.optimum is None else thetas - self.optimum
-        total = np.zeros(len(thetas))
-        for block in blocks(slice(0, self.count), max(64, 2**15 // len(thetas))):
-            shifts = errors @ self.design.matrix[0][block].T
-            shifts *= self.signs[block]
-            total += self._row_excess(shifts, block).sum(axis=1)
-        return np.asarray(self.weight * total + errors**2 @ self.penalty / 2)
-
-    def _row_excess(self, shifts: Array, block: slice) -> Array:
-        if self.optimum is None:
-            return softplus(shifts)
-        # Each row's rise above its tangent at θ*. The tangents add up to nothing there, and
-        # what is left has no terms to cancel.
-        exponents, doubts = self._at_optimum[0][block], self._at_optimum[1][block]
-        if np.abs(shifts).max() < 10:
-            rise = np.log1p(doubts * np.expm1(shifts))
-        else:
-            near = np.log1p(doubts * np.expm1(np.clip(shifts, -10, 10)))
-            far = softplus(exponents + shifts) - softplus(exponents)
-            rise = np.where(np.abs(shifts) < 10, near, far)
-        return np.asarray(np.maximum(rise - doubts * shifts, 0))
-
-    @once
-    def _spectrum_at_optimum(self) -> Curvature:
-        if self.optimum is None or self.spectrum.vectors is None:
-            return Curvature(self.spectrum.largest)
-        basis, doubts = self.spectrum.vectors, self._at_optimum[1]
-        rows = self.design.matrix[0] @ basis.T
-        rows *= np.sqrt(self.weight * doubts * (1 - doubts))[:, None]
-        values, vectors = np.linalg.eigh(rows.T @ rows + (basis * self.penalty) @ basis.T)
-        values = np.maximum(values[::-1], EPS * values[-1])
-        return Curvature(float(values[0]), values, vectors[:, ::-1].T @ basis)
-
-    def optimum_curvature(self, start: Array) -> Curvature:
-        return self._spectrum_at_optimum
-
-    def quality(self, theta: Array, x: Array, y: Array) -> dict[str, float]:
-        margins = self.predictions(theta, x)
-        loss = float(softplus((1 - 2 * y) * margins).mean())
-        return {"loss": loss, "accuracy": float(np.mean((margins >= 0) == y))}

@@ -71,7 +71,7 @@ def advance(
     marks: Indices,
     snapshots: Array,
 ) -> None:
-    """Step from `step` on, and copy θ at each mark. `order` starts with the current epoch's rows."""
+    """Step from `step` on, and copy θ at each mark. `order` starts at the current epoch."""
     theta, gradient, spare = state[0], state[1], state[2]
     epoch_start, start = 0, step % pace.per_epoch * pace.batch
     for slot in range(len(marks)):
@@ -155,5 +155,5 @@ def _marks(problem: Problem, pace: Pace, grid: Indices, step: int) -> Indices:
 
 def merged(*ascending: Indices) -> Indices:
     """The union of ascending steps. `np.unique` hashes them, which is many times slower."""
-    steps = np.sort(np.concatenate(ascending), kind="stable")
-    return steps[np.diff(steps, prepend=-1) > 0]
+    steps: Indices = np.sort(np.concatenate(ascending), kind="stable")
+    return np.compress(np.diff(steps, prepend=-1) > 0, steps)

@@ -89,7 +89,7 @@ def watch(
             seconds += took * (steps[end - 1] - done) / (steps[-1] - done)
             columns = steps[:end], epochs[:end], excess[:end], thetas[:end, :drawn]
             if (kept := grid[np.searchsorted(grid, steps[:end])] == steps[:end]).any():
-                points.append(tuple(column[kept] for column in columns))  # type: ignore[arg-type]
+                points.append(tuple(column[kept] for column in columns))
             last = tuple(column[-1:] for column in columns)  # type: ignore[assignment]
             theta, lowest = thetas[end - 1], excess[:end].min()
             for name in [name for name, share in waiting.items() if lowest <= share * initial]:

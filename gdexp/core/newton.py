@@ -12,12 +12,12 @@ _MOST_STEPS = 200
 
 def softplus(z: Array) -> Array:
     """log(1 + eᶻ), for any z."""
-    return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
+    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
 
 
 def sigmoid(z: Array) -> Array:
     small = np.exp(-np.abs(z))
-    return np.where(z < 0, small, 1.0) / (1 + small)
+    return np.asarray(np.where(z < 0, small, 1.0) / (1 + small))
 
 
 def logistic_optimum(design: Design, factor: Factor) -> Array | None:

@@ -51,7 +51,7 @@ class LogLoss(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """The mean gradient of some rows, or under `summed` their sum and their share of the penalty."""
+    """The mean gradient of some rows, or their sum with their share of the penalty."""
 
     loss: SquaredError | LogLoss
     x: Array

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.core.compute import Array
+from gdexp.core.jit import inlined
 
 
 class Plain(NamedTuple):
@@ -29,6 +30,13 @@ class Plain(NamedTuple):
         return 1.0
 
 
+@inlined
+def _coast(beta: float, velocity: Array, theta: Array, gradient: Array, rate: float) -> None:
+    for j in range(len(theta)):
+        velocity[j] = beta * velocity[j] - rate * gradient[j]
+        theta[j] += velocity[j]
+
+
 class HeavyBall(NamedTuple):
     """v ← β·v − η·g, then θ ← θ + v. Polyak (1964)."""
 
@@ -39,10 +47,7 @@ class HeavyBall(NamedTuple):
         return theta
 
     def update(self, theta: Array, gradient: Array, rate: float) -> None:
-        velocity = self.velocity
-        for j in range(len(theta)):
-            velocity[j] = self.beta * velocity[j] - rate * gradient[j]
-            theta[j] += velocity[j]
+        _coast(self.beta, self.velocity, theta, gradient, rate)
 
     def stability(self) -> float | None:
         return 2 * (1 + self.beta)
@@ -63,8 +68,11 @@ class LookAhead(NamedTuple):
             spare[j] = theta[j] + self.beta * velocity[j]
         return spare
 
-    update = HeavyBall.update  # type: ignore[misc]
-    gain = HeavyBall.gain  # type: ignore[misc]
+    def update(self, theta: Array, gradient: Array, rate: float) -> None:
+        _coast(self.beta, self.velocity, theta, gradient, rate)
+
+    def gain(self) -> float:
+        return 1 / (1 - self.beta)
 
     def stability(self) -> float | None:
         return 2 * (1 + self.beta) / (1 + 2 * self.beta)

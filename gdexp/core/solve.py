@@ -12,7 +12,8 @@ from gdexp.core.custom import descend_custom
 from gdexp.core.design import Design
 from gdexp.core.functions import LandscapeProblem, UserProblem
 from gdexp.core.landscapes import surface
-from gdexp.core.linear import LeastSquaresProblem, LogisticProblem
+from gdexp.core.least_squares import LeastSquaresProblem
+from gdexp.core.logistic import LogisticProblem
 from gdexp.core.loop import descend
 from gdexp.core.method import plan_method, starting_point
 from gdexp.core.monitor import curve_grid, watch

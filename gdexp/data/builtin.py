@@ -62,7 +62,7 @@ def _synthetic(settings: Synthetic) -> Sample:
 
 def _blobs(settings: Blobs) -> Sample:
     check_memory(settings.n_samples, 2 * settings.degree, "Lower dataset.n_samples.")
-    y = np.arange(settings.n_samples) % 2.0
+    y = (np.arange(settings.n_samples) % 2).astype(float)
     x = np.random.default_rng(settings.seed).standard_normal((len(y), 2))
     x += (y[:, None] - 0.5) * settings.separation / np.sqrt(2)
     return Sample(x, y, ["x1", "x2"], classes=["0", "1"])

@@ -40,7 +40,8 @@ _QUANTITY = re.compile(
     rf"{decorated(f'{POINT}|{COMMA}')} *(?:[^\d\s.,+-][^\d\s]{{0,9}}[23]?(?: [a-z]{{1,2}})?|\+)"
 )
 _TOTAL = re.compile(
-    r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|合 *计|总 *计|合計|總計|总和|小计|平均值?)"
+    r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average"
+    r"|合 *计|总 *计|合計|總計|总和|小计|平均值?)"
     r" *[:：]?",
     re.IGNORECASE,
 )

@@ -67,7 +67,7 @@ def merge_spellings(table: Table, j: int, labels: Labels) -> Labels:
 
 
 def _recode(codes: Array, values: Sequence[float]) -> Array:
-    return np.append(values, np.nan)[np.nan_to_num(codes, nan=len(values)).astype(int)]
+    return np.take(np.append(values, np.nan), np.nan_to_num(codes, nan=len(values)).astype(int))
 
 
 def _text(table: Table, j: int, missing: Missing) -> Text:
@@ -99,7 +99,7 @@ def as_numbers(table: Table, j: int, missing: Missing) -> Array:
     if (infinite := np.isinf(values)).any():
         _refuse(table, j, infinite, "is not a finite number")
     codes = [float(v) for v in missing if not isinstance(v, str) or _is_plain(v)]
-    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+    return np.asarray(np.where(np.isin(values, codes), np.nan, values) if codes else values)
 
 
 def as_labels(table: Table, j: int, missing: Missing) -> Labels:
@@ -131,18 +131,24 @@ def _parse(table: Table, j: int, text: Text) -> Array:
     if table.decimal == "point" or (table.decimal is None and table.delimiter != ";"):
         with suppress(pa.ArrowInvalid):
             return np.asarray(text.cast(pa.float64()))
-    text = pc.utf8_normalize(text, "NFKC")
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
     point, comma = (_matches(text, f"^{cells.decorated(p)}$") for p in (cells.POINT, cells.COMMA))
     decimal = _decimal(table, j, text, point, comma)
     filled = np.asarray(text.is_valid())
     if (stray := filled & ~(comma if decimal == "comma" else point)).any():
         _refuse(table, j, stray, "is not a number")
-    _check_symbols(table, j, text, filled)
-    other = r"\." if decimal == "comma" else ","
-    digits = pc.replace_substring_regex(text, rf"{cells.SYMBOL}|[ '’)]|{other}", "")
-    for old, new in (("−", "-"), ("(", "-"), (",", ".")):
-        digits = pc.replace_substring(digits, old, new)
-    return np.asarray(digits.cast(pa.float64()))
+    ignored = [
+        _symbol(table, j, text, filled),
+        " ",
+        "'",
+        "’",
+        ")",
+        "." if decimal == "comma" else ",",
+    ]
+    for old, new in (*((sign, "") for sign in ignored if sign), ("−", "-"), ("(", "-"), (",", ".")):
+        text = pc.replace_substring(text, old, new)
+    return np.asarray(text.cast(pa.float64()))
 
 
 def _matches(text: Text, pattern: str) -> Mask:
@@ -167,17 +173,19 @@ def _decimal(table: Table, j: int, text: Text, point: Mask, comma: Mask) -> str:
     return "point"
 
 
-def _check_symbols(table: Table, j: int, text: Text, filled: Mask) -> None:
-    """A currency or percent sign is dropped only if every cell has the same one."""
-    if not _matches(text, cells.SYMBOL).any():
-        return
-    found = pc.struct_field(pc.extract_regex(text, f"(?P<symbol>{cells.SYMBOL})"), 0).fill_null("")
-    counts = pc.value_counts(found.filter(filled)).to_pylist()
-    usual = max(counts, key=lambda entry: entry["counts"])["values"]
-    if len(counts) > 1:
-        odd = filled & np.asarray(pc.not_equal(found, usual))
+def _symbol(table: Table, j: int, text: Text, filled: Mask) -> str:
+    """The currency or percent sign to drop. Every cell must have it, and no other."""
+    signed = _matches(text, cells.SYMBOL)
+    if not signed.any():
+        return ""
+    symbol = re.findall(cells.SYMBOL, text[int(signed.argmax())].as_py())[0]
+    others = _matches(pc.replace_substring(text, symbol, ""), f"{cells.SYMBOL}|[A-DF-Z]")
+    same = np.asarray(pc.match_substring(text, symbol).fill_null(False)) & ~others
+    if (same != filled).any():
+        odd = filled & ~same if 2 * same.sum() > filled.sum() else signed
         _refuse(table, j, odd, "differs from the rest in its unit", "Use one unit in the column.")
-    table.notices.append(f"Read {table.names[j]} without its {usual} sign.")
+    table.notices.append(f"Read {table.names[j]} without its {symbol} sign.")
+    return str(symbol)
 
 
 def _refuse(table: Table, j: int, rows: Mask, problem: str, remedy: str = "") -> NoReturn:

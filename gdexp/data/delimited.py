@@ -183,7 +183,7 @@ class _Reader:
                 raise GdexpError(
                     f"Row {self.layout.first + 1 + index} of {source} has "
                     f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}: "
-                    f"{row.text[:60]!r}. Mend the row; a cell that holds the delimiter needs quotes."
+                    f"{row.text[:60]!r}. Mend the row; a cell with a delimiter needs quotes."
                 )
             notes += any(cells)
         if notes:

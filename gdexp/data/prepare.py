@@ -89,7 +89,7 @@ def as_matrix(x: Any) -> Any:
 
 
 def _are_clean(x: Any, y: Any) -> bool:
-    """Whether there is nothing to decide: all finite numbers, and no column that may be constant."""
+    """Whether there is nothing to decide: all finite numbers, and no constant column."""
     types = [*(x.dtypes if hasattr(x, "columns") else [x.dtype]), y.dtype]
     if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in types):
         return False
@@ -125,8 +125,8 @@ def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
         held = round(settings.test_fraction * len(y))
         if not 0 < held < len(y):
             raise GdexpError(
-                f"dataset.test_fraction={settings.test_fraction} of {len(y):,} rows leaves one side "
-                "of the split empty. Choose a fraction nearer to 0.5, or 0."
+                f"dataset.test_fraction={settings.test_fraction} of {len(y):,} rows leaves one "
+                "side of the split empty. Choose a fraction nearer to 0.5, or 0."
             )
         chosen = np.random.default_rng([settings.seed, 1]).permutation(len(y)) < held
         x, y, test = x[~chosen], y[~chosen], (x[chosen], y[chosen])

@@ -70,7 +70,8 @@ def _read_parquet(path: Path, reading: Reading) -> Table:
         ]
         wanted.sort(key=lambda name: name not in index)
         # A few columns at a time, so that Arrow's copy of the table never stands whole.
-        most, names, columns = max(2, 2**22 // max(rows, 1)), [], []
+        most, names = max(2, 2**22 // max(rows, 1)), []
+        columns: list[Cells] = []
         for start in range(0, len(wanted), most):
             part = file.read(wanted[start : start + most])
             names += [name.strip() for name in part.column_names]

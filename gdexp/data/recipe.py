@@ -1,7 +1,7 @@
 """How named columns become features. It is stored with θ, so that new rows get the same."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ class Recipe:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Recipe":
-        return cls(**stored | {"inputs": [Input(**entry) for entry in stored["inputs"]]})
+        return replace(cls(**stored), inputs=[Input(**entry) for entry in stored["inputs"]])
 
     @property
     def names(self) -> list[str]:

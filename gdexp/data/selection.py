@@ -138,8 +138,8 @@ def _read_target(table: Table, j: int, missing: Missing, two_classes: bool) -> A
         )
     if kind in ("text", "dates"):
         raise GdexpError(
-            f"The target {table.names[j]} of {table.source} holds {kind}, not numbers. Name another "
-            "column in dataset.target, or use objective=logistic for two classes."
+            f"The target {table.names[j]} of {table.source} holds {kind}, not numbers. Name "
+            "another column in dataset.target, or use objective=logistic for two classes."
         )
     return as_numbers(table, j, missing)
 

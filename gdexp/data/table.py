@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gdexp.core.compute import Array, Indices
+from gdexp.core.compute import Indices
 from gdexp.errors import GdexpError, suggestion
 
 Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
-Cells = Array | Text  # Numbers have NaN for a missing cell.
+Cells = Any  # such text, or a NumPy array of numbers with NaN for a missing cell
 Mask = NDArray[np.bool_]
 
 

@@ -80,7 +80,7 @@ class Resolver:
 
         config: Config = {"seed": top.seed}
         explicit = {"seed"} if top.seed else set()
-        built = {}
+        built: dict[str, Any] = {}
         for group in ("objective", "optimizer", "dataset"):
             if group != "dataset" or needs_data(type(built["objective"])):
                 built[group], config[group], changed = self._group(group, sections[group], chosen)

@@ -98,7 +98,7 @@ def build(config: Config, group: str, root: Path) -> Any:
 
 def dotted(config: Config) -> dict[str, Any]:
     """A config as `group.key` → value, the way it is typed."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, node in config.items():
         if isinstance(node, dict):
             flat |= {f"{name}.{key}": value for key, value in node.items() if key != "_target_"}

@@ -60,5 +60,6 @@ def save_views(sweep: Sweep, store: Store) -> tuple[str, str]:
         ],
     }
     store.tag_experiment(f"mlflow.sharedViewState.{key}", json.dumps(view))
-    path = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={key}"
+    path = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+    path += f"&viewStateShareKey={key}"
     return path, f"{path}&compareRunsMode=CHART"

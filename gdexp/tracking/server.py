@@ -18,9 +18,10 @@ def serve(location: Location, listener: socket.socket) -> None:
     import uvicorn
     from flask import request
     from mlflow import server
+    from mlflow.server import constants
 
-    os.environ[server.BACKEND_STORE_URI_ENV_VAR] = location.uri
-    os.environ[server.ARTIFACT_ROOT_ENV_VAR] = location.artifacts.as_uri()
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = location.uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = location.artifacts.as_uri()
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
 
     @server.app.after_request

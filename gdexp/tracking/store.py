@@ -191,9 +191,7 @@ class Store:
             ids = ", ".join(run.info.run_id[: len(prefix) + 6] for run in runs)
             raise GdexpError(f"Several run ids start with {prefix}: {ids}. Type more of it.")
         if not runs:
-            raise GdexpError(
-                f"No run id starts with {prefix} in {self.location}. A sweep's results.csv has its ids."
-            )
+            raise GdexpError(f"No run id starts with {prefix} in {self.location}. See results.csv.")
         return _stored(runs[0])
 
     def artifacts(self, run_id: str) -> Path:

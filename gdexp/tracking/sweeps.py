@@ -49,6 +49,15 @@ class Entry:
     def notices(self) -> list[str]:
         return self.tags.get("gdexp.notices", "").splitlines()
 
+    @property
+    def samples(self) -> bool:
+        return 0 < (self.flat.get("optimizer.batch_size") or 0) < self.metrics.get("n_samples", 0)
+
+    @property
+    def limit_is_sharp(self) -> bool:
+        """Whether descent diverges past `lr_limit`. For sampling and logistic it need not."""
+        return "lr_limit" in self.metrics and not self.samples and "accuracy" not in self.metrics
+
     def take(self, stored: Stored) -> None:
         self.run_id, self.metrics, self.tags = stored.run_id, stored.metrics, stored.tags
 
@@ -132,8 +141,8 @@ def open_sweep(folder: Path | None, uri: str | None) -> tuple[Sweep, Store]:
             entry.fail(run.get("failure", "It was deleted from the store, or never finished."))
     if not stored:
         raise GdexpError(f"{location} holds no run of {folder}. Repeat the sweep's command.")
-    facts = (manifest[key] for key in ("experiment", "command", "varied"))
-    return Sweep(folder, location, *facts, entries, manifest["point"]), store
+    facts = {key: manifest[key] for key in ("experiment", "command", "varied", "point")}
+    return Sweep(folder, location, entries=entries, **facts), store
 
 
 def _with_secrets(masked: str | None) -> str | None:

@@ -33,7 +33,8 @@ def _values(runs: Iterable[Entry], key: str) -> str:
 def _winner(contest: Contest) -> str | None:
     if not contest.ranking:
         if contest.reference:
-            return f"The analytic solution has a loss of {number(contest.reference.metrics['final_loss'], 6)}."
+            loss = number(contest.reference.metrics["final_loss"], 6)
+            return f"The analytic solution has a loss of {loss}."
         return f"Every setting diverged, so none wins. {contest.runs[0].reason}"
     best, rivals = contest.ranking[0], contest.ranking[1:]
     name = spoken(best.name)
@@ -53,7 +54,8 @@ def _winner(contest: Contest) -> str | None:
             f", against {number(rivals[0].gap, 3)} for {spoken(rivals[0].name)}" if rivals else ""
         )
         opening = "no setting closes 99.99% of the gap, and it" if figure == "gap" else "it"
-        return f"{name} wins: {opening} ends with the smallest {figure}, {number(best.gap, 3)}{against}."
+        smallest = f"the smallest {figure}, {number(best.gap, 3)}"
+        return f"{name} wins: {opening} ends with {smallest}{against}."
     seeds = f" (the median of {len(best.runs)} seeds)" * (len(best.runs) > 1)
     closes = f"closes 99.99% of the gap in {count(best.cost, 'epoch')}{seeds}"
     if not rivals:
@@ -63,7 +65,8 @@ def _winner(contest: Contest) -> str | None:
     if rivals[0].cost == best.cost:
         return f"{name} ties with {spoken(rivals[0].name)}: each {closes}."
     ratio = number(rivals[0].cost / best.cost, 3) if best.cost else "∞"
-    return f"{name} wins: it {closes}, {ratio} times as fast as the next best, {spoken(rivals[0].name)}."
+    margin = f"{ratio} times as fast as the next best, {spoken(rivals[0].name)}"
+    return f"{name} wins: it {closes}, {margin}."
 
 
 def _method(setting: Setting) -> str:
@@ -106,9 +109,11 @@ def _tolerances(contest: Contest) -> str | None:
         return None
 
     def price(run: Entry) -> str:
-        return f"{count(run.metrics['iterations'], 'iteration')} for a distance of {number(run.metrics['distance'], 2)}"
+        cost = count(run.metrics["iterations"], "iteration")
+        return f"{cost} for a distance of {number(run.metrics['distance'], 2)}"
 
-    sentence = f"tol = {_values(good[:1], 'optimizer.tol')} is the loosest that converges, at {price(good[0])}"
+    sentence = f"tol = {_values(good[:1], 'optimizer.tol')} is the loosest that converges"
+    sentence += f", at {price(good[0])}"
     if len(good) > 1:
         sentence += f"; {_values(good[-1:], 'optimizer.tol')} costs {price(good[-1])}"
     if false := [run for run in runs if run.status == "stalled"]:
@@ -121,7 +126,7 @@ def _tolerances(contest: Contest) -> str | None:
 def _head_start(contest: Contest) -> str | None:
     """A sampling method that is nearly there before a full batch has moved."""
     methods = [method.best.typical for method in contest.methods]
-    sampled = [run for run in methods if run.flat.get("optimizer.batch_size")]
+    sampled = [run for run in methods if run.samples]
     if (
         len(methods) != 2
         or len(sampled) != 1
@@ -145,9 +150,8 @@ def _overshoot(contest: Contest) -> str | None:
     """On a parabola, η·L alone decides the shape of the path."""
     if contest.varied != ["optimizer.lr"] or "objective.curvature" not in contest.runs[0].flat:
         return None
-    if not all(
-        "predicted_iterations" in run.metrics or run.status == "diverged" for run in contest.runs
-    ):
+    plain = ("lr_limit" in run.metrics and "beta" not in run.metrics for run in contest.runs)
+    if not all(plain) or any(run.status == "oscillating" for run in contest.runs):
         return None
 
     def manner(run: Entry) -> str:
@@ -163,11 +167,9 @@ def _overshoot(contest: Contest) -> str | None:
         f"η = {_values(runs, 'optimizer.lr')} {manner(runs[0])}"
         for runs in grouped(contest.runs, manner)
     )
-    limit = contest.runs[0].metrics.get("lr_limit")
-    return (
-        limit
-        and f"{'; '.join(parts)}; the turning points are 1/L = {number(limit / 2)} and 2/L = {number(limit)}."
-    )
+    limit = contest.runs[0].metrics["lr_limit"]
+    turns = f"1/L = {number(limit / 2)} and 2/L = {number(limit)}"
+    return f"{'; '.join(parts)}; the turning points are {turns}."
 
 
 class Growth(NamedTuple):
@@ -176,6 +178,11 @@ class Growth(NamedTuple):
     method: str
     runs: list[Entry]
     exponents: dict[str, float]
+
+    @property
+    def law(self) -> str:
+        powers = self.exponents.items()
+        return " · ".join(SIZES[key] + f"{power:.1f}".translate(_RAISED) for key, power in powers)
 
 
 def growths(sweep: Sweep) -> list[Growth]:
@@ -211,9 +218,6 @@ def growth_findings(fits: list[Growth]) -> list[str]:
         f"{run.flat['optimizer.name']} takes {number(run.metrics['solve_seconds'], 2)} s"
         for run in largest
     )
-    laws = (
-        f"{' · '.join(SIZES[key] + f'{power:.1f}'.translate(_RAISED) for key, power in fit.exponents.items())} for {fit.method}"
-        for fit in fits
-    )
+    laws = (f"{fit.law} for {fit.method}" for fit in fits)
     rows, features = size(largest[0])
     return [f"Time grows as {listing(laws)}.", f"At {rows:,} × {features:,}, {listing(times)}."]

@@ -7,7 +7,7 @@ import numpy as np
 from gdexp.data.recipe import Recipe
 from gdexp.text import number
 from gdexp.views.comparison import Contest
-from gdexp.views.figures import Curves, shown_settings
+from gdexp.views.curves import Curves, shown_settings
 from gdexp.views.findings import spoken
 from gdexp.views.plot import INK, PALETTE, Figure, Trace, axis, numbers, scatter, thinned
 
@@ -135,7 +135,8 @@ def classified(model: dict[str, Any], point: list[float] | None) -> str:
     if not recipe.classes:
         return f", and predicts {number(score, 6)} at ({where})"
     chance = number(1 / (1 + np.exp(-abs(score))), 3)
-    return f", and puts the new point ({where}) in class {recipe.classes[score >= 0]}, with probability {chance}"
+    chosen = recipe.classes[score >= 0]
+    return f", and puts the new point ({where}) in class {chosen}, with probability {chance}"
 
 
 def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figure | None:
@@ -182,7 +183,8 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
     }
     traces = [
         scatter(
-            *inputs[:, y == code],
+            inputs[0, y == code],
+            inputs[1, y == code],
             f"{recipe.target} = {label}",
             PALETTE[code],
             "markers",

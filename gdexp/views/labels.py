@@ -34,7 +34,7 @@ def label(config: Config, keys: list[str]) -> str:
 
 def subject(config: Config) -> str:
     """What a run works on: a file, a built-in dataset or a landscape."""
-    dataset = config.get("dataset", config["objective"])
+    dataset = config.get("dataset") or config["objective"]
     return PurePath(dataset["path"]).name if dataset.get("path") else str(dataset["name"])
 
 

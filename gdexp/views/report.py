@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from gdexp.data.recipe import Recipe
 from gdexp.text import number
 from gdexp.tracking.sweeps import Entry, Sweep
-from gdexp.views import figures, geometry
+from gdexp.views import costs, geometry
 from gdexp.views.comparison import Contest, contests
+from gdexp.views.curves import Curves, descent
 from gdexp.views.findings import findings, growth_findings, growths, spoken
 from gdexp.views.labels import figure_cells
 from gdexp.views.plot import Figure
@@ -24,7 +25,7 @@ _MOST_SECTIONS, _MOST_THETAS, _FIRST_STEPS = 12, 100, 5
 class Sources(NamedTuple):
     """How to get a run's curve, its theta.json, and its problem for drawing."""
 
-    curve: figures.Curves
+    curve: Curves
     model: Callable[[Entry], dict[str, Any]]
     scene: Callable[[Entry], geometry.Scene | None]
 
@@ -34,7 +35,7 @@ def render(sweep: Sweep, sources: Sources) -> tuple[str, str]:
     groups, body = contests(sweep), []
     if fits := growths(sweep):
         finding, *more = growth_findings(fits)
-        body += [_paragraph(" ".join(more), "lead"), *map(_figure, figures.scaling(fits))]
+        body += [_paragraph(" ".join(more), "lead"), *map(_figure, costs.scaling(fits))]
     else:
         sections = [_section(sweep, contest, sources) for contest in groups[:_MOST_SECTIONS]]
         finding = sections[0][0]
@@ -87,11 +88,11 @@ def _section(sweep: Sweep, contest: Contest, sources: Sources) -> tuple[str, lis
     drawn = [
         fit if len(contest.runs) == 1 else None,
         None if recipe else path,
-        figures.tolerances(contest),
-        figures.descent(contest, curve),
-        figures.rates(contest),
-        figures.rate_by_tolerance(contest),
-        figures.seed_shares(contest),
+        costs.tolerances(contest),
+        descent(contest, curve),
+        costs.rates(contest),
+        costs.rate_by_tolerance(contest),
+        costs.seed_shares(contest),
         path if recipe else None,
         fit if len(contest.runs) > 1 else None,
     ]
@@ -127,7 +128,8 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], kin
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     body = "".join(line(row, "td") for row in rows)
-    return f'<h3>{escape(title)}</h3><div class="scroll {kind}"><table><thead>{line(header, "th")}</thead>{body}</table></div>'
+    table = f"<table><thead>{line(header, 'th')}</thead>{body}</table>"
+    return f'<h3>{escape(title)}</h3><div class="scroll {kind}">{table}</div>'
 
 
 def _summary(contest: Contest) -> str:
@@ -156,7 +158,7 @@ def _summary(contest: Contest) -> str:
     return _table("Each method at its best η", header, rows)
 
 
-def _first_steps(contest: Contest, curves: figures.Curves) -> str:
+def _first_steps(contest: Contest, curves: Curves) -> str:
     tables = []
     for run in contest.runs:
         w, slope = curves(run)["theta_0"], curves(run)["gradient_0"]

@@ -174,10 +174,9 @@ def _details(page: Page, contest: Contest, store: Store, named: bool) -> None:
         :6
     ]:
         metrics = runs[0].metrics
-        sufficient = runs[0].flat.get("optimizer.batch_size") or "accuracy" in metrics
         page.paragraph(
             f"{runs[0].flat['optimizer.name']} is stable for 0 < η < {number(metrics['lr_limit'])}"
-            + (", and may be beyond." if sufficient else ".")
+            + ("." if runs[0].limit_is_sharp else ", and may be beyond.")
         )
     if edges := [method for method in contest.methods if method.edge]:
         cases = (
@@ -205,7 +204,8 @@ def _reasons(page: Page, runs: list[Entry]) -> None:
 def _next_steps(page: Page, sweep: Sweep, groups: list[Contest]) -> None:
     if reused := sum(run.reused for run in sweep.entries):
         page.line(
-            f"Reused {reused:,} of {count(len(sweep.entries), 'run')}; tracking.reuse=false repeats them."
+            f"Reused {reused:,} of {count(len(sweep.entries), 'run')}; "
+            "tracking.reuse=false repeats them."
         )
     page.line(f"Results: {near(sweep.folder / 'results.csv')}")
     page.line(f"Compare: {program()} ui")

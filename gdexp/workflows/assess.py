@@ -36,7 +36,7 @@ def assess(
             }
         if not problem.factor.unique:
             notices.append(
-                f"θ is not unique: the columns are dependent, with rank {len(problem.factor.root):,} "
-                f"of {problem.size:,}. The loss and the fitted values are unique."
+                f"θ is not unique: dependent columns leave a rank of {len(problem.factor.root):,} "
+                f"in {problem.size:,}. The loss and the fitted values are unique."
             )
     return replace(outcome, metrics=outcome.metrics | finite(metrics)), notices

@@ -111,7 +111,7 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
                 )
         except KeyboardInterrupt:
             progress.say(
-                f"{sum(bool(entry.run_id) for entry in entries):,} of {count(len(entries), 'run')} recorded. "
+                f"Recorded {count(sum(bool(entry.run_id) for entry in entries), 'run')}. "
                 "Repeat the command to carry out the rest."
             )
             raise

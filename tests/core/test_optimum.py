@@ -33,7 +33,7 @@ def rational_solution(design, y, penalty=None):
 @given(seeds, st.integers(0, 11), st.integers(0, 30), st.booleans(), st.sampled_from([0, 0.5]))
 def test_offsets_and_mixed_scales_cost_no_digits(seed, offset, spread, standardize, l2):
     x, y = regression(seed)
-    x = (x + [10.0**offset, 0, 0]) * [1, 10.0**spread, 10.0**-spread]
+    x = (x + np.array([10.0**offset, 0, 0])) * [1, 10.0**spread, 10.0**-spread]
     penalty = l2 * len(y) * np.array([0, *(x.var(axis=0) if standardize else [1, 1, 1])])
     result = gdexp.fit(x, y, Analytic(), LeastSquares(l2=l2), standardize=standardize)
     # The deviations in a standardized penalty are themselves rounded.

@@ -10,7 +10,8 @@ from tests.support import CHECKOUT, X, Y, regression
 
 
 def test_fit_loads_neither_mlflow_nor_hydra_and_writes_nothing(tmp_path):
-    code = f"import sys; sys.path.insert(0, {str(CHECKOUT)!r}); import gdexp; gdexp.fit([1, 2, 4], [2, 3, 4]).predict([5]);"
+    code = f"import sys; sys.path.insert(0, {str(CHECKOUT)!r}); import gdexp;"
+    code += "gdexp.fit([1, 2, 4], [2, 3, 4]).predict([5]);"
     code += "assert not {'mlflow', 'hydra', 'omegaconf'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())

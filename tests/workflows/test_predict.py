@@ -19,7 +19,8 @@ def test_the_runs_own_preparation_is_applied_to_new_rows(project):
     assert f"predict {prefix} 房价.csv" in said.out
     training.unlink()
 
-    rows = "id;Size;note;城市\n007;1,5;=1+1;上海\n110101199003074514;4;@x;北京\n3;;-a;上海\n4;1;;广州\n合计;6,5;;\n"
+    rows = "id;Size;note;城市\n007;1,5;=1+1;上海\n110101199003074514;4;@x;北京\n"
+    rows += "3;;-a;上海\n4;1;;广州\n合计;6,5;;\n"
     project.write("new.csv", rows.encode("gbk"))
     said = project.run("predict", prefix, "new.csv", "-o", "out.csv")
     written = read_csv(project.root / "out.csv")

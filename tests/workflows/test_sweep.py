@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shlex
+import shutil
 import subprocess
 from decimal import Decimal
 
@@ -16,6 +17,17 @@ from gdexp.plan.hydra_api import PACKAGED_CONFIGS
 from tests.support import MAIN_SWEEP, PUBLIC, TABLE_A, needs_public_data, posix_only, read_csv
 
 FILE = "dataset=file", "dataset.path=a.csv"
+SPY = """
+import sys
+
+def spy(event, details):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        open("contacted", "a").write(repr(details))
+        raise OSError
+
+sys.addaudithook(spy)
+open("spying", "w").close()
+"""
 
 
 def column(project, name):
@@ -88,9 +100,7 @@ def test_on_diabetes_two_rates_reach_the_cap_and_say_why(project):
 
 @posix_only
 def test_nothing_is_contacted_and_no_telemetry_id_is_made(project):
-    spy = "import sys\ndef spy(event, details):\n    if event in ('socket.connect', 'socket.getaddrinfo'):\n"
-    spy += f"        open({str(project.root / 'contacted')!r}, 'a').write(repr(details))\n        raise OSError\nsys.addaudithook(spy)\n"
-    project.write("sitecustomize.py", spy)
+    project.write("sitecustomize.py", SPY)
     # MLflow keeps quiet by itself when it sees CI or pytest, which would hide a fault.
     clean = [
         "env",
@@ -99,6 +109,7 @@ def test_nothing_is_contacted_and_no_telemetry_id_is_made(project):
         f"PYTHONPATH={project.root}:{PACKAGED_CONFIGS.parent}",
     ]
     project.shell(prefix=clean)
+    assert (project.root / "spying").exists()
     assert not (project.root / "contacted").exists()
     assert not list(project.root.rglob("*telemetry*"))
 
@@ -272,8 +283,6 @@ def test_runs_record_the_commit_and_whether_the_tree_was_dirty(project):
 
 
 def test_sweep_in_python_can_be_called_again_and_again(project):
-    import shutil
-
     first = gdexp.sweep("optimizer.lr=0.1,0.01")
     assert first["optimizer.lr"].tolist() == [0.1, 0.01]
     assert first["status"].tolist() == ["converged"] * 2

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: sweep test lint bench pins
+
+sweep: .venv/installed
+	$(BIN)/python -m gdexp -m optimizer.lr=0.1,0.01,0.001
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-dev
+	$(BIN)/python -m pip install -q -c requirements.txt benchopt==1.10.0
+	$(BIN)/python -m benchmarks
+
+# Needs uv. The pins hold for every supported platform and Python.
+pins:
+	uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o requirements.txt
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -c requirements.txt -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install -q -r requirements.txt
+	touch $@

@@ -1,0 +1,244 @@
+"""Figures of what settings cost. Each is None where it does not suit the sweep."""
+
+import math
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from gdexp.text import number
+from gdexp.tracking.sweeps import Entry
+from gdexp.views.comparison import COST, Contest, Setting, grouped
+from gdexp.views.curves import shown_settings
+from gdexp.views.findings import SIZES, Growth, spoken
+from gdexp.views.plot import (
+    INK,
+    PALETTE,
+    SYMBOLS,
+    VIRIDIS,
+    Figure,
+    Trace,
+    axis,
+    numbers,
+    scatter,
+    shade,
+    text,
+)
+
+
+def rates(contest: Contest) -> Figure | None:
+    """Cost against η, with the wall where theory puts one."""
+    methods = [m for m in contest.methods if len({s.lr for s in m.settings if s.lr}) > 1][:24]
+    if not methods:
+        return None
+    # Methods that stop in different ways can be compared only at one accuracy.
+    bests = [method.best.typical for method in methods]
+    unlike = len({run.flat["optimizer.name"] for run in bests}) > 1 or any(
+        run.samples for run in bests
+    )
+    by_cost = unlike and any(method.best.cost < math.inf for method in methods)
+
+    def height(setting: Setting) -> float:
+        if setting.gap == math.inf:
+            return math.nan
+        return (
+            setting.cost if by_cost else median(run.metrics["iterations"] for run in setting.runs)
+        )
+
+    everything = [setting for method in methods for setting in method.settings]
+    top = 2 * max(filter(math.isfinite, map(height, everything)), default=1)
+    traces, walls = [], {}
+    for index, (method, run) in enumerate(zip(methods, bests, strict=True)):
+        color = PALETTE[index] if len(methods) <= len(PALETTE) else shade(index / len(methods))
+        settings = sorted((s for s in method.settings if s.lr), key=lambda s: s.lr or 0)
+        x, y = [s.lr for s in settings], np.array(list(map(height, settings)))
+        statuses = [setting.typical.status for setting in settings]
+        marker = {
+            "symbol": [SYMBOLS[status] for status in statuses],
+            "size": 11 if len(x) < 25 else 7,
+        }
+        marks = scatter(
+            x, np.where(np.isnan(y), top * 1.25**index, y), "", color, "markers", marker=marker
+        )
+        line = scatter(x, y, spoken(method.name), color, legendgroup=str(index))
+        traces += [line, marks | {"text": statuses, "showlegend": False, "legendgroup": str(index)}]
+        if run.limit_is_sharp:
+            walls[run.metrics["lr_limit"]] = "limit" if "beta" in run.metrics else "2/L", color
+    present = {setting.typical.status for setting in everything if height(setting) != math.inf}
+    traces += [_status_marks(status, [None], [None]) for status in SYMBOLS if status in present]
+
+    caption = "Dashed: the stability limit, past which descent diverges. " * bool(walls)
+    caption += "Diverged runs stand at the top. " * ("diverged" in present)
+    caption += "Other settings that never reach this accuracy are not drawn." * by_cost
+    layout = {
+        "xaxis": axis("η", True),
+        "yaxis": axis("epochs to close 99.99% of the gap" if by_cost else "iterations", True),
+        "shapes": [_wall(limit, *look, alone=len(walls) == 1) for limit, look in walls.items()],
+    }
+    return Figure("The cost of each η", caption, traces, layout)
+
+
+def _wall(limit: float, name: str, color: str, alone: bool) -> dict[str, Any]:
+    line = {"dash": "dash", "color": INK if alone else color, "width": 1.5}
+    place = {"textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
+    label = place | {"text": f"{name} = {number(limit)}" * alone}
+    ends = {"x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
+    return {"type": "line", "line": line, "label": label, **ends}
+
+
+def _status_marks(status: str, x: Any, y: Any) -> Trace:
+    return scatter(
+        [], [], status, INK, "markers", marker={"symbol": SYMBOLS[status], "size": 8}
+    ) | {"x": x, "y": y}
+
+
+def rate_by_tolerance(contest: Contest) -> Figure | None:
+    keys = "optimizer.lr", "optimizer.tol"
+    if not set(keys) <= set(contest.varied) or not contest.best:
+        return None
+    # Whatever else varies is held where the best run has it.
+    others = [key for key in contest.varied if key not in keys]
+    best = contest.best
+    runs = [
+        r
+        for r in contest.runs
+        if all(r.flat.get(key) == best.flat.get(key) for key in others) and "lr" in r.metrics
+    ]
+    cells = {(number(r.metrics["lr"]), number(r.flat["optimizer.tol"])): r for r in runs}
+    x, y = (sorted({cell[i] for cell in cells}, key=float) for i in (0, 1))
+    grid = [[cells.get((lr, tol)) for lr in x] for tol in y]
+    powers = [
+        [
+            math.log10(r.metrics["iterations"]) if r and r.status == "converged" else None
+            for r in row
+        ]
+        for row in grid
+    ]
+    heatmap = {
+        "type": "heatmap",
+        "x": x,
+        "y": y,
+        "z": powers,
+        "text": [
+            [r and f"{r.status}, {r.metrics['iterations']:,.0f} iterations" for r in row]
+            for row in grid
+        ],
+        "hoverinfo": "x+y+text",
+        "colorscale": [[i / (len(VIRIDIS) - 1), color] for i, color in enumerate(VIRIDIS)],
+        "colorbar": {
+            "title": {"text": "iterations"},
+            "tickvals": list(range(16)),
+            "ticktext": [f"{10**k:,}" for k in range(16)],
+        },
+        "xgap": 1,
+        "ygap": 1,
+    }
+    failed = grouped(
+        (c for c in cells if cells[c].status != "converged"), lambda c: cells[c].status
+    )
+    marks = [_status_marks(cells[group[0]].status, *zip(*group, strict=True)) for group in failed]
+    layout = {
+        name: axis(title)
+        | {"type": "category", "categoryarray": values, "showgrid": False, "nticks": 12}
+        for name, title, values in (("xaxis", "η", x), ("yaxis", "tolerance", y))
+    }
+    legend = {"legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"}}
+    return Figure(
+        "η against the tolerance",
+        "Coloured cells converged; marks say what became of the rest.",
+        [heatmap, *marks],
+        layout | legend,
+    )
+
+
+def tolerances(contest: Contest) -> Figure | None:
+    runs = [run for run in contest.runs if run.metrics.get("distance") and run.status != "diverged"]
+    if contest.varied != ["optimizer.tol"] or not runs:
+        return None
+    traces = [
+        scatter(
+            [run.metrics["iterations"] for run in group],
+            [run.metrics["distance"] for run in group],
+            group[0].status,
+            PALETTE[group[0].status != "converged"],
+            "markers+text",
+            text=[f" tol = {number(run.flat['optimizer.tol'])}" for run in group],
+            textposition="middle right",
+            cliponaxis=False,
+            marker={"symbol": SYMBOLS[group[0].status], "size": 13},
+        )
+        for group in grouped(runs, lambda run: run.status)
+    ]
+    line = {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": 1e-3,
+        "y1": 1e-3,
+        "line": {"dash": "dash", "color": INK, "width": 1},
+    }
+    return Figure(
+        "What each tolerance costs and buys",
+        "A run that stops above the dashed line has stopped falsely.",
+        traces,
+        {
+            "xaxis": axis("iterations"),
+            "yaxis": axis("distance from the optimum", True),
+            "shapes": [line],
+        },
+    )
+
+
+def seed_shares(contest: Contest) -> Figure | None:
+    settings = [setting for setting, _ in shown_settings(contest)]
+    if not any(len(setting.runs) > 1 for setting in settings):
+        return None
+    tests: dict[str, Callable[[Entry], bool]] = {
+        "closed 99.99% of the gap": lambda run: COST in run.metrics,
+        "converged": lambda run: run.status == "converged",
+    }
+    bars = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": [text(spoken(setting.name)).replace(" η", "<br>η") for setting in settings],
+            "y": numbers([np.mean(list(map(test, setting.runs))) for setting in settings]),
+            "marker": {"color": color},
+        }
+        for (name, test), color in zip(tests.items(), PALETTE, strict=False)
+    ]
+    layout = {
+        "xaxis": axis("") | {"type": "category"},
+        "yaxis": axis("share of seeds", span=(0, 1.02)) | {"tickformat": ".0%"},
+    }
+    return Figure(
+        "The share of seeds that got there",
+        "Converged also needs the stop rule to be met.",
+        bars,
+        layout,
+    )
+
+
+def scaling(fits: list[Growth]) -> list[Figure]:
+    """Time against each size, with the other at its largest."""
+    figures = []
+    for key in fits[0].exponents:
+        other = next(name for name in SIZES if name != key)
+        held = max(run.flat[other] for run in fits[0].runs)
+        traces = []
+        for fit, color in zip(fits, PALETTE, strict=False):
+            runs = sorted(
+                (run for run in fit.runs if run.flat[other] == held), key=lambda run: run.flat[key]
+            )
+            x, y = [run.flat[key] for run in runs], [run.metrics["solve_seconds"] for run in runs]
+            traces.append(
+                scatter(
+                    x, y, f"{fit.method}: exponent {fit.exponents[key]:.1f}", color, "lines+markers"
+                )
+            )
+        caption = f"At {held:,} {SIZES[other]}. Exponents are fitted to all the runs."
+        layout = {"xaxis": axis(SIZES[key], True), "yaxis": axis("seconds", True)}
+        figures.append(Figure(f"Time as the {SIZES[key]} grow", caption, traces, layout))
+    return figures

@@ -1,0 +1,24 @@
+"""Imports run one way, and each heavy dependency has one home."""
+
+import ast
+
+import pytest
+
+from tests.support import CHECKOUT
+
+LAYERS = ["settings", "core", "data", "plan", "tracking", "views", "workflows"]
+HOMES = {"hydra": "plan", "omegaconf": "plan", "mlflow": "tracking", "numba": "core", "rich": "views"}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_what_it_may(layer):
+    files = list((CHECKOUT / "gdexp" / layer).glob("*.py"))
+    assert files
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
+                top, inner, *_ = [*name.split("."), None]
+                assert HOMES.get(top, layer) == layer, (file.name, name)
+                if top == "gdexp":
+                    assert inner not in LAYERS[LAYERS.index(layer) + 1 :], (file.name, name)
