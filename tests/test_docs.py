@@ -21,7 +21,9 @@ def follow(project, page):
             exec(content, {})
         elif language == "sh":
             for line in content.splitlines():
-                words = shlex.split(line.replace("RUN_ID", sweeps[0][0]["run_id"] if sweeps else ""))
+                words = shlex.split(
+                    line.replace("RUN_ID", sweeps[0][0]["run_id"] if sweeps else "")
+                )
                 assert words[0] == "gdexp"
                 if "Results:" in project.run(*words[1:]).out:
                     sweeps.append(project.results)
@@ -36,7 +38,9 @@ def test_the_tutorial(project):
     sweeps = follow(project, "docs/tutorial.md")
     assert statuses(sweeps[1]) == ["max_iter", "converged", "converged", "diverged"]
     assert any(row["reused"] == "true" for row in sweeps[2])
-    assert all(250 < float(row["prediction"]) < 410 for row in read_csv(project.root / "predictions.csv"))
+    assert all(
+        250 < float(row["prediction"]) < 410 for row in read_csv(project.root / "predictions.csv")
+    )
 
 
 def test_the_plugins(project):

@@ -7,7 +7,13 @@ import pytest
 from tests.support import CHECKOUT
 
 LAYERS = ["settings", "core", "data", "plan", "tracking", "views", "workflows"]
-HOMES = {"hydra": "plan", "omegaconf": "plan", "mlflow": "tracking", "numba": "core", "rich": "views"}
+HOMES = {
+    "hydra": "plan",
+    "omegaconf": "plan",
+    "mlflow": "tracking",
+    "numba": "core",
+    "rich": "views",
+}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
