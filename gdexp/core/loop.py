@@ -147,9 +147,9 @@ def _marks(problem: Problem, pace: Pace, grid: Indices, step: int) -> Indices:
     if per_epoch == 1:
         return epoch_ends
     inside = grid[np.searchsorted(grid, step, "right") : np.searchsorted(grid, end, "right")]
-    marks = merged(inside, epoch_ends, np.array([end]))[:most_marks]
+    marks: Indices = merged(inside, epoch_ends, np.array([end]))[:most_marks]
     if marks[-1] > step - step % per_epoch + per_epoch and marks[-1] < pace.total:
-        return marks[marks <= marks[-1] - marks[-1] % per_epoch]
+        return marks[: np.searchsorted(marks, marks[-1] - marks[-1] % per_epoch, "right")]
     return marks
 
 

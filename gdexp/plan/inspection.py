@@ -1,6 +1,8 @@
 """Hydra's flags that print something instead of running: help, --cfg, --info and completion."""
 
+import io
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from hydra.errors import HydraException
@@ -8,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from gdexp.plan.planner import Planner, explained
+from gdexp.text import without_secrets
 
 
 def asks_to_inspect(arguments: Namespace) -> bool:
@@ -16,6 +19,12 @@ def asks_to_inspect(arguments: Namespace) -> bool:
 
 
 def inspect(arguments: Namespace, parser: ArgumentParser, root: Path) -> None:
+    with redirect_stdout(printed := io.StringIO()):
+        _inspect(arguments, parser, root)
+    print(without_secrets(printed.getvalue()), end="")
+
+
+def _inspect(arguments: Namespace, parser: ArgumentParser, root: Path) -> None:
     try:
         planner = Planner(arguments, root)
         hydra, name = planner.hydra, planner.config_name

@@ -34,6 +34,7 @@ def launch(
         "hydra/job_logging=disabled",
         *spec.overrides,
         "hydra.job.chdir=false",
+        "++tracking.uri=null",  # Launchers write the config to disk, and it may hold a password.
         f"hydra.job.name={_job_name(folder)}",
         literal("hydra.sweep.dir", str(folder / "jobs")),
     ]

@@ -101,7 +101,7 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
             store.discard_abandoned(claim.has_ended)
             missing = _missing(digesting.result(), plan, store, claim)
             progress.advance(len(entries) - len(missing))
-            recorder = Recorder(store, scribe if len(missing) >= _MANY_RUNS else None)
+            recorder = Recorder(store, scribe)
             results = dispatcher.results([task.job for task in missing.values()])
             recorder.record((missing[job.key], folder) for job, folder in results)
             if recorder.outage:

@@ -191,4 +191,8 @@ def test_help_and_config_are_printed_without_running(project):
     assert (
         "path: 房价.csv" in project.run("dataset=file", "dataset.path=房价.csv", "--cfg", "job").out
     )
+    assert (
+        "uri: http://***@host"
+        in project.run("tracking.uri=http://mei:secret@host", "--cfg", "job").out
+    )
     assert not list(project.root.iterdir())

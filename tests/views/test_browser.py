@@ -107,9 +107,10 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
 
         fresh = page.context.browser.new_page()
         fresh.goto(curves)
-        expect(
-            fresh.locator(".js-plotly-plot").first.locator(".scatterlayer .trace")
-        ).to_have_count(3, timeout=60_000)
+        lines = fresh.locator(".js-plotly-plot").first.locator(".scatterlayer .js-line")
+        expect(lines.nth(2)).to_be_attached(timeout=60_000)
+        assert len({line.get_attribute("d") for line in lines.all()}) == 3
+        expect(fresh.get_by_text(re.compile(r"^lr=[\d.]+ \(loss\)"))).to_have_count(3)
         assert hosts == {runs.split("/")[2]}
         family = psutil.Process(server.pid).children(recursive=True)
         server.send_signal(signal.SIGINT)

@@ -14,7 +14,7 @@ import pytest
 from tests.support import MAIN_SWEEP, is_gone, posix_only, wait_until
 
 pytestmark = posix_only
-MANY = "-m", "objective=parabola", "optimizer.lr=geomspace(0.01,0.4,30)"
+MANY = "-m", "objective=parabola", "optimizer.lr=geomspace(0.01,0.4,80)"  # enough for two writers
 
 
 def stored(project, status):
@@ -64,9 +64,10 @@ def test_after_kills_at_every_stage_one_run_stands_for_each_config(project):
         process.communicate()
         wait_until(lambda family=family: all(map(is_gone, family)), 5)
     project.shell(*MANY)
+    assert not list(project.root.glob("outputs/mlflow.db-*"))
     runs = project.runs()
-    assert [run.info.status for run in runs] == ["FINISHED"] * 30
-    assert len({run.data.params["optimizer.lr"] for run in runs}) == 30
+    assert [run.info.status for run in runs] == ["FINISHED"] * 80
+    assert len({run.data.params["optimizer.lr"] for run in runs}) == 80
     assert stored(project, "RUNNING") == 0
 
 
@@ -88,6 +89,13 @@ def test_four_commands_start_together_on_a_new_store(project):
     assert [process.returncode for process in processes] == [0] * 4, outputs
     assert sorted(e.name for e in project.client().search_experiments()) == ["Default", "gdexp"]
     assert [run.info.status for run in project.runs()] == ["FINISHED"] * 12
+
+
+def test_large_sweeps_can_share_a_store(project):
+    processes = [project.start(*MANY, f"optimizer.tol=1e-{digits}") for digits in (2, 3)]
+    outputs = [process.communicate(timeout=200) for process in processes]
+    assert [process.returncode for process in processes] == [0] * 2, outputs
+    assert [run.info.status for run in project.runs()] == ["FINISHED"] * 160
 
 
 def test_a_deleted_experiment_is_named(project):
