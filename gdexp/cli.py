@@ -7,7 +7,7 @@ import os
 import sys
 from typing import NoReturn
 
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, usage_error
 from gdexp.text import user_path, without_secrets
 
 _STORE = "tracking.uri=URI names another store"
@@ -54,6 +54,7 @@ def main(words: list[str]) -> int:
 
 def _command(name: str, words: list[str]) -> int:
     parser = argparse.ArgumentParser(f"gdexp {name}", description=_COMMANDS[name])
+    parser.error = usage_error  # type: ignore[method-assign]
     if name in ("ui", "report"):
         parser.add_argument(
             "sweep", nargs="?", type=user_path, metavar="SWEEP_DIR", help="default: the latest"

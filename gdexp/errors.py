@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import NoReturn
 
 
 class GdexpError(ValueError):
@@ -33,3 +34,8 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     close = get_close_matches(typed, names, n=1, cutoff=0.7)
     guess = f"Did you mean {close[0]}? " if close else ""
     return f"{guess}Choose from: {listing(names, 20)}."
+
+
+def usage_error(message: str) -> NoReturn:
+    """For argparse, which would otherwise print the words as typed, passwords and all."""
+    raise GdexpError(f"{message}. See gdexp --help.")

@@ -43,4 +43,5 @@ def user_path(typed: str) -> Path:
 def without_secrets(text: str) -> str:
     """Mask the user information and the query of every URI in a text."""
     text = re.sub(r"(?<=://)(?!/)[^\s]*@", "***@", text)
+    text = re.sub(r"[^\s/=:@]+:(?![\\/])[^\s@]+@", "***@", text)  # typed without its scheme
     return re.sub(r"(://(?!/)[^\s?]*\?)[^\s'\"]+", r"\1***", text)

@@ -5,9 +5,10 @@ import numpy as np
 from gdexp.core.compute import EPS, Array, blocks, once
 from gdexp.core.design import Design
 from gdexp.core.linear import LinearProblem
-from gdexp.core.newton import logistic_optimum, sigmoid, softplus
+from gdexp.core.newton import logistic_optimum
 from gdexp.core.oracles import LogLoss
 from gdexp.core.problem import Curvature
+from gdexp.core.sigmoid import sigmoid, softplus
 from gdexp.settings.objectives import DataLoss
 
 

@@ -69,8 +69,7 @@ def watch(
     drawn = problem.size if problem.size <= 2 else 0
     last = np.zeros(1, np.int64), np.zeros(1), np.array([initial]), start[None, :drawn]
     points = [last]
-    waiting = dict(MILESTONES) if problem.optimum is not None else {}
-    milestones = {name: 0.0 for name in list(waiting) if initial <= 0 and waiting.pop(name)}
+    milestones = _Milestones(problem, start, initial, for_good=per_epoch == 1)
     rule = _StopRule(problem, optimizer, start, initial)
     theta, seconds = start, 0.0
     ending: Literal["rule", "cap", "blowup"] = "cap"
@@ -91,9 +90,8 @@ def watch(
             if (kept := grid[np.searchsorted(grid, steps[:end])] == steps[:end]).any():
                 points.append(tuple(column[kept] for column in columns))
             last = tuple(column[-1:] for column in columns)  # type: ignore[assignment]
-            theta, lowest = thetas[end - 1], excess[:end].min()
-            for name in [name for name, share in waiting.items() if lowest <= share * initial]:
-                milestones[name] = float(epochs[(excess <= waiting.pop(name) * initial).argmax()])
+            theta = thetas[end - 1]
+            milestones.update(epochs[:end], excess[:end])
         if ending != "cap":
             break
         log.debug(
@@ -105,7 +103,35 @@ def watch(
     if last[0][0] != points[-1][0][-1]:
         points.append(last)
     steps, epochs, excess, path = (np.concatenate(column) for column in zip(*points, strict=True))
-    return Trace(ending, theta.copy(), steps, epochs, excess, path, milestones, float(seconds))
+    return Trace(
+        ending, theta.copy(), steps, epochs, excess, path, milestones.epochs, float(seconds)
+    )
+
+
+class _Milestones:
+    """The epochs that it took to close each share of the initial gap.
+
+    A swing through the optimum closes nothing, so a full batch must get there `for_good`.
+    Sampling noise never lets a gap stay anywhere, so there the first time counts.
+    """
+
+    def __init__(self, problem: Problem, start: Array, initial: float, for_good: bool) -> None:
+        known = problem.optimum is not None
+        there = known and problem.distance(start, start) == 0
+        self.epochs = dict.fromkeys(MILESTONES if there else (), 0.0)
+        self._levels = {
+            name: share * initial for name, share in MILESTONES.items() if known and not there
+        }
+        self._for_good = for_good
+
+    def update(self, epochs: Array, excess: Array) -> None:
+        for name, level in self._levels.items():
+            below = excess <= level
+            if self._for_good and not below.all():
+                self.epochs.pop(name, None)
+                below[: len(below) - below[::-1].argmin()] = False
+            if name not in self.epochs and below.any():
+                self.epochs[name] = float(epochs[below.argmax()])
 
 
 class _StopRule:

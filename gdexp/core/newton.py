@@ -6,18 +6,9 @@ from scipy.linalg import lapack
 from gdexp.core.compute import Array, blocks, over_rows
 from gdexp.core.design import Design
 from gdexp.core.factor import Factor
+from gdexp.core.sigmoid import sigmoid, softplus
 
 _MOST_STEPS = 200
-
-
-def softplus(z: Array) -> Array:
-    """log(1 + eᶻ), for any z."""
-    return np.asarray(np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))))
-
-
-def sigmoid(z: Array) -> Array:
-    small = np.exp(-np.abs(z))
-    return np.asarray(np.where(z < 0, small, 1.0) / (1 + small))
 
 
 def logistic_optimum(design: Design, factor: Factor) -> Array | None:

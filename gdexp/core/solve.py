@@ -23,9 +23,9 @@ from gdexp.errors import GdexpError
 from gdexp.settings.objectives import Landscape, LeastSquares, Logistic
 from gdexp.settings.optimizers import Analytic, Custom, Descent, Optimizer
 
-# How far the loss may rise before a run is stopped. Only where theory has proved divergence is
-# a small rise enough: momentum and decaying schedules can rise a long way and come back.
-_PROVEN_RISE, _UNPROVEN_RISE = 1e6, 1e30
+# How far the loss may rise before a run is stopped. Only where theory has proved divergence is a
+# small rise enough: momentum can rise a long way and come back, and a decaying η any way at all.
+_PROVEN_RISE, _UNPROVEN_RISE, _DECAYING_RISE = 1e6, 1e30, 1e200
 
 Curve = dict[str, NDArray[Any]]
 
@@ -96,6 +96,7 @@ def _iterate(problem: Problem, optimizer: Descent | Custom, seed: int) -> Eviden
         grid = curve_grid(problem, per_epoch, method.pace.total)
         stretches = descend(problem, method.rule, method.pace, start, grid, seed)
     rise = _PROVEN_RISE if method and method.unstable else _UNPROVEN_RISE
+    rise = _DECAYING_RISE if method and not method.constant else rise
     trace = watch(problem, optimizer, start, stretches, grid, per_epoch, rise)
     return Evidence(problem, optimizer, method, start, trace)
 

@@ -18,6 +18,7 @@ from gdexp.text import count, number
 
 NEAR = 1e-3  # the distance within which θ counts as the optimum
 _ILL_CONDITIONED = 1e5
+_RINGING_STEPS = 200
 
 
 class Verdict(NamedTuple):
@@ -57,11 +58,30 @@ class Evidence:
 
     @property
     def near(self) -> bool:
-        return self.distance is not None and self.distance <= NEAR
+        if self.distance is None or self.distance > NEAR:
+            return False
+        # Seen from a far start, even another minimum looks near.
+        theta, error = self.trace.theta, self.problem.from_optimum(self.trace.theta)
+        return all(
+            np.linalg.norm(error) < np.linalg.norm(theta - other)
+            for other in self.problem.local_minima
+        )
+
+    @property
+    def cap(self) -> tuple[str, str]:
+        """The key of the cap that binds, and its size."""
+        cap = self.optimizer.iteration_cap
+        if cap and cap == (self.method.pace.total if self.method else self.iterations):
+            return "optimizer.max_iter", count(cap, "iteration")
+        return "optimizer.max_epochs", count(self.optimizer.epoch_cap or 0, "epoch")
 
     @property
     def iterations(self) -> int:
         return int(self.trace.steps[-1])
+
+    @property
+    def has_momentum(self) -> bool:
+        return bool(self.method and not isinstance(self.method.rule, Plain))
 
     def between(self, first: float, last: float) -> Array:
         """The curve over a share of the run; never empty."""
@@ -71,9 +91,17 @@ class Evidence:
 
 def judge(run: Evidence) -> Verdict:
     """The first status that fits."""
-    for test in (_diverged, _no_optimum, _converged, _local_minimum, _noise_floor, _oscillating):
+    tests = {
+        "diverged": _diverged,
+        "no_optimum": _no_optimum,
+        "converged": _converged,
+        "local_minimum": _local_minimum,
+        "noise_floor": _noise_floor,
+        "oscillating": _oscillating,
+    }
+    for status, test in tests.items():
         if reason := test(run):
-            return Verdict(test.__name__.lstrip("_"), reason)
+            return Verdict(status, reason)
     if run.trace.ending == "rule":
         return Verdict("stalled", _stalled(run))
     return Verdict("max_iter", _max_iter(run))
@@ -118,7 +146,7 @@ def _converged(run: Evidence) -> str | None:
 
 def _local_minimum(run: Evidence) -> str | None:
     for minimum in run.problem.local_minima:
-        scale = max(np.linalg.norm(minimum), np.linalg.norm(run.start - minimum))
+        scale = np.linalg.norm(run.problem.from_optimum(minimum))
         if np.linalg.norm(run.trace.theta - minimum) <= NEAR * scale:
             return (
                 f"Settled in the local minimum at ({', '.join(map(number, minimum))}), "
@@ -138,7 +166,7 @@ def _noise_floor(run: Evidence) -> str | None:
     if not method.constant and close and run.iterations >= 0.9 * method.pace.total:
         return (
             f"Finished its {SCHEDULES[method.pace.schedule]} schedule with a gap of {shown}, as "
-            "near as sampling noise allows; raise optimizer.max_epochs to get nearer."
+            f"near as sampling noise allows; raise {run.cap[0]} to get nearer."
         )
     rates = [rate(method.pace, step) for step in np.linspace(0, run.iterations - 1, 100)]
     time = float(np.mean(rates)) * run.iterations * method.rule.gain()
@@ -152,19 +180,27 @@ def _noise_floor(run: Evidence) -> str | None:
 
 def _oscillating(run: Evidence) -> str | None:
     method = run.method
-    if run.near or run.trace.ending == "rule" or (method and method.stable and not method.sampled):
+    if run.near or (method and method.stable and not method.sampled):
         return None
     if method and method.sharp and method.constant:
         return (
             f"η = {number(method.pace.lr)} is exactly the stability limit, so θ swings for ever; "
             f"{_lower_rate(run)}."
         )
-    tail = run.between(0.5, 1)
-    rises = np.maximum(np.diff(tail), 0).sum() > 1e-3 * np.abs(tail).max()
-    lasting = run.between(0.75, 1).max() > run.between(0.5, 0.75).max() / 2
-    if _above_start(run) or (rises and lasting and not (method and method.sampled)):
+    if run.trace.ending != "rule" and (_above_start(run) or _keeps_bouncing(run)):
         return f"The loss bounces{_at_rate(run)} instead of settling; {_lower_rate(run)}."
     return None
+
+
+def _keeps_bouncing(run: Evidence) -> bool:
+    method = run.method
+    # Sampling always jitters, and momentum rings for a while before it settles.
+    if method and (method.sampled or (run.has_momentum and run.iterations < _RINGING_STEPS)):
+        return False
+    tail, earlier, later = run.between(0.5, 1), run.between(0.5, 0.75), run.between(0.75, 1)
+    rises = np.maximum(np.diff(tail), 0).sum()
+    swings = rises > max(1e-3 * np.abs(tail).max(), (tail[0] - tail[-1]) / 2)
+    return bool(swings and np.ptp(later) > np.ptp(earlier) / 2)
 
 
 def _stalled(run: Evidence) -> str:
@@ -175,7 +211,7 @@ def _stalled(run: Evidence) -> str:
             "Stopped where the slope vanishes but there is no minimum, on a maximum or a saddle; "
             "try another optimizer.init."
         )
-    remedy = _conditioning(run) or f"lower optimizer.tol{_or_raise_rate(run)}"
+    remedy = _mid_swing(run) or _conditioning(run) or f"lower optimizer.tol{_or_raise_rate(run)}"
     return (
         f"Met the {optimizer.stop} rule at tol = {number(optimizer.tolerance)} while still at "
         f"distance {number(run.distance, 2)} from the optimum; {remedy}."
@@ -184,10 +220,7 @@ def _stalled(run: Evidence) -> str:
 
 def _max_iter(run: Evidence) -> str:
     optimizer, needed = run.optimizer, run.predicted_iterations
-    if run.iterations == optimizer.iteration_cap:
-        key, cap = "optimizer.max_iter", count(run.iterations, "iteration")
-    else:
-        key, cap = "optimizer.max_epochs", count(optimizer.epoch_cap or 0, "epoch")
+    key, cap = run.cap
     where = "" if run.distance is None else f" at distance {number(run.distance, 2)}"
     opening = f"Reached the cap of {cap}{where}{_manner(run)}"
     remedy = _conditioning(run) or f"raise {key}{_or_raise_rate(run)}"
@@ -218,6 +251,17 @@ def _on_a_ridge(run: Evidence) -> bool:
     nudges *= 1e-3 * max(1.0, float(np.linalg.norm(theta)))
     sides = np.maximum(run.problem.excess(theta + nudges), run.problem.excess(theta - nudges))
     return bool(sides.min() < run.trace.excess[-1])
+
+
+def _mid_swing(run: Evidence) -> str | None:
+    """The remedy, where momentum paused on a slope that a plain step would have gone on down."""
+    power = {"step": 1, "loss": 2}.get(run.optimizer.stop)
+    if not (run.method and run.has_momentum and power) or run.method.sampled:
+        return None
+    slope = float(np.linalg.norm(run.problem.gradients(run.trace.theta[None])))
+    if run.method.pace.lr * slope**power < 10 * run.optimizer.tolerance:
+        return None
+    return "it only paused at the turn of a swing, so set optimizer.stop=gradient"
 
 
 def _manner(run: Evidence) -> str:

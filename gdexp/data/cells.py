@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
 
-SYMBOL = r"(?:(?:US|HK|R|[AC])?\$|[€£¥₹₩₽%]|USD|EUR|GBP|CNY|RMB|CHF|JPY)"
+SYMBOL = r"(?:(?:US|HK|NT|R|[AC])?\$|[€£¥₹₩₽元%]|USD|EUR|GBP|CNY|RMB|CHF|JPY)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _SPACED = r"[1-9][0-9]{0,2}(?:[ '’][0-9]{3})+"
 # Commas may also group by two, as in India.
@@ -27,7 +27,10 @@ def decorated(digits: str) -> str:
     )
 
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sept?(?:ember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _DATE = re.compile(
     r"(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|(?:19|20)\d\d[-/]\d\d?|\d{1,2}/\d{4}|\d{4}年\d+月(?:\d+日)?"
     rf"|\d+月\d+日|\d\d?:\d\d(?::\d\d)?|\d\d?[ -]{_MONTH}(?:[ -]\d+)?|{_MONTH}[ -]\d+(?:,? \d+)?)"
@@ -36,15 +39,10 @@ _DATE = re.compile(
 )
 _AS_POINT, _AS_COMMA = re.compile(decorated(POINT)), re.compile(decorated(COMMA))
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
-_QUANTITY = re.compile(
-    rf"{decorated(f'{POINT}|{COMMA}')} *(?:[^\d\s.,+-][^\d\s]{{0,9}}[23]?(?: [a-z]{{1,2}})?|\+)"
-)
-_TOTAL = re.compile(
-    r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average"
-    r"|合 *计|总 *计|合計|總計|总和|小计|平均值?)"
-    r" *[:：]?",
-    re.IGNORECASE,
-)
+_NUMBER = decorated(f"{POINT}|{COMMA}")
+_UNIT = r" *(?:[^\d\s.,+-][^\d\s]{0,9}[23]?(?: [a-z]{1,2})?|[+-]|D[+-]\d+)"
+_QUANTITY = re.compile(rf"{_NUMBER}{_UNIT}|(?:[约~≈']|=\"|Rs\.?) *{_NUMBER}(?:{_UNIT})?")
+_MONTH_AND_YEAR = re.compile(r"[01]?\d\.(?:19|20)\d\d")
 
 
 def _plain(cell: str) -> str:
@@ -65,21 +63,21 @@ def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell))
 
 
-def is_total(cell: str) -> bool:
-    return bool(_TOTAL.fullmatch(cell))
-
-
 def is_comment(row: list[str]) -> bool:
     """A leading #, but not a spreadsheet's #DIV/0! or #N/A, nor a label such as #7."""
     return bool(re.match(r"#(?![A-Z/0]+[!?]$|N/A$|\d+$)", row[0]))
 
 
 def is_note(row: list[str]) -> bool:
-    """A comment, or a lone phrase such as a source line."""
+    """A comment, a lone phrase such as a source line, or only `label: value` cells."""
     filled = [cell for cell in row if cell]
-    if not filled or any(map(is_number, filled[:1])):
+    if not filled or is_number(filled[0]) or is_quantity(filled[0]):
         return False
-    return filled[0].startswith("# ") or (len(filled) == 1 and len(filled[0].encode()) > 8)
+    return len(filled) == 1 or filled[0].startswith("# ") or all(map(is_caption, filled))
+
+
+def is_caption(cell: str) -> bool:
+    return bool(re.search(r"[^\d][:：]", cell))
 
 
 def decimal_votes(cells: Iterable[str]) -> Counter[str]:
@@ -87,6 +85,6 @@ def decimal_votes(cells: Iterable[str]) -> Counter[str]:
     votes: Counter[str] = Counter()
     for cell in map(_plain, cells):
         point, comma = bool(_AS_POINT.fullmatch(cell)), bool(_AS_COMMA.fullmatch(cell))
-        if point != comma:
+        if point != comma and not _MONTH_AND_YEAR.fullmatch(cell):
             votes["point" if point else "comma"] += 1
     return votes

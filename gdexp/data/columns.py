@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple, NoReturn
@@ -85,6 +86,10 @@ def kind_of(table: Table, j: int, missing: Missing) -> Kind:
         return "empty"
     spread = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int)
     sample = filled.take(spread).to_pylist()
+    sample = [cell for cell in sample if cell.strip("-–—/.")] or sample  # Dashes say nothing.
+    units = Counter(m[1] for cell in sample if (m := re.fullmatch(r"[\d.,]+ (\D+)", cell)))
+    if 2 * max(units.values(), default=0) > len(sample):
+        return "numbers"
     numbers = sum(map(cells.is_number, sample)) / len(sample)
     if numbers >= 0.2 or numbers + sum(map(cells.is_quantity, sample)) / len(sample) >= 0.5:
         return "numbers"
@@ -98,7 +103,8 @@ def as_numbers(table: Table, j: int, missing: Missing) -> Array:
         values = _parse(table, j, _text(table, j, missing))
     if (infinite := np.isinf(values)).any():
         _refuse(table, j, infinite, "is not a finite number")
-    codes = [float(v) for v in missing if not isinstance(v, str) or _is_plain(v)]
+    written = (str(v).replace(",", ".") if table.decimal == "comma" else str(v) for v in missing)
+    codes = [float(code) for code in written if _is_plain(code)]
     return np.asarray(np.where(np.isin(values, codes), np.nan, values) if codes else values)
 
 
@@ -108,19 +114,19 @@ def as_labels(table: Table, j: int, missing: Missing) -> Labels:
     encoded = (
         pa.array(column, from_pandas=True) if is_numbers(column) else _text(table, j, missing)
     ).dictionary_encode()
-    spellings = [_spelling(value) for value in encoded.dictionary.to_pylist()]
-    levels = list(set(spellings) - {_spelling(value) for value in missing})
+    spellings = [spelling(value) for value in encoded.dictionary.to_pylist()]
+    levels = list(set(spellings) - {spelling(value) for value in missing})
     levels.sort(key=lambda level: (0, float(level), "") if _is_plain(level) else (1, 0, level))
     codes = np.asarray(encoded.indices.cast(pa.float64()))
     index = {level: float(i) for i, level in enumerate(levels)}
-    return Labels(levels, _recode(codes, [index.get(spelling, np.nan) for spelling in spellings]))
+    return Labels(levels, _recode(codes, [index.get(level, np.nan) for level in spellings]))
 
 
 def _is_plain(cell: str) -> bool:
     return bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", cell))
 
 
-def _spelling(value: str | float) -> str:
+def spelling(value: str | float) -> str:
     if not isinstance(value, str) or (_is_plain(value) and abs(float(value)) < 2**53):
         return number_text(float(value) + 0.0)
     # Excel, pandas and Parquet each write truth values their own way.
@@ -128,7 +134,7 @@ def _spelling(value: str | float) -> str:
 
 
 def _parse(table: Table, j: int, text: Text) -> Array:
-    if table.decimal == "point" or (table.decimal is None and table.delimiter != ";"):
+    if table.decimal == "point" or (table.decimal is None and not table.doubts_points):
         with suppress(pa.ArrowInvalid):
             return np.asarray(text.cast(pa.float64()))
     if not pc.all(pc.string_is_ascii(text)).as_py():
@@ -159,18 +165,19 @@ def _decimal(table: Table, j: int, text: Text, point: Mask, comma: Mask) -> str:
     """The decimal mark: the user's word, then the column's evidence, then the file's."""
     if not table.decimal_given and (point != comma).any():
         return "comma" if comma.sum() > point.sum() else "point"
-    if table.decimal:
-        return table.decimal
     dotted, grouped = point & _matches(text, r"\."), point & _matches(text, ",")
-    doubtful = dotted * (table.delimiter == ";") | grouped * (table.delimiter != ",")
-    if doubtful.any():
+    doubtful = dotted * table.doubts_points | grouped * table.doubts_commas
+    if doubtful.any() and not table.decimal:
         problem = "may have a decimal mark or a thousands separator"
         _refuse(table, j, doubtful, problem, "Set dataset.decimal=point or dataset.decimal=comma.")
-    if grouped.any():
+    decimal = table.decimal or "point"
+    if not table.decimal_given and (grouped.any() or (dotted.any() and decimal == "comma")):
+        example = text[int((grouped | dotted).argmax())].as_py()
         table.notices.append(
-            f"Read the commas in {table.names[j]} as thousands; dataset.decimal=comma changes that."
+            f"Read {table.names[j]} with a decimal {decimal}, though {example} allows either; "
+            "dataset.decimal changes that."
         )
-    return "point"
+    return decimal
 
 
 def _symbol(table: Table, j: int, text: Text, filled: Mask) -> str:
@@ -184,18 +191,22 @@ def _symbol(table: Table, j: int, text: Text, filled: Mask) -> str:
     if (same != filled).any():
         odd = filled & ~same if 2 * same.sum() > filled.sum() else signed
         _refuse(table, j, odd, "differs from the rest in its unit", "Use one unit in the column.")
+    if symbol == "%":
+        table.percents.add(j)
     table.notices.append(f"Read {table.names[j]} without its {symbol} sign.")
     return str(symbol)
 
 
 def _refuse(table: Table, j: int, rows: Mask, problem: str, remedy: str = "") -> NoReturn:
     index = int(rows.argmax())
-    remedy = remedy or (
-        "Mend the cell, or list it in dataset.na_values, or name the column in "
-        "dataset.categorical or dataset.exclude."
-    )
-    if index == 0 and table.headings and not any(map(cells.is_number, table.row(0))):
-        remedy += f" If this row is the header, set dataset.header={table.rows[0]}."
+    if not remedy:
+        remedy = f"Mend the cell{table.remedies}."
+        if (
+            index == 0
+            and table.headings
+            and all(re.search(r"[^\W\d]", c) for c in table.row(0) if c)
+        ):
+            remedy += f" If this row is the header, set dataset.header={table.rows[0]}."
     raise GdexpError(
         f"{table.source}, column {table.names[j]}, row {table.rows[index]}: "
         f"{cell_text(table.columns[j], index)[:60]!r} {problem}. {remedy}"

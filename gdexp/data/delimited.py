@@ -10,6 +10,7 @@ from typing import Any
 import chardet
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from gdexp.data.cells import MISSING, decimal_votes, is_comment, is_note, is_number
@@ -63,6 +64,9 @@ def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> T
         if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 5:
             break
     delimiter = _delimiter(sample)
+    # New rows for a fit of one feature may be a heading over numbers such as 1,5.
+    if verbatim and "," not in sample[0] and all(is_number(line.strip()) for line in sample[1:]):
+        delimiter = ";" if delimiter == "," and "," in "".join(sample) else delimiter
     if delimiter == " ":
         aligned = "\n".join(map(_tabbed, _lines(opener, encoding))).encode()
         opener, encoding = lambda: pa.BufferReader(aligned), "utf8"
@@ -76,18 +80,19 @@ def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> T
     decimal = decimal if reading.decimal == "auto" else reading.decimal
     # Without evidence, 1.234 may be a thousand among semicolons or beside decimal commas.
     style = decimal or (None if delimiter == ";" or votes else "point")
-    reader = _Reader(opener, encoding, delimiter, layout, ends, max(map(len, sample)))
+    reader = _Reader(reading.path, opener, encoding, delimiter, layout, ends, max(map(len, sample)))
     try:
         columns, numbers = reader.typed(body, None if verbatim else style)
     except pa.ArrowInvalid:
-        columns, numbers = reader.as_text(reading.path)
+        columns, numbers = reader.as_text()
     return Table(
         reading.path,
         layout.headings,
         columns,
         numbers,
-        delimiter,
-        decimal,
+        doubts_points=delimiter == ";",
+        doubts_commas=delimiter != ",",
+        decimal=decimal,
         titled=bool(layout.skipped),
         notices=layout.notices + reader.notices,
     )
@@ -117,6 +122,7 @@ def _delimiter(sample: list[str]) -> str:
         pieces = _split([line[:2000]], delimiter)[0][0]
         others = [re.split(r"[\s;]+", piece) for piece in pieces if not is_number(piece)]
         stuck = any(len(words) > 1 and all(map(is_number, words)) for words in others)
+        stuck = stuck or any(piece.startswith(",") for piece in pieces)  # A tab pads, as in 1⇥,2.
         return len(pieces) > max(1, len(others)) and not stuck
 
     for delimiter in "\t;,| ":
@@ -131,6 +137,7 @@ class _Reader:
 
     def __init__(
         self,
+        source: str,
         opener: Opener,
         encoding: str,
         delimiter: str,
@@ -139,6 +146,7 @@ class _Reader:
         longest: int,
     ) -> None:
         self.opener, self.layout, self.delimiter = opener, layout, delimiter.replace(" ", "\t")
+        self.source = source
         self.skipped_lines = ends[layout.first - 1] if layout.first else 0
         self.empty = layout.first >= len(ends)
         self.names = [str(j) for j in range(layout.width)]
@@ -162,7 +170,7 @@ class _Reader:
         columns = self._read(convert, threads=True)
         return columns, self.layout.first + 1 + np.arange(len(columns[0]))
 
-    def as_text(self, source: str) -> tuple[list[Any], Any]:
+    def as_text(self) -> tuple[list[Any], Any]:
         odd: list[Any] = []
 
         def set_aside(row: Any) -> str:
@@ -181,9 +189,9 @@ class _Reader:
             at_end = index + len(odd) - rank >= total
             if any(cells) and not (is_comment(cells) or (at_end and is_note(cells))):
                 raise GdexpError(
-                    f"Row {self.layout.first + 1 + index} of {source} has "
+                    f"Row {self.layout.first + 1 + index} of {self.source} has "
                     f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}: "
-                    f"{row.text[:60]!r}. Mend the row; a cell with a delimiter needs quotes."
+                    f"{', '.join(cells)[:60]}. Mend the row; a cell with a delimiter needs quotes."
                 )
             notes += any(cells)
         if notes:
@@ -198,8 +206,22 @@ class _Reader:
             reading = pa.csv.ReadOptions(use_threads=threads, **self.options)
             columns = pa.csv.read_csv(stream, reading, parse, convert).columns
         for j, column in enumerate(columns):  # Frees each column's chunks as it goes.
-            columns[j] = from_arrow(_decoded(column) if column.type == pa.binary() else column)
+            column = _decoded(column) if column.type == pa.binary() else column
+            if column.type == pa.string():
+                self._check_quotes(column)
+            columns[j] = from_arrow(column)
         return list(columns)
+
+    def _check_quotes(self, column: Any) -> None:
+        """A quote that is never closed swallows the rows below it into one cell."""
+        for index in np.flatnonzero(pc.match_substring_regex(column, "[\r\n]")).tolist():
+            for line in column[index].as_py().splitlines()[1:]:
+                pieces = [piece.strip() for piece in line.split(self.delimiter)]
+                if len(pieces) >= self.layout.width and any(map(is_number, pieces)):
+                    raise GdexpError(
+                        f"A quote opens in row {self.layout.first + 1 + index} of {self.source} "
+                        "and runs on through the rows below. Close it, or remove it."
+                    )
 
 
 def _decoded(column: Any) -> Any:

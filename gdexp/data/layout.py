@@ -1,10 +1,10 @@
 """Finding the header among the first rows of a text file or a sheet."""
 
+import re
 from collections import Counter
-from itertools import pairwise
 from typing import NamedTuple
 
-from gdexp.data.cells import MISSING, is_comment, is_number, is_quantity
+from gdexp.data.cells import MISSING, is_caption, is_comment, is_number, is_quantity
 from gdexp.errors import GdexpError
 from gdexp.text import count
 
@@ -19,10 +19,15 @@ class Layout(NamedTuple):
 
     @property
     def notices(self) -> list[str]:
-        if not self.skipped:
-            return []
-        opening = " ".join(filter(None, self.skipped[0]))[:40]
-        return [f"Skipped {count(len(self.skipped), 'line')} above the table: {opening!r}."]
+        notices = []
+        if self.skipped:
+            opening = " ".join(filter(None, self.skipped[0]))[:40]
+            notices.append(
+                f"Skipped {count(len(self.skipped), 'line')} above the table: {opening!r}."
+            )
+        if self.headings is None:
+            notices.append(f"No header: row {self.first + 1} is data, and columns are x0, x1, ...")
+        return notices
 
 
 def find_layout(
@@ -36,6 +41,8 @@ def find_layout(
         at = None
     elif header is True:
         at = next((i for i in filled if shape.is_full(rows[i])), filled[0])
+        if at and not shape.words(rows[at]) and _is_commented_header(rows[at - 1], shape):
+            at -= 1
     elif isinstance(header, int):
         at = header - 1
         if at not in filled:
@@ -85,7 +92,11 @@ class _Shape:
 
     def words(self, row: Row) -> int:
         """Cells that are no numbers, in columns of numbers."""
-        cells = sum(cell not in self.missing for j, cell in enumerate(row) if j in self.numeric)
+        cells = sum(
+            cell not in self.missing and cell != "-"
+            for j, cell in enumerate(row)
+            if j in self.numeric
+        )
         return cells - self.numbers(row)
 
 
@@ -111,7 +122,7 @@ def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str
             at -= 1
         return at
     last = rows[above[-1]] if above else [""]
-    if is_comment(last) and len(_uncommented(last, shape.width)) == shape.width:
+    if _is_commented_header(last, shape):
         return above[-1]
     at = full[-1] if full and shape.words(rows[full[-1]]) else data
     words, numbers = shape.words(rows[at]), shape.numbers(rows[at])
@@ -126,20 +137,34 @@ def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str
     return None
 
 
+def _is_commented_header(row: Row, shape: _Shape) -> bool:
+    return is_comment(row) and len(_uncommented(row, shape.width)) == shape.width
+
+
 def _could_be_headings(upper: Row, lower: Row) -> bool:
     alike = [bool(cell) for cell in upper] == [bool(cell) for cell in lower] or all(upper)
-    return alike and len(upper) == len(lower) and all(len(cell.split()) <= 2 for cell in upper)
+    return (
+        alike
+        and len(upper) == len(lower)
+        and all(len(cell.split()) <= 2 and not is_caption(cell) for cell in upper)
+    )
 
 
 def _numbers_label_columns(row: Row, shape: _Shape) -> bool:
-    """Whether a row's numbers are years, or 0, 1, 2, ..., unlike the columns below them."""
+    """Whether a row's numbers are years or other labels, unlike the columns below them."""
     columns = [j for j in sorted(shape.numeric) if j < len(row) and is_number(row[j])]
     if not all(row[j].isdecimal() for j in columns):
         return False
     labels = [int(row[j]) for j in columns]
     below = [cell for j in columns for cell in shape.values[j]]
-    if all(map(_is_year, labels)) and all(a < b for a, b in pairwise(labels)):
+    if all(map(_is_year, labels)) and len(set(labels)) == len(labels):
         return 2 * sum(cell.isdecimal() and _is_year(int(cell)) for cell in below) < len(below)
+    # Wavelengths, say, over measurements that are all far smaller.
+    small = all(
+        len(re.split(r"[.,]", cell.lstrip("-"))[0]) < len(str(min(labels))) - 1 for cell in below
+    )
+    if len(labels) > 1 and below and small:
+        return True
     counting = len(labels) > 1 and labels == list(range(len(labels)))
     return counting and not all(
         cell.isdecimal() and int(cell) < 20 for cell in shape.values[columns[0]]

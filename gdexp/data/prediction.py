@@ -22,12 +22,22 @@ def score_table(recipe: Recipe, theta: Array, table: Table) -> Scores:
     rows, lead = len(table.rows), int(recipe.intercept)
     absent, unknown = np.zeros(rows, bool), np.zeros(rows, bool)
     columns, strangers = [], []
+    table.doubts_points |= recipe.decimal_comma
     for source, j in zip(recipe.inputs, _positions(recipe, table), strict=True):
         if j is None:
             values = np.zeros(rows)
         elif source.levels is None:
             values = as_numbers(table, j, recipe.na_values)
             absent |= np.isnan(values)
+            if (
+                source.percent
+                and j not in table.percents
+                and 0 < np.abs(np.nan_to_num(values)).max() < 1
+            ):
+                raise GdexpError(
+                    f"The fit read {source.name} in percent, with 20% as 20, but {table.source} "
+                    "seems to hold fractions. Write its cells as text with a % sign."
+                )
         else:
             labels = as_labels(table, j, recipe.na_values)
             values = labels.among(source.levels)

@@ -9,6 +9,7 @@ import numpy as np
 from gdexp.core.compute import Array
 from gdexp.core.design import Design
 from gdexp.data.builtin import Sample, built_in
+from gdexp.data.in_memory import Held, check_paired
 from gdexp.data.limits import check_memory
 from gdexp.data.recipe import Data, Input, Recipe
 from gdexp.errors import GdexpError
@@ -46,60 +47,40 @@ def load(settings: Dataset, path: Path | None, objective: Any) -> Prepared:
     return _split(data, settings, objective)
 
 
-def from_arrays(x: Any, y: Any, settings: Dataset, objective: Any) -> Prepared:
-    """Arrays, lists or pandas objects. Clean numbers are used where they lie, without a copy."""
-    named = hasattr(x, "columns") or getattr(x, "name", None) is not None
-    headings = None
-    if named:
-        x = x if hasattr(x, "columns") else x.to_frame()
-        headings = [str(name) for name in x.columns]
-    else:
-        x = as_matrix(x)
-    target = str(getattr(y, "name", None) or "y")
-    y = y if hasattr(y, "name") else np.asarray(y)
-    y = np.asarray(y)[:, 0] if np.shape(y)[1:] == (1,) else y
-    if np.shape(y) != (len(x),) or not len(x):
-        raise GdexpError(
-            f"X has the shape {np.shape(x)} and y {np.shape(y)}. Give one y for each row of X, "
-            "and at least one row."
-        )
+def from_arrays(x: Held, y: Held, settings: Dataset, objective: Any) -> Prepared:
+    """Clean numbers are used where they lie, without a copy."""
+    check_paired(x, y)
     two_classes = isinstance(objective, Logistic)
-    if _are_clean(x, y) and not (two_classes and set(np.unique(y)) != {0, 1}):
-        names = headings or [f"x{j}" for j in range(x.shape[1])]
-        sample = Sample(np.asarray(x, float), np.asarray(y, float), names, target)
-        sample = sample._replace(classes=["0", "1"] if two_classes else None)
-        return _split(_from_sample(sample, settings, named), settings, objective)
+    names = x.headings or [f"x{j}" for j in range(x.values.shape[1])]
+    target, outcome = (y.headings or ["y"])[0], y.columns[0]
+    target += " (target)" * (target in names)
+    if outcome.dtype == bool and not two_classes:
+        y, outcome = Held(np.asarray(y.values, float), None), outcome.astype(float)
+    if _are_clean(x, y) and not (two_classes and set(np.unique(outcome)) != {0, 1}):
+        classes = ["0", "1"] if two_classes else None
+        sample = Sample(
+            np.asarray(x.values, float), np.asarray(outcome, float), names, target, classes
+        )
+        return _split(_from_sample(sample, settings, bool(x.headings)), settings, objective)
 
     from gdexp.data.readers import table_in_memory
     from gdexp.data.selection import select
 
-    columns = [column for _, column in x.items()] if named else list(x.T)
-    table = table_in_memory("X", headings and [*headings, target], [*columns, y])
-    table.names[-1] = target if target not in table.names[:-1] else table.names[-1]
-    choice = File(path="X", target=table.names[-1], **vars(settings))
+    table = table_in_memory(x.headings and [*names, target], [*x.columns, outcome])
+    table.names[-1] = target
+    choice = File(path="X", target=target, categorical=x.categorical, **vars(settings))
     return _split(select(table, choice, two_classes), settings, objective)
 
 
-def as_matrix(x: Any) -> Any:
-    """An array of rows; a flat one is a single column."""
-    matrix = np.asarray(x)
-    if matrix.ndim not in (1, 2) or not matrix.size:
-        raise GdexpError(f"X has the shape {matrix.shape}. Give a table of rows and columns.")
-    return matrix.reshape(len(matrix), -1)
-
-
-def _are_clean(x: Any, y: Any) -> bool:
+def _are_clean(x: Held, y: Held) -> bool:
     """Whether there is nothing to decide: all finite numbers, and no constant column."""
-    types = [*(x.dtypes if hasattr(x, "columns") else [x.dtype]), y.dtype]
-    if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in types):
+    if not (x.is_numeric and y.is_numeric) or len(set(x.headings or ())) < len(x.headings or ()):
         return False
-    if hasattr(x, "columns") and not x.columns.is_unique:
-        return False
-    x = np.asarray(x)
-    suspects = np.flatnonzero((x[:64] == x[0]).all(axis=0))
+    values = np.asarray(x.values)
+    suspects = np.flatnonzero((values[:64] == values[0]).all(axis=0))
     with np.errstate(all="ignore"):
-        finite = np.isfinite(x.sum() + np.asarray(y).sum())
-    return bool(finite) and not any((x[:, j] == x[0, j]).all() for j in suspects)
+        finite = np.isfinite(values.sum() + np.asarray(y.values).sum())
+    return bool(finite) and not any((values[:, j] == values[0, j]).all() for j in suspects)
 
 
 def _from_sample(sample: Sample, settings: Dataset, named: bool = True) -> Data:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -166,17 +167,18 @@ def _looks_grouped(cell: Any) -> bool:
     return isinstance(cell, float) and bool(re.fullmatch(r"-?\d+\.\d{3}", repr(cell)))
 
 
-def table_in_memory(source: str, headings: list[str] | None, columns: Sequence[Any]) -> Table:
+def table_in_memory(headings: list[str] | None, columns: Sequence[Any]) -> Table:
     """A table of NumPy arrays or pandas Series, with rows numbered from 0 as Python does."""
 
     def cells(column: Any) -> Cells:
-        try:
-            return from_arrow(pa.array(column, from_pandas=True))
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            return from_arrow(pa.array(["" if cell is None else str(cell) for cell in column]))
+        with suppress(pa.ArrowException, OverflowError):
+            array = pa.array(column, from_pandas=True)
+            if not isinstance(array.type, pa.BaseExtensionType):  # such as pandas's periods
+                return from_arrow(array)
+        return from_arrow(pa.array(["" if cell is None else str(cell) for cell in column]))
 
-    rows = np.arange(len(columns[0]))
-    return Table(source, headings, list(map(cells, columns)), rows, delimiter=",", padded=False)
+    rows, converted = np.arange(len(columns[0])), list(map(cells, columns))
+    return Table("X", headings, converted, rows, doubts_commas=False, padded=False, remedies="")
 
 
 def _numbered(rows: int) -> Any:

@@ -14,6 +14,7 @@ class Input:
     name: str
     levels: list[str] | None = None  # None for numbers
     baseline: int = 1  # how many leading levels get no indicator
+    percent: bool = False  # whether 20% was read as 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Recipe:
     na_values: list[str | float] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)  # of the training table, in order
     named: bool = True  # whether that table had a header
+    decimal_comma: bool = False  # and whether it wrote 1,5 for one and a half
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Recipe":

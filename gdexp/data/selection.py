@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from gdexp.core.compute import Array
-from gdexp.data.cells import is_note, is_total
+from gdexp.data.asides import aside_rows, without
 from gdexp.data.columns import (
     Labels,
     Missing,
@@ -17,7 +17,7 @@ from gdexp.data.columns import (
 )
 from gdexp.data.limits import check_memory
 from gdexp.data.recipe import Data, Input, Recipe
-from gdexp.data.table import Mask, Table, is_numbers
+from gdexp.data.table import Mask, Table
 from gdexp.errors import GdexpError, listing
 from gdexp.settings.datasets import File, as_list
 from gdexp.text import count
@@ -25,30 +25,19 @@ from gdexp.text import count
 MOST_LEVELS = 50
 
 
-def closing_rows(table: Table) -> list[int]:
-    """The rows at the end that are totals or notes, not observations."""
-    found: list[int] = []
-    for index in range(len(table.rows) - 1, 0, -1):
-        if all(map(is_numbers, table.columns)):
-            break
-        row = table.row(index)
-        labelled = (j for j, cell in enumerate(row) if is_total(cell))
-        # A label that also stands higher up is a category like any other.
-        total = any(table.columns[j].index(row[j]).as_py() == index for j in labelled)
-        if not (total or (len(row) > 1 and is_note(row))):
-            break
-        found.insert(0, index)
-    return found
-
-
 def select(table: Table, settings: File, two_classes: bool) -> Data:
     notices, missing = table.notices, as_list(settings.na_values)
-    if closing := closing_rows(table):
-        labels = listing(repr(next(filter(None, table.row(i)))[:30]) for i in closing)
-        notices.append(f"Left out {count(len(closing), 'closing row')}: {labels}.")
-        table.keep(np.arange(len(table.rows)) < closing[0])
-
+    table.remedies += (
+        ", or name the column in dataset.categorical or dataset.exclude" * table.padded
+    )
     target, candidates, categorical = _roles(table, settings, missing)
+    if asides := aside_rows(table, {*categorical, *[target] * two_classes}):
+        labels = listing(dict.fromkeys(repr(label[:30]) for label in asides.values()), 5)
+        notices.append(f"Left out {count(len(asides), 'row')} of totals or notes: {labels}.")
+        without(table, asides)
+    if not len(table.rows):
+        raise GdexpError(f"{table.source} has only totals. Give it the rows that they add up.")
+
     why = " (the last column; dataset.target changes that)" * (settings.target is None)
     notices.append(f"Target: {table.names[target]}{why}.")
     outcome = _read_target(table, target, missing, two_classes)
@@ -78,7 +67,7 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
             continue
         # Without an intercept, the first category's own indicator stands in for it.
         baseline = settings.intercept or any(source.levels for source in inputs)
-        inputs.append(Input(table.names[j], levels, int(baseline)))
+        inputs.append(Input(table.names[j], levels, int(baseline), j in table.percents))
         values.append(numbers)
         notices += _remarks(inputs[-1], numbers, len(columns) > 1 and bool(table.headings))
     notices += [
@@ -92,6 +81,11 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
         )
 
     y, classes = _targets(table, target, outcome, complete)
+    if len(y) > 4 and all(v[-1] and np.isclose(v[:-1].sum(), v[-1]) for v in (y, *values[:1])):
+        notices.append(
+            f"Row {table.rows[complete][-1]} equals the sum of those above. "
+            "If it is a total, label it Total."
+        )
     recipe = Recipe(
         inputs,
         table.names[target],
@@ -101,6 +95,7 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
         missing,
         table.names,
         table.headings is not None,
+        table.decimal == "comma",
     )
     check_memory(len(y), recipe.width, "Lower dataset.degree, or use fewer columns.")
     return Data(recipe.features(values, len(y)), y, recipe, notices)

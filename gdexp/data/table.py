@@ -25,12 +25,15 @@ class Table:
     headings: list[str] | None  # as written, or None without a header
     columns: list[Cells]
     rows: Indices  # each row's number as a spreadsheet shows it
-    delimiter: str = ""
+    doubts_points: bool = False  # whether 1.250 may be a thousand, short of other evidence
+    doubts_commas: bool = True  # whether 1,250 may be a fraction
     decimal: str | None = None  # point or comma, where the file as a whole shows which
     decimal_given: bool = False
     sparse: bool = False  # whether an absent column means zeros
     titled: bool = False  # whether lines above the table were skipped
     padded: bool = True  # whether empty rows and columns are mere layout
+    remedies: str = ", or list it in dataset.na_values"  # for a stray cell
+    percents: set[int] = field(default_factory=set)  # columns that were read without their %
     notices: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -113,6 +116,8 @@ def from_arrow(column: Any) -> Cells:
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         with suppress(pa.ArrowInvalid):  # An integer too long for a float keeps its digits as text.
             return np.asarray(column.cast(pa.float64()))
+    if pa.types.is_duration(kind):
+        return np.asarray(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     if pa.types.is_nested(kind) or pa.types.is_binary(kind):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
     text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")

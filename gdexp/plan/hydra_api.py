@@ -15,7 +15,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, usage_error
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package, and a checkout beside it.
@@ -29,7 +29,7 @@ def argument_parser() -> argparse.ArgumentParser:
         parser = get_args_parser()
     finally:
         del argparse.ArgumentParser._check_help  # type: ignore[attr-defined]
-    parser.prog, parser.usage = "gdexp", "gdexp [-m] [key=value ...]; see gdexp --help"
+    parser.error = usage_error  # type: ignore[method-assign]
     return parser
 
 

@@ -21,6 +21,7 @@ from gdexp.errors import GdexpError
 MOST_RUNS = 100_000
 # Their values are users' own words, in which brackets call no function.
 _WORDS = re.compile(r"dataset\.(path|target|features|exclude|categorical|sheet|na_values)$")
+_ONE_WORD = re.compile(r"dataset\.(path|target|sheet)$")
 
 
 def geomspace(start: int | float, stop: int | float, count: int) -> ChoiceSweep:
@@ -32,7 +33,7 @@ def geomspace(start: int | float, stop: int | float, count: int) -> ChoiceSweep:
 
 
 class Parser:
-    def __init__(self, loader: ConfigLoader) -> None:
+    def __init__(self, loader: ConfigLoader | None) -> None:
         functions = create_functions()
         functions.register("geomspace", geomspace)
         self.functions = set(functions.functions)
@@ -47,18 +48,22 @@ class Parser:
             return self.grammar.parse_overrides([key + repaired])[0]
         except HydraException as error:
             cause = " ".join(str(error).split("\nSee http")[0].splitlines()[-1:]).strip(" ^")
-            raise GdexpError(
-                f"Cannot read {line}: {cause or 'it is no key=value'}. See gdexp --help."
-            ) from error
+            cause = "it breaks the override grammar" if "expecting" in cause or not cause else cause
+            raise GdexpError(f"Cannot read {line}: {cause}. See gdexp --help.") from error
 
     def _repair(self, key: str, value: str) -> str:
         """Quote those parts of a value that the grammar rejects or would misread."""
         words = bool(_WORDS.search(key))
         if not words and self._parses(value):
             return value
-        pieces = []
-        for piece in map(str.strip, _split_at_commas(value)):
-            if piece.startswith("[") and piece.endswith("]"):
+        parts, pieces = [part.strip() for part in _split_at_commas(value)], []
+        if not any(parts):
+            return _quoted(value)
+        for piece in parts:
+            bracketed = piece.startswith("[") and piece.endswith("]")
+            if _ONE_WORD.search(key) and (bracketed or re.fullmatch(r"[-\d]+[.e][-.\d]*", piece)):
+                pieces.append(_quoted(piece))
+            elif bracketed:
                 pieces.append(f"[{self._repair(key, piece[1:-1])}]" if piece[1:-1] else piece)
             elif words and re.fullmatch(r"(?i)true|false|nan|-?inf|\d+(_\d+)+", piece):
                 pieces.append(_quoted(piece))

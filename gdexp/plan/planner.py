@@ -142,9 +142,11 @@ class Planner:
         for override in latest:
             if override.is_sweep_override() and not self.multirun:
                 key, value = str(override.input_line).split("=", 1)
+                plain = value.replace("'", "")
+                whole = f"'{plain}'" if key.endswith(("path", "target", "sheet")) else f"[{plain}]"
                 raise GdexpError(
-                    f"{key} has several values. Add -m to sweep over them, or write a list as "
-                    f'"{key}=[{value.replace(chr(39), "")}]".'
+                    f"{key} has several values. Add -m to sweep over them, or write "
+                    f'"{key}={whole}" if they are one.'
                 )
         axes = [choices(override) for override in latest]
         if not 0 < math.prod(map(len, axes)) <= MOST_RUNS:

@@ -3,12 +3,15 @@
 import ast
 import importlib.util
 import sys
+from contextlib import suppress
 from dataclasses import is_dataclass
 from pathlib import Path
 
 from gdexp.errors import GdexpError
 
-_loaded_sources: dict[str, list[bytes]] = {}
+INSTALLED = ("site-packages", "dist-packages")
+_loaded: dict[str, dict[Path, bytes]] = {}  # each plug-in's files, as they were when it was loaded
+_roots: set[str] = set()  # launch directories that were added to the import path
 
 
 def is_plugin(target: str) -> bool:
@@ -16,24 +19,33 @@ def is_plugin(target: str) -> bool:
 
 
 def plugin_sources(target: str, root: Path) -> list[Path]:
-    """The files behind a loaded class: all that it imports from `root`, or its installed module."""
+    """The files that a class can run from where it lives, lazy imports included."""
     module = target.rpartition(".")[0]
-    installed = getattr(sys.modules.get(module), "__file__", None)
-    return _local_sources(module, root) or ([Path(installed)] if installed else [])
-
-
-def _local_sources(module: str, root: Path) -> list[Path]:
-    """The files under `root` that importing `module` can run, lazy imports included."""
-    found: set[Path] = set()
-    waiting = [module]
+    home, found, waiting = _home(module, root), set(), [module]
     while waiting:
         parts = waiting.pop().split(".")
-        stems = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
-        for file in (f for s in stems for f in (s.with_suffix(".py"), s / "__init__.py")):
-            if parts[0] != "gdexp" and file.is_file() and file not in found:
+        # Among installed packages, only its own counts as the plug-in's code.
+        if parts[0] == "gdexp" or (home.name in INSTALLED and parts[0] != module.split(".")[0]):
+            continue
+        stems = [home.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1) if parts[0]]
+        for file in (f for stem in stems for f in (stem.with_suffix(".py"), stem / "__init__.py")):
+            if file.is_file() and file not in found:
                 found.add(file)
-                waiting += _imports(file, file.relative_to(root).parts[:-1])
+                waiting += _imports(file, file.relative_to(home).parts[:-1])
     return sorted(found)
+
+
+def _home(module: str, root: Path) -> Path:
+    """The folder that holds a module's top package: the launch directory, or one on the path."""
+    top = module.split(".")[0]
+    others = (Path(entry).absolute() for entry in sys.path if entry not in _roots)
+    for folder in (root, *others):
+        if (folder / f"{top}.py").is_file() or (folder / top).is_dir():
+            return folder
+    # An editable install has a finder of its own.
+    if top and (spec := importlib.util.find_spec(top)) and spec.origin:
+        return Path(spec.origin).parents[bool(spec.submodule_search_locations)]
+    return root
 
 
 def _imports(file: Path, package: tuple[str, ...]) -> list[str]:
@@ -53,7 +65,7 @@ def load_class(target: str, root: Path) -> type:
     module, _, name = target.rpartition(".")
     try:
         if is_plugin(target):
-            _import_current(module, root)
+            _import_current(target, root)
         found = getattr(importlib.import_module(module), name)
     except Exception as error:
         raise GdexpError(
@@ -65,26 +77,24 @@ def load_class(target: str, root: Path) -> type:
     return found
 
 
-def _import_current(module: str, root: Path) -> None:
-    """Import the module as it is on disk now, though a notebook may hold an older one."""
-    files = _local_sources(module, root)
-    sources = [file.read_bytes() for file in files]
-    if _loaded_sources.get(module) == sources:
+def _import_current(target: str, root: Path) -> None:
+    """Import a module as it is on disk now, though a notebook may hold an older one."""
+    module = target.rpartition(".")[0]
+    sources = {file: file.read_bytes() for file in plugin_sources(target, root)}
+    if _loaded.get(module) == sources:
         return
+    sys.path[:] = [entry for entry in sys.path if entry not in _roots]
     if str(root) not in sys.path:
+        _roots.add(str(root))
         sys.path.append(str(root))
-    for file in files:
-        name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
-        if getattr(sys.modules.get(name), "__file__", None) == str(file):
+    stale = {str(file) for file in (*sources, *_loaded.pop(module, ()))}
+    for name, loaded in list(sys.modules.items()):
+        if name != "__main__" and getattr(loaded, "__dict__", {}).get("__file__") in stale:
             del sys.modules[name]
-    importlib.invalidate_caches()
     # Cached bytecode is trusted by size and second, which a quick edit can leave unchanged.
-    before = sys.dont_write_bytecode
-    sys.dont_write_bytecode = True
-    try:
-        for file in files:
-            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
-        importlib.import_module(module)
-    finally:
-        sys.dont_write_bytecode = before
-    _loaded_sources[module] = sources
+    for file in sources:
+        with suppress(OSError):
+            Path(importlib.util.cache_from_source(str(file))).unlink()
+    importlib.invalidate_caches()
+    importlib.import_module(module)
+    _loaded[module] = sources

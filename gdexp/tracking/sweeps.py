@@ -73,6 +73,7 @@ class Sweep:
     command: str
     varied: list[str]
     entries: list[Entry]
+    fresh: bool  # whether it ruled out reuse, as a measurement of time must
     point: list[float] | None = None  # new features for the report to predict
 
     @property
@@ -88,6 +89,7 @@ class Sweep:
             "experiment": self.experiment,
             "command": self.command,
             "varied": self.varied,
+            "fresh": self.fresh,
             "point": self.point,
             "runs": [
                 {"config": e.config, "name": e.name, "run_id": e.run_id, "reused": e.reused}
@@ -141,7 +143,7 @@ def open_sweep(folder: Path | None, uri: str | None) -> tuple[Sweep, Store]:
             entry.fail(run.get("failure", "It was deleted from the store, or never finished."))
     if not stored:
         raise GdexpError(f"{location} holds no run of {folder}. Repeat the sweep's command.")
-    facts = {key: manifest[key] for key in ("experiment", "command", "varied", "point")}
+    facts = {key: manifest[key] for key in ("experiment", "command", "varied", "fresh", "point")}
     return Sweep(folder, location, entries=entries, **facts), store
 
 

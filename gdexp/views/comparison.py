@@ -14,6 +14,7 @@ from gdexp.views.labels import label, subject
 
 Item = TypeVar("Item")
 COST = "epochs_to_99.99"
+_SEEDS = ("seed", "optimizer.seed")  # The second is a plug-in's own.
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -107,17 +108,19 @@ class Contest:
 
     @cached_property
     def settings(self) -> list[Setting]:
-        keys = [key for key in self.varied if key != "seed"]
+        keys = [key for key in self.varied if key not in _SEEDS]
         iterative = (run for run in self.runs if not is_analytic(run))
         return [
             Setting(runs, label(runs[0].config, keys) or runs[0].config["optimizer"]["name"])
-            for runs in grouped(iterative, lambda run: json.dumps(run.config["optimizer"]))
+            for runs in grouped(
+                iterative, lambda run: json.dumps(run.config["optimizer"] | {"seed": 0})
+            )
         ]
 
     @cached_property
     def methods(self) -> list[Method]:
         keys = list(dict.fromkeys(["optimizer.name", *self.varied]))
-        keys = [key for key in keys if key not in ("seed", "optimizer.lr")]
+        keys = [key for key in keys if key not in (*_SEEDS, "optimizer.lr")]
         families = grouped(self.settings, lambda setting: label(setting.runs[0].config, keys))
         return [Method(family, label(family[0].runs[0].config, keys)) for family in families]
 

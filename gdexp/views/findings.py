@@ -32,18 +32,21 @@ def _values(runs: Iterable[Entry], key: str) -> str:
 
 def _winner(contest: Contest) -> str | None:
     if not contest.ranking:
-        if contest.reference:
+        if contest.reference and not contest.settings:
             loss = number(contest.reference.metrics["final_loss"], 6)
             return f"The analytic solution has a loss of {loss}."
-        return f"Every setting diverged, so none wins. {contest.runs[0].reason}"
+        return f"Every setting diverged, so none wins. {contest.settings[0].typical.reason}"
     best, rivals = contest.ranking[0], contest.ranking[1:]
     name = spoken(best.name)
+    if len(contest.settings) == 1 and len(ends := grouped(best.runs, lambda run: run.status)) > 1:
+        tally = listing(f"{len(runs)} as {runs[0].status}" for runs in ends)
+        return f"The seed decides how {name} ends: {tally}."
     if len(contest.settings) == 1:
         return f"{name} ({best.typical.status}): {best.typical.reason}"
     if contest.varied == ["optimizer.tol"] and _tolerances(contest):
         return None  # They all take one path, so none is faster.
     if best.typical.status == "no_optimum":
-        return f"No setting can win. {best.typical.reason}"
+        return f"No setting can converge. {best.typical.reason}"
     # A rival is another method if there is one, and never the winner's own path cut elsewhere.
     rivals = [s for s in rivals if _method(s) != _method(best)] or [
         s for s in rivals if s.rank[0] != best.cost or s.lr != best.lr
@@ -88,15 +91,25 @@ def _divergence(contest: Contest) -> str | None:
 def _starts(contest: Contest) -> str | None:
     if contest.varied != ["optimizer.init"] or "dataset" in contest.runs[0].config:
         return None
-    fates = {"converged": "the lowest minimum", "local_minimum": "a local minimum"}
-    ends = grouped(contest.runs, lambda run: run.status)
+
+    def place(run: Entry) -> str:
+        theta = (value for name, value in sorted(run.metrics.items()) if name.startswith("theta_"))
+        return f" at ({', '.join(number(round(value, 2) + 0.0) for value in theta)})"
+
+    several = len({place(run) for run in contest.runs if run.status == "converged"}) > 1
+
+    def fate(run: Entry) -> str:
+        if run.status == "converged":
+            return f"in the minimum{place(run)}" if several else "in the lowest minimum"
+        return "in a local minimum" if run.status == "local_minimum" else f"as {run.status}"
+
+    ends = grouped(contest.runs, fate)
     parts = (
-        f"from {_values(runs, 'optimizer.init')} the descent ends "
-        + (f"in {fates[runs[0].status]}" if runs[0].status in fates else f"as {runs[0].status}")
-        for runs in ends
+        f"from {_values(runs, 'optimizer.init')} the descent ends {fate(runs[0])}" for runs in ends
     )
-    opening = "The start decides" if len(ends) > 1 else "Every start ends alike"
-    return f"{opening}: {'; '.join(parts)}."
+    return (
+        f"{'The start decides' if len(ends) > 1 else 'Every start ends alike'}: {'; '.join(parts)}."
+    )
 
 
 def _tolerances(contest: Contest) -> str | None:
@@ -150,9 +163,11 @@ def _overshoot(contest: Contest) -> str | None:
     """On a parabola, η·L alone decides the shape of the path."""
     if contest.varied != ["optimizer.lr"] or "objective.curvature" not in contest.runs[0].flat:
         return None
-    plain = ("lr_limit" in run.metrics and "beta" not in run.metrics for run in contest.runs)
-    if not all(plain) or any(run.status == "oscillating" for run in contest.runs):
-        return None
+    for run in contest.runs:
+        plain = "lr_limit" in run.metrics and "beta" not in run.metrics
+        moved = run.metrics.get("epochs_to_99") != 0 and run.status != "oscillating"
+        if not (plain and moved and run.flat["optimizer.schedule"] == "constant"):
+            return None
 
     def manner(run: Entry) -> str:
         if run.status == "diverged":
@@ -186,9 +201,10 @@ class Growth(NamedTuple):
 
 
 def growths(sweep: Sweep) -> list[Growth]:
-    """Empty unless the sweep is about size alone."""
+    """Empty unless the sweep measured its times anew, and is about size alone."""
     sizes = [key for key in SIZES if len({run.flat.get(key) for run in sweep.results}) >= 3]
-    if not sizes or set(sweep.varied) - {*sizes, "optimizer.name", "seed"}:
+    measured = sweep.fresh and all(run.status != "diverged" for run in sweep.results)
+    if not (measured and sizes) or set(sweep.varied) - {*sizes, "optimizer.name", "seed"}:
         return []
     timed = (
         run for run in sweep.results if run.metrics["solve_seconds"] > 0 and sizes[0] in run.flat

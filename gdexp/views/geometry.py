@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from gdexp.core.sigmoid import sigmoid
 from gdexp.data.recipe import Recipe
 from gdexp.text import number
 from gdexp.views.comparison import Contest
@@ -134,7 +135,7 @@ def classified(model: dict[str, Any], point: list[float] | None) -> str:
     score, where = float(scores(recipe, model["theta"], point)[0]), ", ".join(map(number, point))
     if not recipe.classes:
         return f", and predicts {number(score, 6)} at ({where})"
-    chance = number(1 / (1 + np.exp(-abs(score))), 3)
+    chance = number(float(sigmoid(np.array(abs(score)))), 3)
     chosen = recipe.classes[score >= 0]
     return f", and puts the new point ({where}) in class {chosen}, with probability {chance}"
 
@@ -160,7 +161,7 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
         ):
             if model[key]:
                 heights = scores(recipe, model[key], [grid])
-                heights = (1 + np.tanh(heights / 2)) / 2 if recipe.classes else heights
+                heights = sigmoid(heights) if recipe.classes else heights
                 traces.append(scatter(grid, heights, name, color, line={"dash": dash}))
         up = (
             f"probability that {recipe.target} is {recipe.classes[1]}"

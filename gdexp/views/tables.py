@@ -77,6 +77,8 @@ def summary_rows(groups: list[Contest]) -> list[dict[str, Any]]:
 
 
 def write_tables(sweep: Sweep) -> None:
+    for outdated in ("summary.csv", "report.html"):  # of an earlier sweep in the same folder
+        (sweep.folder / outdated).unlink(missing_ok=True)
     _write(sweep.folder / "results.csv", result_rows(sweep))
     if len(sweep.entries) > 1 and (summary := summary_rows(contests(sweep))):
         _write(sweep.folder / "summary.csv", summary)

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from gdexp.core.compute import Array, one_blas_thread
 from gdexp.core.custom import Objective
-from gdexp.core.newton import sigmoid
+from gdexp.core.sigmoid import sigmoid
 from gdexp.core.solve import Curve, pose
-from gdexp.data.prepare import as_matrix, from_arrays
+from gdexp.data.in_memory import held
+from gdexp.data.prepare import from_arrays
 from gdexp.data.recipe import Recipe
 from gdexp.errors import GdexpError
 from gdexp.settings.datasets import Dataset
@@ -43,20 +44,19 @@ class Result:
     metrics: dict[str, float] = field(repr=False)
     curve: Curve = field(repr=False)  # step, epoch, loss and gap; pandas.DataFrame takes it
     notices: list[str] = field(repr=False)  # what was decided about the data
+    classes: NDArray[Any] | None = field(repr=False)  # for a logistic fit, as y had them
     recipe: Recipe = field(repr=False)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The value or the class of each row; NaN or None where it lacks a value."""
-        scores, classes = self._scores(X), self.recipe.classes
-        if classes is None:
+        scores = self._scores(X)
+        if self.classes is None:
             return scores
-        chosen = _as_given(classes)[(scores >= 0).astype(int)]
-        return (
-            np.where(np.isnan(scores), np.array(None), chosen) if np.isnan(scores).any() else chosen
-        )
+        chosen, unknown = self.classes[(scores >= 0).astype(int)], np.isnan(scores)
+        return np.where(unknown, np.array(None), chosen) if unknown.any() else chosen
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """For a logistic fit, each row's probability of the second class, `recipe.classes[1]`."""
+        """For a logistic fit, each row's probability of `classes[1]`."""
         if self.recipe.classes is None:
             raise GdexpError("Only objective=gdexp.Logistic() gives probabilities. Use predict.")
         return sigmoid(self._scores(X))
@@ -65,27 +65,29 @@ class Result:
         from gdexp.data.prediction import score_table
         from gdexp.data.readers import table_in_memory
 
-        X = X.to_frame() if getattr(X, "name", None) is not None and X.ndim == 1 else X
-        if hasattr(X, "columns"):
-            headings, columns = [str(name) for name in X.columns], [c for _, c in X.items()]
-        else:
-            one_row = np.ndim(X) == 1 and len(self.recipe.columns) > 2
-            headings, columns = None, list(as_matrix([X] if one_row else X).T)
+        width = len(self.recipe.columns) - 1
+        if width > 1 and np.ndim(X) == 1:  # one row, not one column
+            X = X.to_frame().T.infer_objects() if hasattr(X, "iloc") else [X]
+        rows = held(X, "X")
         # Unlike a file, X never holds the target.
-        recipe = replace(self.recipe, columns=self.recipe.columns[:-1])
-        return score_table(recipe, self.theta, table_in_memory("X", headings, columns)).values
+        recipe = replace(self.recipe, columns=self.recipe.columns[:width])
+        scores = score_table(recipe, self.theta, table_in_memory(rows.headings, rows.columns))
+        _warn(scores.notices, "No prediction", depth=4)
+        return scores.values
 
 
-def _as_given(classes: list[str]) -> NDArray[Any]:
-    """Labels are kept as text; give numbers and truth values their types back."""
-    if classes == ["false", "true"]:
-        return np.array([False, True])
-    for kind in (int, float):
-        try:
-            return np.array(list(map(kind, classes)))
-        except ValueError:
-            continue
-    return np.array(classes)
+def _warn(notices: list[str], opening: str, depth: int) -> None:
+    for notice in notices:
+        if notice.startswith(opening):
+            warnings.warn(notice, stacklevel=depth)
+
+
+def _as_given(classes: list[str], y: Any) -> NDArray[Any]:
+    """Labels are kept as text; find them among the caller's own."""
+    from gdexp.data.columns import spelling
+
+    given = {spelling(str(label).strip()): label for label in set(np.asarray(y).tolist())}
+    return np.array([given.get(label, label) for label in classes])
 
 
 def fit(
@@ -116,13 +118,13 @@ def fit(
         intercept=intercept, degree=degree, standardize=standardize, test_fraction=test_fraction
     )
     with one_blas_thread():
-        data = from_arrays(X, y, settings, objective)
+        target = held(y, "y")
+        data = from_arrays(held(X, "X"), target, settings, objective)
         problem = pose(objective, data.design)
         iterative = not isinstance(optimizer, Analytic)
         outcome, notices = assess(problem, data, optimizer, TopLevel(seed=seed).seed, iterative)
-    for notice in notices:
-        if notice.startswith("Left out"):  # θ or the rows are not what the caller passed in.
-            warnings.warn(notice, stacklevel=2)
+    _warn(notices, "Left out", depth=3)  # θ or the rows are not what the caller passed in.
+    classes = data.recipe.classes
     return Result(
         outcome.status,
         outcome.reason,
@@ -133,5 +135,6 @@ def fit(
         outcome.metrics,
         outcome.curve,
         notices,
+        _as_given(classes, target.columns[0]) if classes else None,
         data.recipe,
     )

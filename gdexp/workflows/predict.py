@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from gdexp.core.compute import Array
+from gdexp.core.sigmoid import sigmoid
+from gdexp.data.asides import aside_rows, without
 from gdexp.data.prediction import score_table
 from gdexp.data.readers import read_table
 from gdexp.data.recipe import Recipe
-from gdexp.data.selection import closing_rows
 from gdexp.data.table import Table, is_numbers, number_text
 from gdexp.errors import GdexpError
 from gdexp.settings.datasets import Reading, as_list
@@ -44,18 +44,20 @@ def predict(
         )
     if output and output.exists() and output.samefile(path):
         raise GdexpError(f"-o would overwrite {typed} itself. Choose another file.")
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise GdexpError(f"predict writes CSV, which Excel opens too. Name it {output.stem}.csv.")
 
     recipe = Recipe.from_json(model["recipe"])
-    values = {key.removeprefix("dataset."): _value(text) for key, text in keys.items()}
-    reading = instantiate("dataset", Reading, values | {"path": typed})
+    reading = instantiate("dataset", Reading, _typed(keys) | {"path": typed})
     missing = [*recipe.na_values, *as_list(reading.na_values)]
     table = read_table(path, replace(reading, na_values=missing), verbatim=True)
     cells = [_texts(column) for column in table.columns]
-    rows, closing = len(table.rows), closing_rows(table)
-    table.keep(np.arange(rows) < rows - len(closing))
+    kept = without(table, asides := aside_rows(table))
     scores = score_table(replace(recipe, na_values=missing), np.array(model["theta"]), table)
 
-    added = _added_columns(recipe, np.append(scores.values, [np.nan] * len(closing)))
+    values = np.full(len(kept), np.nan)
+    values[kept] = scores.values
+    added = _added_columns(recipe, values)
     content = csv_bytes(
         [[*_headings(table, added), *added], *zip(*cells, *added.values(), strict=True)]
     )
@@ -64,9 +66,9 @@ def predict(
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
-    notices = scores.notices + [f"No prediction for {count(len(closing), 'closing row')}."] * bool(
-        closing
-    )
+    notices = scores.notices
+    if asides:
+        notices.append(f"No prediction for {count(len(asides), 'row')} of totals or notes.")
     if model["status"] not in ("converged", "noise_floor"):
         notices.append(f"The run ended as {model['status']}, so its θ is not the optimum.")
     for notice in notices:
@@ -83,11 +85,14 @@ def _model(prefix: str, location: Location) -> dict[str, Any]:
     return read_theta(store.artifacts(store.by_prefix(prefix).run_id))
 
 
-def _value(text: str) -> Any:
-    try:
-        return text if text == "?" else yaml.safe_load(text)
-    except yaml.YAMLError:
-        return text
+def _typed(keys: dict[str, str]) -> dict[str, Any]:
+    """Values as a sweep's command line would read them."""
+    if not keys:
+        return {}
+    from gdexp.plan.overrides import Parser
+
+    parsed = (Parser(None).parse(f"{key}={text}") for key, text in keys.items())
+    return {o.key_or_group.removeprefix("dataset."): o.value() for o in parsed}
 
 
 def _texts(column: Any) -> Sequence[str]:
@@ -97,10 +102,8 @@ def _texts(column: Any) -> Sequence[str]:
 def _added_columns(recipe: Recipe, scores: Array) -> dict[str, Sequence[str]]:
     if recipe.classes is None:
         return {"prediction": _texts(scores)}
-    with np.errstate(over="ignore"):
-        probabilities = 1 / (1 + np.exp(-scores))
     labels = np.where(np.isnan(scores), "", np.array(recipe.classes)[(scores >= 0).astype(int)])
-    return {"prediction": labels.tolist(), "probability": _texts(probabilities)}
+    return {"prediction": labels.tolist(), "probability": _texts(sigmoid(scores))}
 
 
 def _headings(table: Table, added: dict[str, Sequence[str]]) -> list[str]:

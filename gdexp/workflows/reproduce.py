@@ -27,9 +27,13 @@ TOLERANCE = 1e-9
 
 
 def reproduce(named: str, uri: str | None) -> int:
+    page = Page()
     if user_path(named).exists() or not named.isalnum():
         sweep, store = open_sweep(user_path(named), uri)
         entries = sweep.results
+        for entry in sweep.entries:
+            if not entry.metrics:
+                page.paragraph(f"{entry.name}: not compared. {entry.reason}")
     else:
         store = Store(Location.around(Path.cwd(), uri))
         stored = store.by_prefix(run_prefix(named))
@@ -63,7 +67,6 @@ def reproduce(named: str, uri: str | None) -> int:
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)
             verdicts[job.key] = verdict, f"{detail} {changes}"
 
-    page = Page()
     for entry in entries:
         verdict, detail = verdicts[entry.run_id]
         page.paragraph(f"{entry.run_id[:8]} {entry.name}: {verdict}: {detail}")

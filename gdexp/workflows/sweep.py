@@ -39,10 +39,7 @@ def sweep_command(words: list[str]) -> int:
         return 0
     plan, done, store = _run(arguments, words)
     show_sweep(done, store, plan.notices)
-    if plan.report.write and done.results:
-        from gdexp.workflows.report import write_report
-
-        write_report(done, store, None)
+    _report_if_asked(plan, done, store)
     return int(len(done.results) < len(done.entries))
 
 
@@ -61,14 +58,18 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     plan, done, store = _run(arguments, words)
     if not done.results:
         raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
-    if plan.report.write:
-        from gdexp.workflows.report import write_report
-
-        write_report(done, store, None)
+    _report_if_asked(plan, done, store)
     table = pandas.DataFrame(result_rows(done))
     notices = (notice for entry in done.entries for notice in entry.notices)
     table.attrs = {"folder": str(done.folder), "notices": [*plan.notices, *dict.fromkeys(notices)]}
     return table
+
+
+def _report_if_asked(plan: Plan, done: Sweep, store: Store) -> None:
+    if plan.report.write and done.results:
+        from gdexp.workflows.report import write_report
+
+        write_report(done, store, None)
 
 
 def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
@@ -84,6 +85,7 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
         command,
         plan.varied,
         entries,
+        not plan.tracking.reuse,
         plan.report.point,
     )
     with (

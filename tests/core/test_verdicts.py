@@ -197,6 +197,11 @@ def test_landscapes_match_their_formulas(landscape, formula):
         (gdexp.DoubleWell(), Batch(init=-1.2, lr=0.26), "oscillating"),
         (gdexp.DoubleWell(), Batch(lr=1), "diverged"),
         (gdexp.Parabola(), Batch(lr=1), "oscillating"),
+        (gdexp.Parabola(), Batch(lr=1, stop="loss"), "oscillating"),
+        (gdexp.Parabola(), Batch(lr=6, schedule="inverse_time"), "converged"),
+        (gdexp.DoubleWell(), Adam(init=3000, lr=10), "local_minimum"),
+        (gdexp.DoubleWell(), Momentum(max_iter=60), "max_iter"),
+        (gdexp.Rosenbrock(), Momentum(lr=0.001, max_iter=10), "max_iter"),
         (gdexp.Rosenbrock(), Batch(max_iter=500), "max_iter"),
         (gdexp.Rosenbrock(), Batch(lr=0.1), "diverged"),
         *[(gdexp.Himmelblau(), Batch(init=[x, y]), "converged") for x in (-4, 4) for y in (-4, 4)],
@@ -212,3 +217,22 @@ def test_a_start_on_a_maximum_stalls():
     outcome = descend(gdexp.DoubleWell(), Batch(init=summit))
     assert outcome.status == "stalled"
     assert "maximum" in outcome.reason
+
+
+def test_a_swing_through_the_optimum_closes_no_gap():
+    # Standardized, the table has H = 1, so the first step lands on θ* and the ball rolls on.
+    result = gdexp.fit(X, Y, Momentum(lr=1, stop="gradient", tol=0, max_iter=400))
+    gaps = result.curve["gap"]
+    assert gaps[1] < 1e-20
+    assert result.metrics["epochs_to_99.99"] == 1 + np.flatnonzero(gaps > 1e-4 * gaps[0])[-1]
+    paused = gdexp.fit(X, Y, Momentum(lr=0.5, beta=0.5))
+    assert (paused.status, "epochs_to_99" in paused.metrics) == ("stalled", False)
+    assert "stop=gradient" in paused.reason
+
+
+def test_a_start_on_the_optimum_has_closed_its_gap():
+    assert gdexp.fit(X, Y, Batch(init=[0.8, 2.2])).metrics["epochs_to_99.9999"] == 0
+
+
+def test_a_reason_names_the_cap_that_binds():
+    assert "raise optimizer.max_iter" in gdexp.fit(X, Y, SGD(max_iter=300)).reason

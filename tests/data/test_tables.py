@@ -99,6 +99,12 @@ SAME = {
     "row names of R": beside("", range(1, 9))[1:],
     "total": beside("id", "abcdefgh") + "Total,11478.5,24,23109\n",
     "total among numbers": CLEAN + "合计,24,23109\n",
+    "statistics and a footer": beside("id", "甲乙丙丁戊己庚辛")
+    + "合\u3000计,1,2,3\n平均分,1,2,3\n制表：张三,,审核：李四,\n备注,,,\n",
+    "subtotals": beside("id", "abcdefgh").replace("\nc,", "\n小计,1,2,3\nc,") + "小计,1,2,3\n",
+    "captions above": "部门：销售部,制表：张三,单位：元\n" + CLEAN,
+    "yuan behind": text(cell=lambda v: f"{v}元"),
+    "padded with tabs": CLEAN.replace(",", "\t,", 1).replace("5,", "5\t,").replace("0,", "0\t,"),
     "source line": CLEAN + "Source: the land registry\n",
     "free text": beside("note", [f'"house {c}, with\na garden"' for c in "abcdefgh"]),
     "dates": beside("sold", ["2024-01-05", "2024-01-06"] * 4),
@@ -161,7 +167,7 @@ def test_names_survive(read, form, names):
         ("clean", "Target: price (the last column"),
         ("title", "Skipped 1 line above the table"),
         ("row numbers", "Left out 1 column (row numbers)"),
-        ("total", "Left out 1 closing row: 'Total'"),
+        ("total", "Left out 1 row of totals or notes: 'Total'"),
         ("free text", "Left out 1 column (free text): note"),
         ("dates", "Left out 1 column (dates): sold"),
         ("constant", "Left out 1 column (constant): one"),
@@ -177,6 +183,16 @@ REFUSED = {
     "stray word": (with_cell("abc"), "column area, row 4: 'abc'"),
     "spreadsheet error": (text(None, [["#DIV/0!", 2, 5], *ROWS]), "#DIV/0!"),
     "case of a code": (beside("gene", ["Aa", "aa"] * 4), "dataset.categorical"),
+    "open quote": ('x,y,note\n1,3,a\n2,5,"b\n3,8,c\n4,9,d\n', "A quote opens in row 3"),
+    "long unit": (
+        text(rows=[[f"{a} square feet", b, c] for a, b, c in ROWS]),
+        "column area, row 2",
+    ),
+    "roughly": (text(rows=[[f"约{a}㎡", b, c] for a, b, c in ROWS]), "column area, row 2"),
+    "mostly dashes": (beside("bonus", ["-"] * 7 + [5]), "column bonus, row 2: '-'"),
+    "falling years": ("城市,2023,2022\n甲,1.5,2\n乙,2.5,1\n丙,3,7\n", "dataset.header"),
+    "wavelengths": ("sample,400,450\na,0.1,0.2\nb,0.3,0.1\nc,0.2,0.7\n", "dataset.header"),
+    "months are no evidence": ("d;x;y\n01.2024;1.250;3\n02.2024;950;5\n", "dataset.decimal"),
     "stray word first": (with_cell("abc", 0), "column area, row 2: 'abc'"),
     "stray word after blank lines": (with_cell("abc").replace("\n", "\n\n", 2), "row 6: 'abc'"),
     "infinity": (with_cell("inf"), "column area, row 4: 'inf'"),
@@ -223,6 +239,8 @@ def test_bad_files_name_the_cause(read, form):
         (with_cell("-200,0").replace("-200,0", "-200.0"), {"na_values": [-200]}),
         (with_cell("unknown"), {"na_values": "unknown"}),
         (CLEAN, {"target": "PRICE"}),
+        ("#" + CLEAN, {"header": True}),
+        (SAME["decimal commas"] + "-99,9;1;1\n", {"na_values": "-99,9"}),
         (CLEAN, {"target": 2, "features": ["area", 1]}),
         (beside("noise", [3, 1, 4, 1, 5, 9, 2, "abc"]), {"exclude": "noise"}),
         (text(["面積", "房間", "價格"]).encode("big5"), {"encoding": "big5", "target": "價格"}),
@@ -266,6 +284,20 @@ def test_spellings_of_one_level_are_merged_unless_the_column_is_named(read):
     assert read(content).design.x[:, 0].tolist() == [0] * 4 + [1] * 4
     assert read(content).recipe.inputs[0].levels == ["Köln", "Oslo"]
     assert len(read(content, categorical="city").recipe.inputs[0].levels) == 5
+
+
+def test_words_that_only_look_like_totals_or_dates_are_levels(read):
+    rows = [
+        [*row[:2], grade, row[2]]
+        for row, grade in zip(ROWS, ["good"] * 7 + ["average"], strict=True)
+    ]
+    assert read(text(["area", "rooms", "grade", "price"], rows)).design.count == 8
+    assert "model=Mark 2" in read(beside("model", ["Mark 1", "Mark 2"] * 4)).recipe.names
+
+
+def test_an_unlabelled_total_gets_a_hint(read):
+    total = ",".join(str(sum(column)) for column in zip(*ROWS, strict=True))
+    assert any("Row 10 equals the sum" in notice for notice in read(CLEAN + total).notices)
 
 
 def test_a_named_counter_is_kept_with_a_hint(read):

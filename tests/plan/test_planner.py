@@ -98,6 +98,7 @@ def test_an_idle_seed_gets_a_notice():
         ("dataset.target=C6H6(GT)", ["C6H6(GT)"]),
         ("dataset.target=range(km)", ["range(km)"]),
         ("dataset.target=价格（万元）", ["价格（万元）"]),
+        ("dataset.target=1.50,[kg]", ["1.50", "[kg]"]),
         ("dataset.target=True", ["True"]),
         ("dataset.exclude=[日期,CO(GT),0,price [€]]", [["日期", "CO(GT)", 0, "price [€]"]]),
         ("dataset.na_values=[-200,未知]", [[-200, "未知"]]),

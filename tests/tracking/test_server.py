@@ -107,3 +107,18 @@ def test_an_unreachable_server_is_reported_within_fifteen_seconds(project, liste
 
 def test_a_folder_is_no_tracking_uri(project):
     assert "sqlite:///FILE" in project.run("tracking.uri=./mlruns", status=1).err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--tracking.uri=http://{}",
+        "tracking.uri={}",
+        "report tracking.url=http://{}",
+        "ui --uri=http://{}",
+    ],
+)
+def test_a_mistyped_uri_is_masked_too(project, words):
+    assert (
+        SECRET not in project.run(*words.format(f"mei:{SECRET}@127.0.0.1:1").split(), status=1).text
+    )

@@ -89,3 +89,20 @@ def test_study(project, name):
     project.run(f"experiment={name}")
     heading = re.search("<h1>(.*)</h1>", (project.folder / "report.html").read_text("utf-8"))[1]
     globals()[name](project, project.results, " ".join(html.unescape(heading).split()))
+
+
+@pytest.mark.parametrize(
+    ("words", "sentence"),
+    [
+        (
+            "dataset.n_samples=20,40,80 optimizer.lr=50 tracking.reuse=false",
+            "Every setting diverged",
+        ),
+        ("optimizer=analytic,batch optimizer.lr=5,6", "Every setting diverged"),
+        ("objective=himmelblau optimizer.init=[0,0],[-3,3]", "in the minimum at (-2.81, 3.13)"),
+        ("objective=double_well optimizer.init=random seed=range(6)", "The seed decides"),
+        ("objective=parabola optimizer.init=0 optimizer.lr=0.1,0.9", "ties with"),
+    ],
+)
+def test_the_finding_follows_the_runs(project, words, sentence):
+    assert sentence in project.run("-m", *words.split(), "report.write=true").text

@@ -26,7 +26,30 @@ def test_frames_are_matched_by_name_and_text_becomes_levels():
         {"intercept": 1, "面积": 2, "kind=b": 5}
     )
     new = pd.DataFrame({"kind": ["b", "c"], "面积": [10, 1]})
-    assert result.predict(new) == pytest.approx([26, np.nan], nan_ok=True)
+    with pytest.warns(UserWarning, match="kind=c"):
+        assert result.predict(new) == pytest.approx([26, np.nan], nan_ok=True)
+    assert result.predict(new.iloc[0]) == pytest.approx([26])
+
+
+def test_pandas_and_numpy_types_keep_their_meaning():
+    frame = pd.DataFrame(
+        {
+            "code": pd.Categorical([1, 2, 3, 1, 2, 3, 1, 2]),
+            "band": pd.cut(np.arange(8), 2),
+            "wait": pd.to_timedelta([1, 5, 2, 8, 3, 9, 4, 4], unit="s"),
+            "month": pd.period_range("2024-01", periods=8, freq="M"),
+        }
+    )
+    y = 10 * (frame["code"] == 3) + 2 * frame["wait"].dt.total_seconds()
+    with pytest.warns(UserWarning, match=r"dates\): month"):
+        result = gdexp.fit(frame, y, gdexp.Analytic())
+    assert result.theta == pytest.approx([0, 0, 10, 0, 2], abs=1e-12)
+    with pytest.raises(gdexp.GdexpError, match="different orders"):
+        gdexp.fit(frame.sort_values("wait"), y)
+    with pytest.warns(UserWarning, match="Left out 1 row"):
+        assert gdexp.fit(np.ma.masked_equal([*X, -999], -999), [*Y, 0]).theta == pytest.approx(
+            [0.8, 2.2]
+        )
 
 
 def test_every_layout_of_the_same_numbers_gives_the_same_bits():
@@ -57,7 +80,7 @@ def test_one_row_is_fitted_exactly():
     assert (result.status, result.theta.tolist()) == ("converged", [7.0])
 
 
-@pytest.mark.parametrize("labels", [(0, 1), (-1, 1), ("no", "yes"), (False, True)])
+@pytest.mark.parametrize("labels", [(0, 1), (-1, 1), ("no", "yes"), ("01", "02"), (False, True)])
 def test_classes_come_back_as_they_were_given(labels):
     y = [labels[i] for i in (0, 0, 1, 0, 1, 1)]
     result = gdexp.fit(np.arange(100, 700, 100), y, objective=gdexp.Logistic())
@@ -71,6 +94,7 @@ def test_classes_come_back_as_they_were_given(labels):
         (lambda: gdexp.SGD(lr=-1), "optimizer.lr must be"),
         (lambda: gdexp.fit(X, Y[:3]), "one y for each row"),
         (lambda: gdexp.fit([], []), "shape"),
+        (lambda: gdexp.fit([[1, 2], [3]], [1, 2]), "different lengths"),
         (lambda: gdexp.fit([1, np.inf, 3], [1, 2, 3]), "row 1: 'inf'"),
         (lambda: gdexp.fit(X * 1e200, Y), "overflow"),
         (lambda: gdexp.fit(X, Y, gdexp.SGD), "no optimizer"),

@@ -129,3 +129,23 @@ def test_a_refused_trial_does_not_end_a_run():
     assert (result.status, method.size) == ("converged", 100)
     assert result.curve["epoch"][1] == 3 * 7  # 100 is halved six times before a step falls.
     assert gdexp.fit(X, Y, gdexp.Custom(method=method, max_epochs=6)).status == "max_iter"
+
+
+def test_a_plugin_is_found_afresh_wherever_it_lives(lab, monkeypatch):
+    def iterations(*words):
+        return gdexp.sweep("objective=parabola", *words)["iterations"][0]
+
+    def step(factor):
+        return PLUGIN.replace("from helper import FACTOR", f"FACTOR = {factor}")
+
+    lab.write("library/team/__init__.py", "from .inner import Mine\n")
+    monkeypatch.syspath_prepend(lab.root / "library")
+    monkeypatch.setenv("PYTHONPATH", str(lab.root / "library"))
+    for factor, expected in ((5, 2), (1, 84)):  # w shrinks by 1 − 2η from 5, until a step of 1e-8
+        lab.write("library/team/inner.py", step(factor))
+        assert iterations("optimizer=analytic", "optimizer._target_=team.Mine") == expected
+
+    assert iterations("--config-dir=conf", "optimizer=mine") == 84
+    lab.write("other/mine.py", step(1).replace("lr: float = 0.1", "lr: float = 0.5"))
+    monkeypatch.chdir(lab.root / "other")
+    assert iterations("--config-dir=../conf", "optimizer=mine") == 2

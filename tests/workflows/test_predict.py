@@ -77,3 +77,15 @@ def test_classes_come_with_probabilities_and_sparse_files_may_omit_columns(proje
     low, high = read_csv(project.root / "out.csv")
     assert (low["prediction"], high["prediction"]) == ("-1", "1")
     assert float(low["probability"]) < 0.01 < 0.99 < float(high["probability"])
+
+
+def test_new_numbers_are_not_read_against_the_training_files_habits(project):
+    project.write("a.csv", "x;rate;y\n1.250;10%;3,5\n2.500;30%;5,5\n3.750;20%;7,5\n5.000;5%;9,5\n")
+    project.run("dataset=file", "dataset.path=a.csv", "optimizer=analytic")
+    words = "predict", project.results[0]["run_id"], "new.csv"
+    project.write("new.csv", "x,rate\n1.250,20%\n-,20%\n")
+    assert "dataset.decimal" in project.run(*words, "dataset.na_values=-", status=1).err
+    said = project.run(*words, "dataset.na_values=-", "dataset.decimal=comma")
+    assert float(said.out.splitlines()[1].split(",")[-1]) == pytest.approx(3.5)
+    project.write("new.csv", "x,rate\n1250,0.2\n")
+    assert "seems to hold fractions" in project.run(*words, status=1).err
