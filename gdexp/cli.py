@@ -25,7 +25,8 @@ def run() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Imports make a million objects that stay; looking them over again and again is wasted time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 1000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin while it loads.
     status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -24,6 +24,7 @@ from gdexp.workflows.assess import assess
 from gdexp.workflows.jobs import Job, data_identity, problem_identity
 
 _THETAS_AS_METRICS = 16
+_BRIEF_SECONDS = 0.01
 
 
 class Bench:
@@ -89,7 +90,13 @@ class Bench:
         # Users' code may not be safe on threads, and would gain nothing from them.
         plugins = any(plugin_targets(job.config) for job in jobs)
         with ThreadPoolExecutor(1 if plugins else workers or cores()) as pool:
-            list(pool.map(one, jobs))
+            started = []
+            for job in jobs:
+                started.append(pool.submit(one, job))
+                # Brief runs are mostly Python, and two at once only fight over the interpreter.
+                wait(started[-1:], timeout=_BRIEF_SECONDS)
+            for future in started:
+                future.result()
 
     def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Any]:
         config, data = job.config, self.data

@@ -52,7 +52,7 @@ class Scribe:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 1000)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     orders = messages(sys.stdin.buffer)
     location, experiment = next(orders)

@@ -43,7 +43,7 @@ def _listen(inbox: "SimpleQueue[Any]") -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 1000)
     sys.setswitchinterval(0.0005)  # Threads come back from compiled code often.
     inbox: SimpleQueue[Any] = SimpleQueue()
     Thread(target=_listen, args=[inbox], daemon=True).start()
