@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, sweeps
+from benchmarks import calls, growth, sweeps
 
 ALL = (
     sweeps.small,
@@ -14,6 +14,8 @@ ALL = (
     calls.fit_sgd,
     calls.fit_analytic,
     calls.read_csv,
+    calls.fit_logistic,
+    growth.tenfold,
 )
 BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
 

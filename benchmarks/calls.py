@@ -42,6 +42,25 @@ def fit_analytic(scratch: Path, repeats: int) -> Iterator[Row]:
         yield Row(work, timed(ours, repeats), "`numpy.linalg.lstsq`", timed(peer, repeats), "2×")
 
 
+def fit_logistic(scratch: Path, repeats: int) -> Iterator[Row]:
+    x, y = table(20_000, 10)
+    design, labels = np.column_stack([np.ones(len(y)), x]), (y > 1) * 1.0
+
+    def peer() -> np.ndarray:
+        theta, curve = np.zeros(11), []
+        for _ in range(2000):
+            scores = design @ theta
+            curve.append(np.mean(np.logaddexp(0, scores) - labels * scores))
+            theta -= 0.01 * (1 / (1 + np.exp(-scores)) - labels) @ design / len(y)
+        return theta
+
+    optimizer = gdexp.Batch(lr=0.01, tol=0, max_iter=2000)
+    ours = partial(gdexp.fit, x, labels, optimizer, gdexp.Logistic(), standardize=False)
+    np.testing.assert_allclose(ours().theta, peer())
+    work = "`fit`, logistic, 2,000 batch steps on 20,000 × 10"
+    yield Row(work, timed(ours, repeats), "a NumPy loop", timed(peer, repeats), "2×")
+
+
 def read_csv(scratch: Path, repeats: int) -> Iterator[Row]:
     path = scratch / "table.csv"
     pa.csv.write_csv(pa.table(frame(1_000_000, 50)), path)

@@ -1,32 +1,12 @@
-"""CSV files that open safely in a spreadsheet."""
+"""A sweep's results.csv and summary.csv."""
 
-import csv
-import io
 import math
-import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from gdexp.settings.run import shown
 from gdexp.tracking.sweeps import Sweep
 from gdexp.views.comparison import Contest, contests
-
-_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?%?")
-
-
-def as_text(cell: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
-    return f"'{cell}" if formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
-
-
-def csv_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
-    """UTF-8, with the mark that Excel needs to see that, if any character is beyond ASCII."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
-    content = text.getvalue()
-    return content.encode("utf-8" if content.isascii() else "utf-8-sig")
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
@@ -85,8 +65,10 @@ def write_tables(sweep: Sweep) -> None:
 
 
 def _write(path: Path, rows: list[dict[str, Any]]) -> None:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    cells = (
-        ["" if row.get(name) is None else shown(row[name]) for name in columns] for row in rows
-    )
-    path.write_bytes(csv_bytes([columns, *cells]))
+    from gdexp.views.spreadsheet import csv_bytes  # Arrow is too slow an import for --help.
+
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    columns = [
+        ["" if row.get(name) is None else shown(row[name]) for row in rows] for name in names
+    ]
+    path.write_bytes(csv_bytes(names, columns))

@@ -1,7 +1,6 @@
 """Applying a recorded run to new rows. It needs the run's theta.json and nothing else."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from gdexp.data.asides import aside_rows, without
 from gdexp.data.prediction import score_table
 from gdexp.data.readers import read_table
 from gdexp.data.recipe import Recipe
-from gdexp.data.table import Table, is_numbers, number_text
+from gdexp.data.table import Table
 from gdexp.errors import GdexpError
 from gdexp.settings.datasets import Reading, as_list
 from gdexp.settings.run import instantiate
@@ -22,7 +21,7 @@ from gdexp.text import count, user_path
 from gdexp.tracking.files import THETA, read_theta
 from gdexp.tracking.location import Location, run_prefix
 from gdexp.tracking.store import Store
-from gdexp.views.tables import csv_bytes
+from gdexp.views.spreadsheet import csv_bytes
 
 
 def predict(
@@ -51,16 +50,14 @@ def predict(
     reading = instantiate("dataset", Reading, _typed(keys) | {"path": typed})
     missing = [*recipe.na_values, *as_list(reading.na_values)]
     table = read_table(path, replace(reading, na_values=missing), verbatim=True)
-    cells = [_texts(column) for column in table.columns]
+    cells = list(table.columns)
     kept = without(table, asides := aside_rows(table))
     scores = score_table(replace(recipe, na_values=missing), np.array(model["theta"]), table)
 
     values = np.full(len(kept), np.nan)
     values[kept] = scores.values
     added = _added_columns(recipe, values)
-    content = csv_bytes(
-        [[*_headings(table, added), *added], *zip(*cells, *added.values(), strict=True)]
-    )
+    content = csv_bytes([*_headings(table, added), *added], [*cells, *added.values()])
     if output:
         output.write_bytes(content)
     else:
@@ -95,16 +92,12 @@ def _typed(keys: dict[str, str]) -> dict[str, Any]:
     return {o.key_or_group.removeprefix("dataset."): o.value() for o in parsed}
 
 
-def _texts(column: Any) -> Sequence[str]:
-    return list(map(number_text, column.tolist())) if is_numbers(column) else column.to_pylist()
-
-
-def _added_columns(recipe: Recipe, scores: Array) -> dict[str, Sequence[str]]:
+def _added_columns(recipe: Recipe, scores: Array) -> dict[str, Any]:
     if recipe.classes is None:
-        return {"prediction": _texts(scores)}
+        return {"prediction": scores}
     labels = np.where(np.isnan(scores), "", np.array(recipe.classes)[(scores >= 0).astype(int)])
-    return {"prediction": labels.tolist(), "probability": _texts(sigmoid(scores))}
+    return {"prediction": labels.tolist(), "probability": sigmoid(scores)}
 
 
-def _headings(table: Table, added: dict[str, Sequence[str]]) -> list[str]:
+def _headings(table: Table, added: dict[str, Any]) -> list[str]:
     return [f"{name}_given" if name in added else name for name in table.headings or table.names]
