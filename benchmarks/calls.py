@@ -33,11 +33,12 @@ def fit_sgd(scratch: Path, repeats: int) -> Iterator[Row]:
 
 
 def fit_analytic(scratch: Path, repeats: int) -> Iterator[Row]:
-    for shape in ((200_000, 100), (20_000, 1000)):
+    for shape in ((200_000, 100), (20_000, 1000), (200, 50_000)):
         x, y = table(*shape)
         ours = partial(gdexp.fit, x, y, gdexp.Analytic())
         peer = partial(np.linalg.lstsq, np.column_stack([np.ones(len(y)), x]), y)
-        np.testing.assert_allclose(ours().theta, peer()[0], atol=1e-11)
+        design = peer.args[0]  # Wide data has many solutions, but one set of fitted values.
+        np.testing.assert_allclose(design @ ours().theta, design @ peer()[0], atol=1e-9)
         work = "`fit`, analytic on {:,} × {:,}".format(*shape)
         yield Row(work, timed(ours, repeats), "`numpy.linalg.lstsq`", timed(peer, repeats), "2×")
 

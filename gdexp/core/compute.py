@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -50,6 +50,15 @@ def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> Iterat
         return
     with ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(work, slices)
+
+
+def one_ahead(items: Iterator[Value]) -> Generator[Value, None, None]:
+    """The same items, each made on another core while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def blocks(span: slice, rows: int) -> Iterator[slice]:

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
@@ -39,7 +39,9 @@ class Objective:
         return np.array(theta, dtype=float).reshape(1, -1)
 
 
-def descend_custom(problem: Problem, optimizer: Custom, start: Array) -> Iterator[Stretch]:
+def descend_custom(
+    problem: Problem, optimizer: Custom, start: Array
+) -> Generator[Stretch, None, None]:
     """One update at a time, so that the method is never called past the end of its run."""
     method, objective, theta = copy.deepcopy(optimizer.method), Objective(problem), start
     problem.gradients(start[None])  # Compiles before the clock starts.

@@ -7,7 +7,7 @@ It only steps and takes snapshots of θ. Scoring and stopping happen between str
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
@@ -105,7 +105,7 @@ def _shuffle(draws: Array, rows: int, order: Indices) -> None:
 
 def descend(
     problem: Problem, rule: Rule, pace: Pace, start: Array, grid: Indices, seed: int
-) -> Iterator[Stretch]:
+) -> Generator[Stretch, None, None]:
     """Run to the cap, with a snapshot at each step of `grid` and at the end of each epoch."""
     oracle = problem.oracle(sampled=pace.per_epoch > 1)
     state = np.array([start] * 3)

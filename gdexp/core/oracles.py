@@ -23,6 +23,14 @@ def _dot(matrix: Array, row: int, theta: Array) -> float:
     return total
 
 
+@inlined
+def _fetch_ahead(x: Array, y: Array, row: int) -> None:
+    """Shuffled rows of a large table come from main memory, so they are ordered early."""
+    prefetch(y, row)
+    for j in range(0, min(x.shape[1], 128) + _DOUBLES_PER_CACHE_LINE - 1, _DOUBLES_PER_CACHE_LINE):
+        prefetch(x, row * x.shape[1] + j)
+
+
 class Gram(NamedTuple):
     """∇J = Hθ − b: the same steps as from the rows, at a cost that no longer depends on them."""
 
@@ -65,13 +73,8 @@ class Rows(NamedTuple):
         weight = 1.0 if self.summed else 1 / (stop - start)
         share = (stop - start) / len(y) if self.summed else 1.0
         for position in range(start, stop):
-            # Shuffled rows of a large table come from main memory, so they are ordered early.
-            coming = order[min(position + _ROWS_AHEAD, len(order) - 1)]
-            prefetch(y, coming)
-            for j in range(
-                0, min(size, 128) + _DOUBLES_PER_CACHE_LINE - 1, _DOUBLES_PER_CACHE_LINE
-            ):
-                prefetch(x, coming * size + j)
+            if stop - start < len(y):
+                _fetch_ahead(x, y, order[min(position + _ROWS_AHEAD, len(order) - 1)])
             row = order[position]
             slope = weight * self.loss.slope(_dot(x, row, theta), y[row])
             if position == start:

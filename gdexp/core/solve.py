@@ -1,13 +1,14 @@
 """One run: a pure function from a problem and an optimizer to its outcome, in the user's units."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gdexp.core.compute import Array
+from gdexp.core.compute import Array, one_ahead
 from gdexp.core.custom import descend_custom
 from gdexp.core.design import Design
 from gdexp.core.functions import LandscapeProblem, UserProblem
@@ -26,6 +27,7 @@ from gdexp.settings.optimizers import Analytic, Custom, Descent, Optimizer
 # How far the loss may rise before a run is stopped. Only where theory has proved divergence is a
 # small rise enough: momentum can rise a long way and come back, and a decaying η any way at all.
 _PROVEN_RISE, _UNPROVEN_RISE, _DECAYING_RISE = 1e6, 1e30, 1e200
+_COSTLY_SCORING = 20_000  # operations; from here on, stepping goes on while scoring catches up
 
 Curve = dict[str, NDArray[Any]]
 
@@ -95,9 +97,12 @@ def _iterate(problem: Problem, optimizer: Descent | Custom, seed: int) -> Eviden
         per_epoch = method.pace.per_epoch
         grid = curve_grid(problem, per_epoch, method.pace.total)
         stretches = descend(problem, method.rule, method.pace, start, grid, seed)
+        if problem.scoring_cost > _COSTLY_SCORING and not problem.interpreted:
+            stretches = one_ahead(stretches)
     rise = _PROVEN_RISE if method and method.unstable else _UNPROVEN_RISE
     rise = _DECAYING_RISE if method and not method.constant else rise
-    trace = watch(problem, optimizer, start, stretches, grid, per_epoch, rise)
+    with closing(stretches):
+        trace = watch(problem, optimizer, start, stretches, grid, per_epoch, rise)
     return Evidence(problem, optimizer, method, start, trace)
 
 
