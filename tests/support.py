@@ -14,6 +14,8 @@ import psutil
 import pytest
 
 from gdexp.cli import main
+from gdexp.plan.hydra_api import argument_parser
+from gdexp.plan.planner import make_plan
 from gdexp.tracking.connection import connect
 from gdexp.tracking.location import Location
 
@@ -38,6 +40,10 @@ def regression(seed, rows=40, columns=3):
 
 def with_ones(x):
     return np.column_stack([np.ones(len(x)), x])
+
+
+def plan(*words, root=CHECKOUT):
+    return make_plan(argument_parser().parse_intermixed_args(words), root)
 
 
 def read_csv(path):

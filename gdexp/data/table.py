@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gdexp.core.compute import Indices
+from gdexp.core.compute import Array, Indices
 from gdexp.errors import GdexpError, suggestion
 
 Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
@@ -115,10 +115,18 @@ def from_arrow(column: Any) -> Cells:
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         with suppress(pa.ArrowInvalid):  # An integer too long for a float keeps its digits as text.
-            return np.asarray(column.cast(pa.float64()))
+            return _numbers(column.cast(pa.float64()))
     if pa.types.is_duration(kind):
         return np.asarray(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     if pa.types.is_nested(kind) or pa.types.is_binary(kind):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
     text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def _numbers(column: Any) -> Array:
+    if column.null_count or not len(column):
+        return np.asarray(column)
+    # Arrow's own conversion would import pandas, which takes longer than reading most tables.
+    parts = [np.from_dlpack(chunk) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
+    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts))

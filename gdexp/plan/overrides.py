@@ -54,7 +54,7 @@ class Parser:
     def _repair(self, key: str, value: str) -> str:
         """Quote those parts of a value that the grammar rejects or would misread."""
         words = bool(_WORDS.search(key))
-        if not words and self._parses(value):
+        if not words and (re.fullmatch(r"[\w.,-]*\w", value, re.ASCII) or self._parses(value)):
             return value
         parts, pieces = [part.strip() for part in _split_at_commas(value)], []
         if not any(parts):

@@ -26,23 +26,36 @@ def write_result(
     draft = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
     write_json(draft / _RECORD, record)
     if artifacts:
-        import pyarrow as pa
-        import pyarrow.csv
-
         theta, curve, config = artifacts
         (inner := draft / _ARTIFACTS).mkdir()
         write_json(inner / THETA, theta, indent=1)
         (inner / CONFIG).write_text(
             yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
         )
-        with (inner / CURVE).open("wb") as file:
-            pa.csv.write_csv(pa.table(curve), file, pa.csv.WriteOptions(quoting_header="none"))
+        _write_curve(inner / CURVE, curve)
     try:
         draft.rename(folder)
     except OSError:  # A requeued cluster job has got there first.
         shutil.rmtree(draft)
         if not folder.is_dir():
             raise
+
+
+def _write_curve(path: Path, curve: Mapping[str, Any]) -> None:
+    import pyarrow as pa
+    import pyarrow.csv
+
+    # From buffers, because `pa.array` would import pandas.
+    columns = [
+        pa.Array.from_buffers(pa.from_numpy_dtype(v.dtype), len(v), [None, pa.py_buffer(v.copy())])
+        for v in curve.values()
+    ]
+    with path.open("wb") as file:
+        pa.csv.write_csv(
+            pa.Table.from_arrays(columns, list(curve)),
+            file,
+            pa.csv.WriteOptions(quoting_header="none"),
+        )
 
 
 def read_result(folder: Path) -> tuple[dict[str, Any], Path]:

@@ -53,6 +53,8 @@ class Scribe:
 
 def main() -> None:
     gc.set_threshold(100_000, 1000)
+    # MLflow imports these if it can, and writing a run needs none of them.
+    sys.modules.update(dict.fromkeys(("pandas", "scipy", "pygments")))  # type: ignore[arg-type]
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     orders = messages(sys.stdin.buffer)
     location, experiment = next(orders)

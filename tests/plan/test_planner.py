@@ -9,19 +9,14 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from gdexp import GdexpError
-from gdexp.plan.hydra_api import PACKAGED_CONFIGS, argument_parser
+from gdexp.plan.hydra_api import PACKAGED_CONFIGS
 from gdexp.plan.overrides import literal
-from gdexp.plan.planner import make_plan
 from gdexp.settings.run import GROUPS, Report, TopLevel, Tracking, dotted, schema_of
-from tests.support import CHECKOUT
+from tests.support import CHECKOUT, plan
 
 OPTIONS = [
     (group, file.stem) for group in GROUPS for file in sorted(PACKAGED_CONFIGS.glob(f"{group}/*"))
 ]
-
-
-def plan(*words, root=CHECKOUT):
-    return make_plan(argument_parser().parse_intermixed_args(words), root)
 
 
 def values(key, *words, **more):
