@@ -9,7 +9,6 @@ from pathlib import Path
 
 from gdexp.errors import GdexpError
 
-INSTALLED = ("site-packages", "dist-packages")
 _loaded: dict[str, dict[Path, bytes]] = {}  # each plug-in's files, as they were when it was loaded
 _roots: set[str] = set()  # launch directories that were added to the import path
 
@@ -24,8 +23,8 @@ def plugin_sources(target: str, root: Path) -> list[Path]:
     home, found, waiting = _home(module, root), set(), [module]
     while waiting:
         parts = waiting.pop().split(".")
-        # Among installed packages, only its own counts as the plug-in's code.
-        if parts[0] == "gdexp" or (home.name in INSTALLED and parts[0] != module.split(".")[0]):
+        # Outside the launch directory, its neighbours are libraries and not its own code.
+        if parts[0] == "gdexp" or (home != root and parts[0] != module.split(".")[0]):
             continue
         stems = [home.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1) if parts[0]]
         for file in (f for stem in stems for f in (stem.with_suffix(".py"), stem / "__init__.py")):
@@ -87,12 +86,14 @@ def _import_current(target: str, root: Path) -> None:
     if str(root) not in sys.path:
         _roots.add(str(root))
         sys.path.append(str(root))
-    stale = {str(file) for file in (*sources, *_loaded.pop(module, ()))}
+    # A library that something else has imported is left alone.
+    own = list(sources) if _home(module, root) == root else []
+    stale = {str(file) for file in (*own, *_loaded.pop(module, ()))}
     for name, loaded in list(sys.modules.items()):
         if name != "__main__" and getattr(loaded, "__dict__", {}).get("__file__") in stale:
             del sys.modules[name]
     # Cached bytecode is trusted by size and second, which a quick edit can leave unchanged.
-    for file in sources:
+    for file in own:
         with suppress(OSError):
             Path(importlib.util.cache_from_source(str(file))).unlink()
     importlib.invalidate_caches()

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from gdexp.settings.plugins import INSTALLED
-
 
 class Child:
     """Ctrl-C does not reach it: its owner decides how it ends."""
@@ -19,7 +17,7 @@ class Child:
     def __init__(self, module: str, errors: int) -> None:
         # It must find this same gdexp, installed or not, and no user's file by accident.
         paths = [os.environ.get("PYTHONPATH", "")]
-        if (checkout := Path(__file__).parents[2]).name not in INSTALLED:
+        if (checkout := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
             paths.insert(0, str(checkout))
         own = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "PYTHONIOENCODING": "utf-8"}
         self.process = subprocess.Popen(

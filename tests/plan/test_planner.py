@@ -1,5 +1,6 @@
 import re
 import shlex
+import sys
 from dataclasses import MISSING, fields
 
 import hydra
@@ -192,3 +193,10 @@ def test_help_and_config_are_printed_without_running(project):
         in project.run("tracking.uri=http://mei:secret@host", "--cfg", "job").out
     )
     assert not list(project.root.iterdir())
+
+
+def test_naming_a_library_class_leaves_loaded_modules_alone():
+    before = dict(sys.modules)
+    with pytest.raises(GdexpError, match="not a dataclass"):
+        plan("optimizer._target_=json.JSONDecoder")
+    assert before.items() <= sys.modules.items()
