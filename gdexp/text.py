@@ -9,7 +9,10 @@ from pathlib import Path
 
 def number(value: float, digits: int = 4) -> str:
     """A few significant digits and a short exponent: 1.818e-5."""
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+    text = f"{value:.{digits}g}"
+    if "e+" in text and abs(value) < 1e5:
+        return f"{float(text):.0f}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
 def amount(value: float) -> str:
