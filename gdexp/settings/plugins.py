@@ -49,7 +49,11 @@ def _home(module: str, root: Path) -> Path:
 
 def _imports(file: Path, package: tuple[str, ...]) -> list[str]:
     names = []
-    for node in ast.walk(ast.parse(file.read_bytes(), str(file))):
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError:  # Importing it reports that, with its line.
+        return []
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

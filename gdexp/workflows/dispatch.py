@@ -8,16 +8,16 @@ the record down with it.
 import os
 import subprocess
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from gdexp.tracking.files import write_result
+from gdexp.views.comparison import grouped
 from gdexp.views.progress import Progress
 from gdexp.workflows.child import Child
-from gdexp.workflows.jobs import Job, problem_identity
+from gdexp.workflows.jobs import Job, data_identity, problem_identity
 from gdexp.workflows.worker import PROGRESS, UNRECOVERABLE
 
 if TYPE_CHECKING:
@@ -52,11 +52,13 @@ class Dispatcher:
         self._child.send(None if self.launch else warm_up)
 
     def order(self, jobs: list[Job]) -> None:
-        """Set the worker going, with the jobs of each problem together."""
-        families = defaultdict(list)
-        for job in jobs:
-            families[problem_identity(job)].append(job)
-        self._ordered = [job for family in families.values() for job in family]
+        """Set the worker going, with the jobs of each dataset together, then of each problem."""
+        self._ordered = [
+            job
+            for dataset in grouped(jobs, data_identity)
+            for family in grouped(dataset, problem_identity)
+            for job in family
+        ]
         if child := self._child:
             child.send((self._ordered, self.pending, self.workers, self.launch))
 

@@ -65,6 +65,8 @@ def test_a_plugin_pays_for_each_evaluation_and_is_never_served_stale(lab):
     lab.run(*words)
     assert [row["reused"] for row in lab.results] == ["false", "true"]
     assert int(lab.results[0]["iterations"]) > 1.5 * int(mine["iterations"])
+    lab.write("mine.py", "def broken(")
+    assert "SyntaxError" in lab.run("reproduce", mine["run_id"], status=1).text
 
 
 def test_a_plugin_that_raises_or_dies_fails_alone(lab):

@@ -14,7 +14,10 @@ from rich.cells import cell_len
 
 import gdexp
 from gdexp.plan.hydra_api import PACKAGED_CONFIGS
-from tests.support import MAIN_SWEEP, PUBLIC, TABLE_A, needs_public_data, posix_only, read_csv
+from gdexp.views.progress import Progress
+from gdexp.workflows.dispatch import Dispatcher
+from gdexp.workflows.jobs import Job
+from tests.support import MAIN_SWEEP, PUBLIC, TABLE_A, needs_public_data, plan, posix_only, read_csv
 
 FILE = "dataset=file", "dataset.path=a.csv"
 SPY = """
@@ -342,3 +345,12 @@ def test_the_nist_sets_get_their_certified_digits(project):
         pairs = zip(project.theta(), map(Decimal, facts["theta"]), strict=True)
         worst = max(abs(Decimal(found) / certified - 1) for found, certified in pairs)
         assert worst < (1e-7 if name == "Filip" else 1e-13), name
+
+
+def test_each_dataset_is_prepared_once_whatever_the_order_of_the_keys(project):
+    runs = plan("-m", "objective.l2=0,0.1", "dataset=synthetic,diabetes").runs
+    jobs = [Job(run.config, project.root, 100, str(i)) for i, run in enumerate(runs)]
+    with Dispatcher(project.root, Progress(4), None) as dispatcher:
+        dispatcher.order(jobs)
+        names = [job.config["dataset"]["name"] for job in dispatcher._ordered]
+    assert names == ["synthetic"] * 2 + ["diabetes"] * 2
