@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gdexp.core.compute import Array, one_ahead
 from gdexp.core.custom import descend_custom
 from gdexp.core.design import Design
+from gdexp.core.evidence import Evidence
 from gdexp.core.functions import LandscapeProblem, UserProblem
 from gdexp.core.landscapes import surface
 from gdexp.core.least_squares import LeastSquaresProblem
@@ -19,7 +20,7 @@ from gdexp.core.loop import descend
 from gdexp.core.method import plan_method, starting_point
 from gdexp.core.monitor import curve_grid, watch
 from gdexp.core.problem import Problem
-from gdexp.core.verdict import Evidence, judge
+from gdexp.core.verdict import judge
 from gdexp.errors import GdexpError
 from gdexp.settings.objectives import Landscape, LeastSquares, Logistic
 from gdexp.settings.optimizers import Analytic, Custom, Descent, Optimizer

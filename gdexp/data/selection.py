@@ -125,9 +125,9 @@ def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[in
 def _read_target(table: Table, j: int, missing: Missing, two_classes: bool) -> Array | Labels:
     kind = kind_of(table, j, missing)
     if two_classes:
-        if kind == "numbers" and len(as_labels(table, j, missing).levels) > 2:
-            as_numbers(table, j, missing)  # A stray word gets its own message.
         labels = as_labels(table, j, missing)
+        if kind == "numbers" and len(labels.levels) > 2:
+            as_numbers(table, j, missing)  # A stray word gets its own message.
         return (
             merge_spellings(table, j, labels) if 2 < len(labels.levels) <= MOST_LEVELS else labels
         )

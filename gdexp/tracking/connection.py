@@ -58,23 +58,36 @@ def connect(location: Location, create: bool) -> "MlflowClient":
                 _FIRST_CONTACT_SECONDS
             )
             return client
-        if database:
-            close_connections(database)
-        if database and database.is_file() and database.stat().st_size:
-            return MlflowClient(location.uri)
         if not database:
             in_background(lambda: _ping(location.uri)).result(_FIRST_CONTACT_SECONDS)
-        # MLflow's creation of its tables is neither locked nor atomic.
-        location.artifacts.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(location.artifacts.parent / ".store.lock"):
-            if not database:
+            with _creation_lock(location):
                 return MlflowClient(location.uri)
-            if not (database.is_file() and database.stat().st_size):
-                with tempfile.TemporaryDirectory() as scratch:
-                    MlflowClient(sqlite_uri(draft := Path(scratch, "mlflow.db")))
-                    close_connections(draft)
-                    shutil.copyfile(draft, database.with_suffix(".new")).replace(database)
+        close_connections(database)
+        if not _exists(database):
+            with _creation_lock(location):
+                if not _exists(database):
+                    _create(database)
         return MlflowClient(location.uri)
+
+
+def _exists(database: Path) -> bool:
+    return database.is_file() and database.stat().st_size > 0
+
+
+def _creation_lock(location: Location) -> FileLock:
+    """MLflow does not lock the creation of its tables."""
+    location.artifacts.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(location.artifacts.parent / ".store.lock")
+
+
+def _create(database: Path) -> None:
+    """Build it elsewhere and rename it, so that a kill cannot leave half a store."""
+    from mlflow import MlflowClient
+
+    with tempfile.TemporaryDirectory() as scratch:
+        MlflowClient(sqlite_uri(draft := Path(scratch, "mlflow.db")))
+        close_connections(draft)
+        shutil.copyfile(draft, database.with_suffix(".new")).replace(database)
 
 
 def _ping(uri: str) -> None:

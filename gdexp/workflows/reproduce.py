@@ -3,15 +3,13 @@
 import json
 import platform
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gdexp.errors import GdexpError
 from gdexp.settings.plugins import plugin_sources
-from gdexp.settings.run import GROUPS, Config, Tracking, build
+from gdexp.settings.run import Config, Tracking
 from gdexp.text import count, number, user_path
 from gdexp.tracking.files import read_config, read_curve, read_result, read_theta
 from gdexp.tracking.location import Location, run_prefix
@@ -45,9 +43,6 @@ def reproduce(named: str, uri: str | None) -> int:
     for entry in entries:
         config = read_config(store.artifacts(entry.run_id))
         root = _root(config, store.location.root, Path(entry.tags["gdexp.directory"]))
-        with suppress(GdexpError):  # Loads any plug-in, to digest it. The run reports a fault.
-            for group in filter(config.__contains__, GROUPS):
-                build(config, group, root)
         inputs[entry.run_id] = found = digests.of(config, root)
         if found.failure:
             verdicts[entry.run_id] = "different", f"it cannot be run. {found.failure}"
