@@ -4,27 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gdexp.errors import GdexpError
-from gdexp.settings.objectives import (
-    DoubleWell,
-    Himmelblau,
-    LeastSquares,
-    Logistic,
-    Parabola,
-    Rosenbrock,
-)
-from gdexp.settings.optimizers import SGD, Adam, Analytic, Batch, Custom, Momentum, Nesterov
 
 if TYPE_CHECKING:
     from gdexp.core.custom import Objective
+    from gdexp.settings.objectives import (
+        DoubleWell,
+        Himmelblau,
+        LeastSquares,
+        Logistic,
+        Parabola,
+        Rosenbrock,
+    )
+    from gdexp.settings.optimizers import SGD, Adam, Analytic, Batch, Custom, Momentum, Nesterov
     from gdexp.workflows.fit import Result, fit
     from gdexp.workflows.sweep import sweep
 
-# These need Numba, Hydra or MLflow, so they are imported when they are first used.
-_LAZY = {
-    "Objective": "core.custom",
-    "Result": "workflows.fit",
-    "fit": "workflows.fit",
-    "sweep": "workflows.sweep",
+# Names are imported when they are first used, so that the command line starts at once.
+_HOMES = {
+    "settings.objectives": "DoubleWell Himmelblau LeastSquares Logistic Parabola Rosenbrock",
+    "settings.optimizers": "SGD Adam Analytic Batch Custom Momentum Nesterov",
+    "core.custom": "Objective",
+    "workflows.fit": "Result fit",
+    "workflows.sweep": "sweep",
 }
 
 __all__ = [
@@ -51,6 +52,10 @@ __all__ = [
 if not TYPE_CHECKING:  # Type checkers should still catch a mistyped name.
 
     def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
-            raise AttributeError(f"module 'gdexp' has no attribute {name!r}")
-        return getattr(import_module(f"gdexp.{_LAZY[name]}"), name)
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"gdexp.{module}"), name)
+        raise AttributeError(f"module 'gdexp' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -4,10 +4,12 @@ import argparse
 import gc
 import io
 import os
+import signal
 import sys
+from threading import Event
 from typing import NoReturn
 
-from gdexp.errors import GdexpError, usage_error
+from gdexp.errors import GdexpError, explaining_memory, usage_error
 from gdexp.text import user_path, without_secrets
 
 _STORE = "tracking.uri=URI names another store"
@@ -18,6 +20,7 @@ _COMMANDS = {
     "predict": f"Apply a run's θ to new rows, as CSV. {_STORE}; dataset.header, .decimal, "
     ".encoding, .sheet and .na_values apply to TABLE.",
 }
+_interrupted = Event()
 
 
 def run() -> NoReturn:
@@ -27,18 +30,26 @@ def run() -> NoReturn:
     # Imports make a million objects that stay; looking them over again and again is wasted time.
     gc.set_threshold(100_000, 1000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin while it loads.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     status = main(sys.argv[1:])
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.freeze()
     sys.exit(status)
 
 
+class _CtrlC(KeyboardInterrupt):
+    """Python takes a plain one that has passed through `exec` for uncaught, and dies of it."""
+
+
+def _interrupt(*_: object) -> NoReturn:
+    _interrupted.set()
+    raise _CtrlC
+
+
 def main(words: list[str]) -> int:
     try:
-        if words and words[0] in _COMMANDS:
-            return _command(words[0], words[1:])
-        from gdexp.workflows.sweep import sweep_command
-
-        return sweep_command(words)
+        return _dispatch(words)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
@@ -51,6 +62,20 @@ def main(words: list[str]) -> int:
         message = str(GdexpError.from_os(error))
     print(f"Error: {without_secrets(message)}", file=sys.stderr)
     return 1
+
+
+def _dispatch(words: list[str]) -> int:
+    try:
+        with explaining_memory():
+            if words and words[0] in _COMMANDS:
+                return _command(words[0], words[1:])
+            from gdexp.workflows.sweep import sweep_command
+
+            return sweep_command(words)
+    except Exception:
+        if _interrupted.is_set():  # A library that is loading turns Ctrl-C into errors of its own.
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _command(name: str, words: list[str]) -> int:

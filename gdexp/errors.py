@@ -1,9 +1,12 @@
 """The one exception that users are meant to read."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NoReturn
+
+OUT_OF_MEMORY = "The run ran out of memory. Use fewer rows or columns, or in a sweep workers=1."
 
 
 class GdexpError(ValueError):
@@ -19,6 +22,18 @@ class GdexpError(ValueError):
         where = f": {error.filename}" if error.filename else ""
         remedy = remedies.get(error.errno or 0, "Check the path.")
         return cls(f"{error.strerror or error}{where}. {remedy}")
+
+
+class StoreError(GdexpError):
+    """The store cannot be reached, read or written."""
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise GdexpError(OUT_OF_MEMORY) from error
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -3,9 +3,12 @@
 import csv
 import json
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +20,7 @@ from gdexp.cli import main
 from gdexp.plan.hydra_api import argument_parser
 from gdexp.plan.planner import make_plan
 from gdexp.tracking.connection import connect
-from gdexp.tracking.location import Location
+from gdexp.tracking.location import Location, sqlite_uri
 
 CHECKOUT = Path(__file__).parents[1]
 PUBLIC = CHECKOUT.parent / "shared" / "data"
@@ -78,6 +81,24 @@ class Said:
         return " ".join((self.out + self.err).split())
 
 
+def downgrade(database):
+    """Take a store back by some of MLflow's own migrations."""
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    command.downgrade(_get_alembic_config(sqlite_uri(database)), "-3")
+
+
+def mounted(folder, how):
+    """A command prefix that runs it with `mount HOW FOLDER` in force, for it alone."""
+    script = f'mount {how} "$PWD" && cd "$PWD" && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], cwd=folder).returncode:
+        assert not os.environ.get("CI"), "CI must be able to mount"
+        pytest.skip("cannot mount a private file system")
+    return prefix
+
+
 class Project:
     """A launch directory."""
 
@@ -130,6 +151,10 @@ class Project:
         return {
             r["name"]: [self.artifact(r, name).read_bytes() for name in files] for r in self.results
         }
+
+    def sql(self, statement, *values, file="outputs/mlflow.db"):
+        with closing(sqlite3.connect(self.root / file)) as db, db:
+            return db.execute(statement, values).fetchall()
 
     def client(self, uri=None):
         return connect(Location(self.root, uri), create=False)

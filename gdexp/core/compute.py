@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from threading import RLock, local
 from typing import Any, Generic, TypeVar, cast
@@ -38,7 +38,14 @@ def _libraries() -> Any:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """BLAS rounds differently on different thread counts, so all computing happens under this."""
-    return cast(AbstractContextManager[Any], _libraries().limit(limits=1, user_api="blas"))
+    return cast(AbstractContextManager[Any], _libraries().limit(limits=1))
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """With OpenMP or MKL the limit holds for one thread only, so each sets it again."""
+    with one_blas_thread(), ThreadPoolExecutor(threads, initializer=one_blas_thread) as pool:
+        yield pool
 
 
 def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> Iterator[Value]:
@@ -48,13 +55,13 @@ def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> Iterat
     if spans == 1:
         yield work(slices[0])
         return
-    with ThreadPoolExecutor(cores()) as pool:
+    with thread_pool(cores()) as pool:
         yield from pool.map(work, slices)
 
 
 def one_ahead(items: Iterator[Value]) -> Generator[Value, None, None]:
     """The same items, each made on another core while the one before is in use."""
-    with ThreadPoolExecutor(1) as pool:
+    with thread_pool(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)

@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload, overload_method, register_jitable
 
 from gdexp.core.compute import Stopwatch
@@ -44,17 +46,34 @@ def _source_digest() -> str:
 @cache
 def _compile(kernel: FunctionType, signature: tuple[Any, ...], exact: bool) -> Any:
     # Numba's cache watches only the kernel's own file, and processes that add signatures to
-    # one entry can mix them up. An entry named after all sources and one signature avoids both.
+    # one entry can mix them up. So an entry is named after all sources, one signature and the CPU.
+    machine = numba.__version__, cpu_target.target_context.codegen().magic_tuple()
     own = FunctionType(kernel.__code__, kernel.__globals__)
-    digest = hashlib.sha256(f"{_source_digest()}{signature}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{_source_digest()}{signature}{machine}".encode()).hexdigest()
     own.__qualname__ = f"{kernel.__name__}_{digest[:16]}"
     dispatcher = numba.njit(own, nogil=True, fastmath=False if exact else _REORDER, **_OPTIONS)
     with suppress(RuntimeError):  # No folder is writable: compile each time.
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(own)
     with numba.core.event.install_listener("numba:compile", _Announcer()):
         dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A damaged entry or a full disk only means compiling again."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, code)
 
 
 class _Announcer(numba.core.event.Listener):  # type: ignore[misc]

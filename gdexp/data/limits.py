@@ -1,5 +1,9 @@
 """Refusing, before anything is allocated, what cannot fit in memory."""
 
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
 import psutil
 
 from gdexp.errors import GdexpError
@@ -8,9 +12,35 @@ from gdexp.errors import GdexpError
 def check_memory(rows: int, columns: int, remedy: str) -> None:
     """A fit holds up to three copies of the design, and a few squares of its shorter side."""
     needed = 8 * (3 * rows * columns + 6 * min(rows, columns) ** 2) + 2000 * columns
-    total = psutil.virtual_memory().total
+    total = _memory_limit()
     if needed > total:
         raise GdexpError(
-            f"A design of {rows:,} × {columns:,} needs about {needed / 1e9:,.0f} GB of memory, "
-            f"and this machine has {total / 1e9:,.0f} GB. {remedy}"
+            f"A design of {rows:,} × {columns:,} needs about {needed / 1e9:,.1f} GB of memory, "
+            f"and this process may use {total / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def _memory_limit() -> int:
+    """The least of the machine's memory, a container's or a job's share, and `ulimit -v`."""
+    limits = [psutil.virtual_memory().total, *_control_group_limits()]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            limits.append(max(0, address_space - process.memory_info().vms))
+    return min(limits)
+
+
+@cache
+def _control_group_limits() -> list[int]:
+    """Those of this process's group and of the groups above it, in either version of Linux's."""
+    limits = []
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):  # No such file, or "max".
+                    limits.append(
+                        int(Path(f"/sys/fs/cgroup/{controller}{folder}", name).read_text())
+                    )
+    return limits

@@ -1,8 +1,5 @@
 """Handing runs to one of Hydra's own launchers, such as joblib or Slurm."""
 
-import hashlib
-import shutil
-import subprocess
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from gdexp.plan.cluster import follow, job_name
 from gdexp.plan.hydra_api import create_hydra, create_launcher
 from gdexp.plan.overrides import literal
 from gdexp.plan.planner import Launch
@@ -35,7 +33,7 @@ def launch(
         *spec.overrides,
         "hydra.job.chdir=false",
         "++tracking.uri=null",  # Launchers write the config to disk, and it may hold a password.
-        f"hydra.job.name={_job_name(folder)}",
+        f"hydra.job.name={job_name(folder)}",
         literal("hydra.sweep.dir", str(folder / "jobs")),
     ]
     config = hydra.config_loader.load_configuration(spec.config_name, overrides, RunMode.MULTIRUN)
@@ -44,8 +42,12 @@ def launch(
     chunks = [items[len(items) * i // jobs : len(items) * (i + 1) // jobs] for i in range(jobs)]
     launcher = create_launcher(hydra, config, partial(_work_on_chunk, work, chunks))
     task = list(config.hydra.overrides.task)
-    for job in launcher.launch([[*task, f"+chunk={i}"] for i in range(jobs)], initial_job_idx=0):
-        job.return_value  # noqa: B018  Raises what the job raised.
+    start = partial(launcher.launch, [[*task, f"+chunk={i}"] for i in range(jobs)], 0)
+    if "submitit_folder" in config.hydra.launcher:
+        follow(start, folder)
+    else:
+        for job in start():
+            job.return_value  # noqa: B018  Raises what the job raised.
 
 
 def _default_jobs(config: DictConfig) -> int:
@@ -60,13 +62,3 @@ def _work_on_chunk(
     work: Callable[[Sequence[Item]], None], chunks: list[Sequence[Item]], config: DictConfig
 ) -> None:
     work(chunks[config.chunk])
-
-
-def _job_name(folder: Path) -> str:
-    return "gdexp-" + hashlib.sha256(bytes(folder)).hexdigest()[:12]
-
-
-def cancel(folder: Path) -> None:
-    """Take a sweep's jobs off Slurm's queue. Local jobs end with their process group."""
-    if (folder / "jobs" / ".submitit").is_dir() and shutil.which("scancel"):
-        subprocess.run(["scancel", "--name", _job_name(folder)], capture_output=True, timeout=10)

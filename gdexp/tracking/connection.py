@@ -2,21 +2,17 @@
 
 import logging
 import os
-import shutil
-import tempfile
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
 from threading import Thread
 from typing import TYPE_CHECKING, TypeVar
 
-from filelock import FileLock
-
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, StoreError
 from gdexp.text import without_secrets
+from gdexp.tracking import embedded, schema
 from gdexp.tracking.location import Location, sqlite_uri
-from gdexp.tracking.sqlite import close_connections
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -34,66 +30,45 @@ _ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
 _FIRST_CONTACT_SECONDS = 8
-
-
-class StoreError(GdexpError):
-    """The store cannot be reached, read or written."""
+_SILENT = "it does not answer. Check that the server runs, and its URI."
+_CAUSES = {
+    "disk is full": "the disk is full. Free some space.",
+    "disk I/O error": "the disk is full or failing. Free some space.",
+    "readonly database": "it is read-only. Mend its permissions, or set tracking.uri.",
+    "unable to open database": "it cannot be opened. Check its folder's permissions.",
+    "database is locked": "another program keeps it locked. Try again when that has finished.",
+    "UNAUTHENTICATED|error code 401": "it wants a login, or refused this one (401). Set "
+    "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN.",
+    "Invalid Host header": "it does not accept this host name (403). Its --allowed-hosts must.",
+    "PERMISSION_DENIED|error code 403": "this user lacks the permission (403). Ask its "
+    "administrator, or choose another tracking.experiment.",
+    "CERTIFICATE_VERIFY_FAILED": "its certificate is not trusted. Name the authority's "
+    "certificate file in MLFLOW_TRACKING_SERVER_CERT_PATH.",
+    "SSLError": "it does not speak TLS as expected. Check whether its URI starts with http.",
+    "unsupported URI": "MLflow does not know this kind of URI. Install the plug-in for it.",
+    "Max retries exceeded": _SILENT,
+}
 
 
 def connect(location: Location, create: bool) -> "MlflowClient":
-    database = location.database
-    if database and not create and not database.is_file():
-        raise GdexpError(
-            f"There is no store at {database}. Go to the folder where the runs were launched, "
-            "or add tracking.uri=URI."
-        )
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
     with explaining(location):
+        if location.database:
+            return MlflowClient(sqlite_uri(embedded.prepare(location, create)))
         if location.is_server:
             client = MlflowClient(location.uri)
-            in_background(lambda: client.search_experiments(max_results=1)).result(
-                _FIRST_CONTACT_SECONDS
-            )
+            _first_contact(lambda: client.search_experiments(max_results=1))
             return client
-        if not database:
-            in_background(lambda: _ping(location.uri)).result(_FIRST_CONTACT_SECONDS)
-            with _creation_lock(location):
-                return MlflowClient(location.uri)
-        close_connections(database)
-        if not _exists(database):
-            with _creation_lock(location):
-                if not _exists(database):
-                    _create(database)
-        return MlflowClient(location.uri)
+        _first_contact(lambda: schema.is_outdated(location.uri, location, may_migrate=False))
+        with location.lock() if create else nullcontext():
+            return MlflowClient(location.uri)
 
 
-def _exists(database: Path) -> bool:
-    return database.is_file() and database.stat().st_size > 0
-
-
-def _creation_lock(location: Location) -> FileLock:
-    """MLflow does not lock the creation of its tables."""
-    location.artifacts.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(location.artifacts.parent / ".store.lock")
-
-
-def _create(database: Path) -> None:
-    """Build it elsewhere and rename it, so that a kill cannot leave half a store."""
-    from mlflow import MlflowClient
-
-    with tempfile.TemporaryDirectory() as scratch:
-        MlflowClient(sqlite_uri(draft := Path(scratch, "mlflow.db")))
-        close_connections(draft)
-        shutil.copyfile(draft, database.with_suffix(".new")).replace(database)
-
-
-def _ping(uri: str) -> None:
-    import sqlalchemy
-
-    sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
+def _first_contact(call: Callable[[], object]) -> None:
+    in_background(call).result(_FIRST_CONTACT_SECONDS)
 
 
 def in_background(call: Callable[[], Value]) -> Future[Value]:
@@ -132,14 +107,9 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno:
         return str(GdexpError.from_os(error))
     text = without_secrets(str(error))
-    known = {
-        "disk is full": "the disk is full. Free some space.",
-        "disk I/O error": "the disk is full or failing. Free some space.",
-        "readonly database": "it is read-only. Mend its permissions, or set tracking.uri.",
-        "unable to open database": "it cannot be opened. Check its folder's permissions.",
-        "Max retries exceeded": "it does not answer. Check that the server runs, and its URI.",
-    }
     if isinstance(error, TimeoutError):
-        return known["Max retries exceeded"]
+        return _SILENT
+    signs = f"{getattr(error, 'error_code', '')} {text}"
     first_line = text.strip().partition("\n")[0][:300].rstrip(".")
-    return next((known[sign] for sign in known if sign in text), f"{first_line}. Check the URI.")
+    causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, signs))
+    return next(causes, f"{first_line}. Check the URI.")

@@ -14,6 +14,7 @@ from gdexp.settings.run import Config
 
 FORMAT = 1
 THETA, CURVE, CONFIG = "theta.json", "curve.csv", "config.yaml"
+DRAFT = ".draft-"  # starts the name of a folder that is being written or removed
 _RECORD, _ARTIFACTS = "record.json", "artifacts"
 
 
@@ -23,7 +24,7 @@ def write_result(
     artifacts: tuple[dict[str, Any], Mapping[str, Any], Config] | None = None,
 ) -> None:
     """Make `folder` appear whole or not at all. A failed run has a record and no artifacts."""
-    draft = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
+    draft = Path(tempfile.mkdtemp(prefix=DRAFT, dir=folder.parent))
     write_json(draft / _RECORD, record)
     if artifacts:
         theta, curve, config = artifacts
@@ -61,6 +62,11 @@ def _write_curve(path: Path, curve: Mapping[str, Any]) -> None:
 def read_result(folder: Path) -> tuple[dict[str, Any], Path]:
     """A worker's record, and the folder of its artifacts."""
     return read_json(folder / _RECORD), folder / _ARTIFACTS
+
+
+def remove_result(folder: Path) -> None:
+    """Renamed first, so that a kill cannot leave half a result under its key."""
+    shutil.rmtree(folder.rename(folder.with_name(DRAFT + folder.name)))
 
 
 def read_theta(artifacts: Path) -> dict[str, Any]:

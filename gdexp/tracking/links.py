@@ -1,7 +1,9 @@
 """Links into MLflow's UI that open on one sweep. The format of a view is the UI's own."""
 
 import json
+import sys
 
+from gdexp.errors import StoreError
 from gdexp.tracking.provenance import digest
 from gdexp.tracking.store import Store
 from gdexp.tracking.sweeps import Sweep
@@ -10,7 +12,16 @@ _METRICS = ("iterations", "final_loss")
 
 
 def save_views(sweep: Sweep, store: Store) -> tuple[str, str]:
-    """Save the sweep's view, and give the paths of its table and of its curves."""
+    """The paths of the sweep's table and curves, or the experiment's if no view can be saved."""
+    path = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+    try:
+        path += f"&viewStateShareKey={_save_view(sweep, store)}"
+    except StoreError:
+        print("The store takes no view, so these links show the whole experiment.", file=sys.stderr)
+    return path, f"{path}&compareRunsMode=CHART"
+
+
+def _save_view(sweep: Sweep, store: Store) -> str:
     runs = sweep.results
     key = digest(*sorted(run.run_id for run in runs))[:12]
     # A filter cannot list thousands of ids, and a reused run names the sweep that made it.
@@ -60,6 +71,4 @@ def save_views(sweep: Sweep, store: Store) -> tuple[str, str]:
         ],
     }
     store.tag_experiment(f"mlflow.sharedViewState.{key}", json.dumps(view))
-    path = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
-    path += f"&viewStateShareKey={key}"
-    return path, f"{path}&compareRunsMode=CHART"
+    return key

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from filelock import FileLock
+
 from gdexp.errors import GdexpError
 from gdexp.text import without_secrets
 
-OUTPUTS = "outputs"
+OUTPUTS, _DATABASE = "outputs", "mlflow.db"
+_URI = re.compile(r"(?!file:|sqlite(?!:///.))[a-z][\w+.-]+://|arn:|databricks(-uc)?$")
+_SQL = re.compile(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?:")
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Location:
     @classmethod
     def of(cls, root: Path, typed: str | None) -> "Location":
         named = typed or os.environ.get("MLFLOW_TRACKING_URI") or None
-        if named and not re.match(r"(?!file:|sqlite(?!:///.))[a-z][\w+]+://|databricks$", named):
+        if named and not _URI.match(named):
             raise GdexpError(
                 f"The tracking URI {without_secrets(named)} is no server or database. Give "
                 "http://HOST:PORT or sqlite:///FILE in tracking.uri or MLFLOW_TRACKING_URI."
@@ -43,14 +47,19 @@ class Location:
     def database(self) -> Path | None:
         """The SQLite file, if that is what the store is."""
         if self.named is None:
-            return self.outputs / "mlflow.db"
+            return self.outputs / _DATABASE
         if self.named.startswith("sqlite:///"):
             return self.root / unquote(self.named.removeprefix("sqlite:///").split("?")[0])
         return None
 
     @property
     def is_server(self) -> bool:
-        return bool(self.named and self.named.startswith(("http", "databricks")))
+        """Whatever is no SQL database is left to MLflow and its plug-ins."""
+        return bool(self.named and not _SQL.match(self.named))
+
+    @property
+    def is_usual_place(self) -> bool:
+        return bool(self.database and self.database.parts[-2:] == (OUTPUTS, _DATABASE))
 
     @property
     def uri(self) -> str:
@@ -58,8 +67,17 @@ class Location:
 
     @property
     def artifacts(self) -> Path:
-        """Runs' files, by run id. MLflow's own absolute paths go stale when a project moves."""
+        """Runs' files, by run id."""
         return (self.database.parent if self.database else self.outputs) / "artifacts"
+
+    @property
+    def artifacts_uri(self) -> str:
+        return self.artifacts.resolve().as_uri()
+
+    def lock(self) -> FileLock:
+        """MLflow locks neither the creation of its tables nor their migration."""
+        self.artifacts.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.artifacts.parent / ".store.lock")
 
     def artifacts_of(self, run_id: str) -> Path:
         return self.artifacts / run_id / "artifacts"

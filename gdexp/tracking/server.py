@@ -5,7 +5,7 @@ import socket
 import warnings
 from typing import Any
 
-from gdexp.tracking.location import Location
+from gdexp.tracking.store import Store
 
 # On a first visit the UI opens an assistant's panel over the table's columns.
 _SKIP_ASSISTANT = (
@@ -13,15 +13,15 @@ _SKIP_ASSISTANT = (
 )
 
 
-def serve(location: Location, listener: socket.socket) -> None:
+def serve(store: Store, listener: socket.socket) -> None:
     """Serve the store's UI until Ctrl-C."""
     import uvicorn
     from flask import request
     from mlflow import server
     from mlflow.server import constants
 
-    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = location.uri
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = location.artifacts.as_uri()
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = store.client.tracking_uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.location.artifacts_uri
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
 
     @server.app.after_request

@@ -1,6 +1,6 @@
-"""Writing runs to MLflow and finding them again, through its public client."""
+"""Writing runs to MLflow and finding them again."""
 
-import json
+import math
 import shutil
 import tempfile
 import time
@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from gdexp.errors import GdexpError
-from gdexp.settings.run import Config, dotted, shown
+from gdexp.tracking import embedded, tables
 from gdexp.tracking.connection import connect, explaining, in_background
-from gdexp.tracking.files import FORMAT, THETA
+from gdexp.tracking.files import THETA
 from gdexp.tracking.location import Location
+from gdexp.tracking.new_run import INPUT_TAG, DatasetInput, NewRun
 
-_OWN_ARTIFACTS = "gdexp.artifacts_beside_store"
+_PAGE = 5000  # runs in one answer; stock SQLite takes at most 32,766 values in a query
 _ABANDONED_AFTER_MS = 3_600_000  # Recording a run takes a fraction of a second.
 
 
@@ -49,8 +50,9 @@ class Store:
             if found is None and create:
                 own = not self.location.is_server
                 try:
-                    where = self.location.artifacts.as_uri() if own else None
-                    self.client.create_experiment(name, where, {_OWN_ARTIFACTS: str(own).lower()})
+                    where = self.location.artifacts_uri if own else None
+                    tags = {tables.BESIDE_STORE: str(own).lower()}
+                    self.client.create_experiment(name, where, tags)
                 except MlflowException as error:  # Another command may have got there first.
                     if error.error_code != "RESOURCE_ALREADY_EXISTS":
                         raise
@@ -65,57 +67,61 @@ class Store:
             )
         self.experiment_id = str(found.experiment_id)
         # Colleagues who share a database share the folder that the experiment names.
-        beside = (
-            self.location.database or found.artifact_location == self.location.artifacts.as_uri()
-        )
-        self._writes_files = bool(beside) and found.tags.get(_OWN_ARTIFACTS) == "true"
+        here = self.location.artifacts_uri, self.location.artifacts.as_uri()
+        own = found.tags.get(tables.BESIDE_STORE) == "true"
+        self._writes_files = own and found.artifact_location in here
 
-    def record(
-        self,
-        name: str,
-        config: Config,
-        tags: dict[str, str],
-        record: dict[str, Any],
-        artifacts: Path,
-    ) -> Stored:
-        """Write one run. It counts only once it is marked finished, which comes last."""
+    @cached_property
+    def takes_batches(self) -> bool:
+        if not (self.location.database and self._writes_files):
+            return False
+        with explaining(self.location), embedded.opened(self.location.database) as db:
+            return tables.are_as_tested(db)
+
+    def record(self, runs: list[NewRun]) -> Iterator[Stored]:
+        """Write runs, and give each once it is whole in the store."""
+        run_ids: Iterable[str] = map(self._through_client, runs)
+        if runs and self.takes_batches:
+            with explaining(self.location):
+                run_ids = embedded.add_runs(self.location, int(self.experiment_id), runs)
+        for run_id, run in zip(run_ids, runs, strict=True):
+            yield Stored(run_id, run.metrics, run.tags)
+
+    def _through_client(self, run: NewRun) -> str:
+        """The run counts only once it is marked finished, which comes last."""
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
-        tags = {key: value[:8000] for key, value in (tags | record["tags"]).items()}
-        tags["gdexp.format"] = str(FORMAT)
-        metrics = [Metric(key, value, now, 0) for key, value in record["metrics"].items()]
-        for key, values in record["curves"].items():
-            metrics += [
-                Metric(key, v, now, step) for step, v in zip(record["steps"], values, strict=True)
-            ]
-        params = [Param(key, shown(value)[:6000]) for key, value in dotted(config).items()]
+        params = [Param(key, value) for key, value in run.params.items()]
+        metrics = [
+            Metric(key, value, now, step)
+            for key, points in run.series.items()
+            for step, value in points
+        ]
         with explaining(self.location):
-            run_id = self.client.create_run(self.experiment_id, now, tags, name[:250]).info.run_id
+            name = run.tags["mlflow.runName"]
+            run_id = self.client.create_run(self.experiment_id, now, run.tags, name).info.run_id
             try:
                 self.client.log_batch(run_id, metrics, params, synchronous=True)
-                if record["dataset"]:
-                    self._log_dataset(run_id, record["dataset"], tags["gdexp.data_digest"])
+                if run.dataset:
+                    self._log_dataset(run_id, run.dataset)
                 if self._writes_files:
-                    (target := self.location.artifacts_of(run_id)).mkdir(parents=True)
-                    for file in artifacts.iterdir():
-                        shutil.copyfile(file, target / file.name)
+                    run.copy_files(self.location.artifacts_of(run_id))
                 else:
-                    self.client.log_artifacts(run_id, str(artifacts))
+                    self.client.log_artifacts(run_id, str(run.artifacts))
                 self.client.set_terminated(run_id)
             except BaseException:
                 with suppress(Exception):
                     in_background(lambda: self._discard(run_id)).result(0.5)
                 raise
-        return Stored(run_id, record["metrics"], tags)
+        return str(run_id)
 
-    def _log_dataset(self, run_id: str, facts: dict[str, Any], digest: str) -> None:
-        from mlflow.entities import Dataset, DatasetInput, InputTag
+    def _log_dataset(self, run_id: str, dataset: DatasetInput) -> None:
+        from mlflow import entities
         from mlflow.exceptions import MlflowException
 
-        source, profile = json.dumps({"uri": facts["source"]}), json.dumps(facts["profile"])
-        dataset = Dataset(facts["name"], digest[:32], "local", source, profile=profile)
-        inputs = [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])]
+        tags = [entities.InputTag(*INPUT_TAG)]
+        inputs = [entities.DatasetInput(entities.Dataset(**dataset._asdict()), tags)]
         try:
             self.client.log_inputs(run_id, inputs)
         except MlflowException:  # Two commands have added the same new dataset at once.
@@ -148,19 +154,11 @@ class Store:
             for prefix, wanted in families.items():
                 # MLflow cannot match a list of tags. Fetch the problem's runs together, unless
                 # it has so many others that asking for each key is quicker.
-                most = min(4 * len(wanted) + 10, 50_000)
-                runs = self.client.search_runs(
-                    [self.experiment_id], f"{done} LIKE '{prefix}-%'", max_results=most
-                )
-                if runs.token:
-                    wanted = wanted - {run.data.tags["gdexp.key"] for run in runs}
-                    runs += [
-                        run
-                        for key in wanted
-                        for run in self.client.search_runs(
-                            [self.experiment_id], f"{done} = '{key}'", max_results=1
-                        )
-                    ]
+                most = 4 * len(wanted) + 10
+                runs = list(self._search(f"{done} LIKE '{prefix}-%'", most))
+                if len(runs) >= most:
+                    for key in wanted - {run.data.tags["gdexp.key"] for run in runs}:
+                        runs += self._search(f"{done} = '{key}'", 1)
                 for run in reversed(runs):
                     key = run.data.tags["gdexp.key"]
                     lost = (
@@ -217,13 +215,15 @@ class Store:
         with explaining(self.location):
             self.client.set_experiment_tag(self.experiment_id, key, value)
 
-    def _search(self, condition: str) -> Iterator[Any]:
+    def _search(self, condition: str, most: float = math.inf) -> Iterator[Any]:
+        """The experiment's runs, the latest first, until there have been at least `most`."""
         token = None
-        while True:
-            page = self.client.search_runs([self.experiment_id], condition, page_token=token)
+        while most > 0:
+            page = self.client.search_runs(
+                [self.experiment_id], condition, max_results=int(min(most, _PAGE)), page_token=token
+            )
             yield from page
-            if not (token := page.token):
-                return
+            most = most - len(page) if (token := page.token) else 0
 
 
 def _stored(run: Any) -> Stored:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from gdexp.errors import GdexpError
 from gdexp.settings.run import Config, dotted
 from gdexp.text import without_secrets
-from gdexp.tracking.files import FORMAT, read_json, read_result, write_json
+from gdexp.tracking.files import DRAFT, FORMAT, read_json, read_result, write_json
 from gdexp.tracking.location import Location
 from gdexp.tracking.store import Store, Stored
 
@@ -176,7 +176,7 @@ class Claim:
         return self
 
     def __exit__(self, *error: object) -> None:
-        for draft in self.pending.glob(".*"):
+        for draft in self.pending.glob(f"{DRAFT}*"):
             shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             self.pending.rmdir()

@@ -10,11 +10,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+# Set before the libraries load, these reach every thread, a launcher's jobs, and Accelerate.
+_THREAD_COUNTS = (
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
 
 class Child:
     """Ctrl-C does not reach it: its owner decides how it ends."""
 
-    def __init__(self, module: str, errors: int) -> None:
+    def __init__(self, module: str) -> None:
         # It must find this same gdexp, installed or not, and no user's file by accident.
         paths = [os.environ.get("PYTHONPATH", "")]
         if (checkout := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
@@ -24,8 +33,8 @@ class Child:
             [sys.executable, "-P", "-u", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=errors,
-            env=os.environ | own | {"OPENBLAS_NUM_THREADS": "1"},
+            stderr=subprocess.STDOUT,
+            env=os.environ | own | dict.fromkeys(_THREAD_COUNTS, "1"),
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
@@ -37,12 +46,8 @@ class Child:
             self._input.write(pickle.dumps(message))
             self._input.flush()
 
-    def stop(self, patience: float = 0.0) -> None:
-        """Close its input, and after `patience` seconds end it and all that it started."""
-        with suppress(OSError):
-            self._input.close()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(patience)
+    def stop(self) -> None:
+        """End it, and all that it started."""
         if sys.platform == "win32":
             subprocess.run(
                 ["taskkill", "/T", "/F", "/PID", str(self.process.pid)], capture_output=True
@@ -55,6 +60,8 @@ class Child:
                 except subprocess.TimeoutExpired:
                     os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        with suppress(OSError):
+            self._input.close()
 
 
 def messages(pipe: IO[bytes]) -> Iterator[Any]:

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from gdexp.core.compute import cores, one_blas_thread
+from gdexp.core.compute import cores, one_blas_thread, thread_pool
 from gdexp.core.problem import Problem
 from gdexp.core.solve import Curve, pose, solve
 from gdexp.data.prepare import Prepared, load
-from gdexp.errors import GdexpError
+from gdexp.errors import OUT_OF_MEMORY, GdexpError
 from gdexp.settings.optimizers import Descent
 from gdexp.settings.run import build
 from gdexp.tracking.files import FORMAT, write_result
@@ -89,7 +89,7 @@ class Bench:
 
         # Users' code may not be safe on threads, and would gain nothing from them.
         plugins = any(plugin_targets(job.config) for job in jobs)
-        with ThreadPoolExecutor(1 if plugins else workers or cores()) as pool:
+        with thread_pool(1 if plugins else workers or cores()) as pool:
             started = []
             for job in jobs:
                 started.append(pool.submit(one, job))
@@ -156,7 +156,7 @@ def _failure(error: BaseException) -> str:
     if isinstance(error, GdexpError):
         return str(error)
     if isinstance(error, MemoryError):
-        return "The run ran out of memory. Use fewer rows or columns, or workers=1."
+        return OUT_OF_MEMORY
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})."
 

@@ -6,24 +6,25 @@ the record down with it.
 """
 
 import os
-import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any
 
+from gdexp.plan.cluster import cancel
 from gdexp.tracking.files import write_result
 from gdexp.views.comparison import grouped
 from gdexp.views.progress import Progress
 from gdexp.workflows.child import Child
 from gdexp.workflows.jobs import Job, data_identity, problem_identity
-from gdexp.workflows.worker import PROGRESS, UNRECOVERABLE
+from gdexp.workflows.worker import POOL_BROKE, PROGRESS, UNRECOVERABLE
 
 if TYPE_CHECKING:
     from gdexp.plan.planner import Launch
 
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.02
+_LARGEST_BATCH = 250  # runs; a batch holds the store's write lock
 
 
 class Dispatcher:
@@ -41,12 +42,10 @@ class Dispatcher:
     def __exit__(self, kind: type | None, *error: object) -> None:
         self._stop()
         if kind and self.launch:
-            from gdexp.plan.launchers import cancel
-
             cancel(self.pending.parent)
 
     def start(self, warm_up: Job | None = None) -> None:
-        self._child = Child("gdexp.workflows.worker", subprocess.STDOUT)
+        self._child = Child("gdexp.workflows.worker")
         self._relay = Thread(target=self._show_output, args=[self._child.output], daemon=True)
         self._relay.start()
         self._child.send(None if self.launch else warm_up)
@@ -62,8 +61,8 @@ class Dispatcher:
         if child := self._child:
             child.send((self._ordered, self.pending, self.workers, self.launch))
 
-    def results(self, jobs: list[Job]) -> Iterator[tuple[Job, Path]]:
-        """Each job with the folder of its result, as they finish."""
+    def results(self, jobs: list[Job]) -> Iterator[list[tuple[Job, Path]]]:
+        """Each job with the folder of its result, in batches of those that have just finished."""
         waiting = {job.key: job for job in jobs}
         if not self._ordered:
             yield from self._arrivals(waiting)
@@ -74,9 +73,8 @@ class Dispatcher:
                 self.order(list(waiting.values()))
             assert self._child
             while (status := self._child.process.poll()) is None and waiting:
-                before = len(waiting)
                 yield from self._arrivals(waiting)
-                if len(waiting) == before:
+                if waiting:
                     time.sleep(_POLL_SECONDS)
             yield from self._arrivals(waiting)
             if waiting:
@@ -87,6 +85,11 @@ class Dispatcher:
 
     def _blame(self, unfinished: list[Job], status: int | None) -> None:
         """After a crash. Only when runs go one at a time is it known which of them caused it."""
+        if self.launch:
+            cancel(self.pending.parent)
+        if status == POOL_BROKE:  # One death takes a whole pool down, so go on without it.
+            self.launch = None
+            return
         if status == UNRECOVERABLE or self.launch:
             failure = f"The {'launcher' if self.launch else 'worker'} stopped: {self._last_line}"
         else:
@@ -97,10 +100,12 @@ class Dispatcher:
         for job in unfinished:
             write_result(self.pending / job.key, {"failure": failure})
 
-    def _arrivals(self, waiting: dict[str, Job]) -> Iterator[tuple[Job, Path]]:
-        for key in sorted(waiting.keys() & os.listdir(self.pending)):  # noqa: PTH208
-            yield waiting.pop(key), self.pending / key
-            self.progress.advance(1)
+    def _arrivals(self, waiting: dict[str, Job]) -> Iterator[list[tuple[Job, Path]]]:
+        keys = sorted(waiting.keys() & os.listdir(self.pending))  # noqa: PTH208
+        for start in range(0, len(keys), _LARGEST_BATCH):
+            batch = keys[start : start + _LARGEST_BATCH]
+            yield [(waiting.pop(key), self.pending / key) for key in batch]
+            self.progress.advance(len(batch))
 
     def _show_output(self, pipe: Any) -> None:
         with pipe:

@@ -14,7 +14,7 @@ from gdexp.core.solve import Curve, pose
 from gdexp.data.in_memory import held
 from gdexp.data.prepare import from_arrays
 from gdexp.data.recipe import Recipe
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, explaining_memory
 from gdexp.settings.datasets import Dataset
 from gdexp.settings.objectives import DataLoss, LeastSquares, needs_data
 from gdexp.settings.optimizers import Analytic, Batch, Custom, Optimizer
@@ -117,7 +117,7 @@ def fit(
     settings = Dataset(
         intercept=intercept, degree=degree, standardize=standardize, test_fraction=test_fraction
     )
-    with one_blas_thread():
+    with explaining_memory(), one_blas_thread():
         target = held(y, "y")
         data = from_arrays(held(X, "X"), target, settings, objective)
         problem = pose(objective, data.design)

@@ -1,6 +1,8 @@
-"""Applying a recorded run to new rows. It needs the run's theta.json and nothing else."""
+"""Applying a recorded run to new rows. It needs the run's files and no training data."""
 
+import sqlite3
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,18 +18,22 @@ from gdexp.data.recipe import Recipe
 from gdexp.data.table import Table
 from gdexp.errors import GdexpError
 from gdexp.settings.datasets import Reading, as_list
-from gdexp.settings.run import instantiate
+from gdexp.settings.run import Config, instantiate
 from gdexp.text import count, user_path
-from gdexp.tracking.files import THETA, read_theta
+from gdexp.tracking import embedded
+from gdexp.tracking.files import THETA, read_config, read_theta
 from gdexp.tracking.location import Location, run_prefix
+from gdexp.tracking.provenance import data_path
 from gdexp.tracking.store import Store
 from gdexp.views.spreadsheet import csv_bytes
+from gdexp.workflows.outputs import check_output
 
 
 def predict(
     run: str, typed: str, uri: str | None, output: Path | None, keys: dict[str, str]
 ) -> int:
-    model = _model(run_prefix(run), Location.around(Path.cwd(), uri))
+    location = Location.around(Path.cwd(), uri)
+    model, config = _model(run_prefix(run), location)
     if model["recipe"] is None:
         raise GdexpError(
             f"Run {run} descended a landscape, so it has no model. Choose a run on data."
@@ -41,8 +47,9 @@ def predict(
         raise GdexpError(
             f"{typed} is {'a folder' if path.is_dir() else 'not there'}. Name a table file."
         )
-    if output and output.exists() and output.samefile(path):
-        raise GdexpError(f"-o would overwrite {typed} itself. Choose another file.")
+    if output:
+        training = (data_path(config, root) for root in (location.root, Path.cwd()))
+        check_output(output, location, [path, *filter(None, training)])
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise GdexpError(f"predict writes CSV, which Excel opens too. Name it {output.stem}.csv.")
 
@@ -73,13 +80,18 @@ def predict(
     return 0
 
 
-def _model(prefix: str, location: Location) -> dict[str, Any]:
+def _model(prefix: str, location: Location) -> tuple[dict[str, Any], Config]:
     # A local store's files are found without the seconds that MLflow takes to start.
     found = list(location.artifacts.glob(f"{prefix}*/artifacts/{THETA}"))
     if location.database and len(found) == 1:
-        return read_theta(found[0].parent)
-    store = Store(location)
-    return read_theta(store.artifacts(store.by_prefix(prefix).run_id))
+        if location.database.is_file():
+            with suppress(sqlite3.Error):  # The store may be read-only, and is not needed.
+                embedded.tidy(location.database, location)
+        folder = found[0].parent
+    else:
+        store = Store(location)
+        folder = store.artifacts(store.by_prefix(prefix).run_id)
+    return read_theta(folder), read_config(folder)
 
 
 def _typed(keys: dict[str, str]) -> dict[str, Any]:

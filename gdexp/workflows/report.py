@@ -1,5 +1,7 @@
 """One HTML file about a sweep, from its recorded runs."""
 
+import os
+import tempfile
 from pathlib import Path
 
 from gdexp.errors import GdexpError
@@ -11,6 +13,7 @@ from gdexp.views.geometry import Scene
 from gdexp.views.report import Sources, render
 from gdexp.views.terminal import Page, near
 from gdexp.workflows.jobs import Digests, Job
+from gdexp.workflows.outputs import check_output, data_files
 
 
 def report(folder: Path | None, uri: str | None, output: Path | None) -> int:
@@ -19,19 +22,25 @@ def report(folder: Path | None, uri: str | None, output: Path | None) -> int:
 
 
 def write_report(sweep: Sweep, store: Store, output: Path | None) -> None:
+    output = output or _default_output(sweep)
+    check_output(output, sweep.location, data_files(sweep))
     sources = Sources(
         lambda run: read_curve(store.artifacts(run.run_id)),
         lambda run: read_theta(store.artifacts(run.run_id)),
         lambda run: _scene(run, sweep.location.root),
     )
     finding, html = render(sweep, sources)
-    output = output or sweep.folder / "report.html"
     output.write_text(html, "utf-8")
     page = Page()
     page.line(f"Written: {near(output)}")
     page.line()
     page.paragraph(finding, "bold")
     page.show()
+
+
+def _default_output(sweep: Sweep) -> Path:
+    writable = os.access(sweep.folder, os.W_OK)
+    return (sweep.folder if writable else Path(tempfile.mkdtemp(prefix="gdexp-"))) / "report.html"
 
 
 def _scene(run: Entry, root: Path) -> Scene | None:

@@ -3,6 +3,7 @@
 import json
 import platform
 import tempfile
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def reproduce(named: str, uri: str | None) -> int:
         Progress(len(jobs)) as progress,
         Dispatcher(Path(scratch), progress, None) as dispatcher,
     ):
-        for job, folder in dispatcher.results(jobs):
+        for job, folder in chain.from_iterable(dispatcher.results(jobs)):
             record, artifacts = read_result(folder)
             if "failure" in record:
                 verdict, detail = "different", f"it cannot be run. {record['failure']}"

@@ -1,6 +1,5 @@
 """The main job: plan the runs, compute those that the store lacks, record them, and compare."""
 
-import os
 import shutil
 from argparse import Namespace
 from pathlib import Path
@@ -22,13 +21,11 @@ from gdexp.views.tables import result_rows, write_tables
 from gdexp.views.terminal import show_sweep
 from gdexp.workflows.dispatch import Dispatcher
 from gdexp.workflows.jobs import Digests, Job
-from gdexp.workflows.recording import Recorder, Task
-from gdexp.workflows.scribe import Scribe
+from gdexp.workflows.outputs import check_sweep_folder
+from gdexp.workflows.recording import Task, record_all
 
 if TYPE_CHECKING:
     import pandas
-
-_MANY_RUNS = 60  # From here on, a second writer gains more than its start costs.
 
 
 def sweep_command(words: list[str]) -> int:
@@ -88,13 +85,12 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
         not plan.tracking.reuse,
         plan.report.point,
     )
+    check_sweep_folder(done)
     with (
         Claim(plan.folder, location.outputs) as claim,
         Progress(len(entries)) as progress,
         Dispatcher(claim.pending, progress, plan.workers, plan.launch) as dispatcher,
     ):
-        many = len(entries) >= _MANY_RUNS and plan.workers != 1 and (os.cpu_count() or 1) > 1
-        scribe = Scribe(location, plan.tracking.experiment) if many else None
         try:
             dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))
             digesting = in_background(lambda: _tasks(plan, done, dispatcher))
@@ -103,13 +99,12 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
             store.discard_abandoned(claim.has_ended)
             missing = _missing(digesting.result(), plan, store, claim)
             progress.advance(len(entries) - len(missing))
-            recorder = Recorder(store, scribe)
-            results = dispatcher.results([task.job for task in missing.values()])
-            recorder.record((missing[job.key], folder) for job, folder in results)
-            if recorder.outage:
+            batches = dispatcher.results([task.job for task in missing.values()])
+            arrivals = ([(missing[job.key], folder) for job, folder in batch] for batch in batches)
+            if outage := record_all(store, arrivals):
                 raise GdexpError(
-                    f"{recorder.outage} The results are safe in {plan.folder}; repeat the "
-                    "command to record them."
+                    f"{outage} The results are safe in {plan.folder}; repeat the command to "
+                    "record them."
                 )
         except KeyboardInterrupt:
             progress.say(
@@ -118,11 +113,9 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
             )
             raise
         finally:
-            if scribe:
-                scribe.stop(0)
             if any(entry.status != "pending" for entry in entries):
-                write_tables(done)
                 done.save()
+                write_tables(done)
     return plan, done, store
 
 

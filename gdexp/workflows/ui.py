@@ -26,6 +26,9 @@ def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
         if browser and sys.stdout.isatty():
             Thread(target=webbrowser.open, args=[address + runs]).start()
 
+    if sweep.location.is_server and not sweep.location.uri.startswith("http"):
+        print(f"Open the experiment {sweep.experiment} in the UI of {sweep.location}.")
+        return 0
     if sweep.location.is_server:
         show(without_secrets(sweep.location.uri).replace("***@", "").rstrip("/"))
         return 0
@@ -37,5 +40,5 @@ def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
     with listener, suppress(KeyboardInterrupt), explaining(sweep.location):
         show(f"http://{_HOST}:{listener.getsockname()[1]}")
         print("Press Ctrl-C to stop.", flush=True)
-        serve(sweep.location, listener)
+        serve(store, listener)
     return 0

@@ -9,16 +9,18 @@ import os
 import signal
 import sys
 import time
+from concurrent.futures import BrokenExecutor
 from functools import partial
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import IO, Any
 
 from gdexp.errors import GdexpError
 from gdexp.workflows.child import messages
 
 PROGRESS = "\x1e"  # starts a line that is a passing status, not a message
 UNRECOVERABLE = 3  # the exit status when trying again cannot help
+POOL_BROKE = 4  # and when a process died in a launcher's pool
 
 
 class _Relay(logging.Handler):
@@ -32,9 +34,16 @@ class _Relay(logging.Handler):
             print(PROGRESS + record.getMessage())
 
 
-def _listen(inbox: "SimpleQueue[Any]") -> None:
+def _take_input() -> IO[bytes]:
+    """Move standard input aside. On Windows, SciPy cannot load while a thread waits on it."""
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
+
+
+def _listen(pipe: IO[bytes], inbox: "SimpleQueue[Any]") -> None:
     try:
-        for message in messages(os.fdopen(os.dup(0), "rb")):
+        for message in messages(pipe):
             inbox.put(message)
     finally:
         if sys.platform != "win32":
@@ -46,7 +55,7 @@ def main() -> None:
     gc.set_threshold(100_000, 1000)
     sys.setswitchinterval(0.0005)  # Threads come back from compiled code often.
     inbox: SimpleQueue[Any] = SimpleQueue()
-    Thread(target=_listen, args=[inbox], daemon=True).start()
+    Thread(target=_listen, args=[_take_input(), inbox], daemon=True).start()
     log = logging.getLogger("gdexp")
     log.addHandler(_Relay())
     log.setLevel(logging.DEBUG)
@@ -65,6 +74,8 @@ def main() -> None:
             launch(launcher, pending.parent, jobs, partial(carry_out_chunk, pending), workers)
         else:
             bench.carry_out(pending, workers, jobs)
+    except BrokenExecutor:
+        sys.exit(POOL_BROKE)
     except Exception as error:
         cause = GdexpError.from_os(error) if isinstance(error, OSError) else error
         lines = [line for line in str(cause).splitlines() if line.strip()] or [repr(error)]

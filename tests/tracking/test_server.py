@@ -1,15 +1,20 @@
 """A team's store: a real `mlflow server` on loopback."""
 
+import getpass
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
+from werkzeug.serving import make_ssl_devcert
 
 from tests.support import TABLE_A, posix_only, wait_until
 
@@ -74,6 +79,10 @@ def test_a_server_that_dies_mid_sweep_loses_nothing_and_no_secret_is_kept(
         )
         runs = project.runs(uri)
         assert [run.info.status for run in runs] == ["FINISHED"] * 20
+        assert {run.info.user_id for run in runs} == {getpass.getuser()}
+        with gateway(403, behind=port) as read_only:
+            links = project.run("ui", f"tracking.uri={read_only}").out.split()[1::2]
+        assert links[0] == f"{read_only}/#/experiments/1/runs?workflowType=machine_learning"
         assert "Set MLFLOW_TRACKING_URI" in project.run("report", status=1).err
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
         run_id = project.results[-1]["run_id"][:8]
@@ -88,6 +97,57 @@ def test_a_server_that_dies_mid_sweep_loses_nothing_and_no_secret_is_kept(
         path for folder in (project.root, home) for path in folder.rglob("*") if path.is_file()
     ]
     assert not [path for path in files if SECRET.encode() in path.read_bytes()]
+
+
+@contextmanager
+def gateway(refusal, behind=None, certificate=None):
+    """A proxy that passes only reads on to the port `behind`, as a team's access control does."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, content = refusal, b"no"
+            if behind and (self.command == "GET" or self.path.endswith("search")):
+                connection = HTTPConnection("127.0.0.1", behind)
+                connection.request(self.command, self.path, body, dict(self.headers))
+                status, content = (answer := connection.getresponse()).status, answer.read()
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_POST = do_GET
+
+        def log_message(self, *words):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(*certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("status", "tls", "cause"),
+    [
+        (401, False, "wants a login"),
+        (403, False, "lacks the permission"),
+        (200, True, "not trusted"),
+    ],
+)
+def test_a_refusal_is_told_by_its_cause(project, status, tls, cause):
+    certificate = tls and make_ssl_devcert(str(project.root / "own"), "127.0.0.1")
+    with gateway(status, certificate=certificate) as uri:
+        assert cause in project.run(f"tracking.uri={uri}", status=1).err
+
+
+@pytest.mark.parametrize("uri", ["azureml://127.0.0.1/x", "arn:aws:sagemaker:x:0:y/z"])
+def test_other_schemes_are_left_to_mlflow(project, uri):
+    assert "Install the plug-in" in project.run(f"tracking.uri={uri}", status=1).err
 
 
 @pytest.mark.parametrize("listening", [False, True])

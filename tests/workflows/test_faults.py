@@ -1,20 +1,17 @@
 """Faults caused for real: signals, races, and file systems that refuse."""
 
-import os
-import shutil
 import signal
 import sqlite3
-import subprocess
 import time
 from contextlib import closing, suppress
 
 import psutil
 import pytest
 
-from tests.support import MAIN_SWEEP, is_gone, posix_only, wait_until
+from tests.support import MAIN_SWEEP, is_gone, mounted, posix_only, wait_until
 
 pytestmark = posix_only
-MANY = "-m", "objective=parabola", "optimizer.lr=geomspace(0.01,0.4,80)"  # enough for two writers
+MANY = "-m", "objective=parabola", "optimizer.lr=geomspace(0.01,0.4,80)"
 
 
 def stored(project, status):
@@ -36,6 +33,7 @@ def interruptible():
 def test_ctrl_c_stops_a_compiled_loop_and_keeps_what_finished(project, launcher):
     words = "-m", "optimizer.tol=0", f"hydra/launcher={launcher}"
     process = project.start(*words, "optimizer.max_iter=10,1e14", preexec_fn=interruptible)
+    # The brief run is recorded while the endless one goes on.
     wait_until(lambda: stored(project, "FINISHED") == 1)
     time.sleep(0.3)
     family = psutil.Process(process.pid).children(recursive=True)
@@ -49,12 +47,17 @@ def test_ctrl_c_stops_a_compiled_loop_and_keeps_what_finished(project, launcher)
     assert "Reused 1 of 2" in project.run(*words, "optimizer.max_iter=10,20").out
 
 
-def test_after_kills_at_every_stage_one_run_stands_for_each_config(project):
+def adding(project):
+    """Whether a batch is on its way into the store."""
+    return any(project.root.glob("outputs/.mlflow.db.adding-*"))
+
+
+def test_after_kills_at_every_stage_one_whole_run_stands_for_each_config(project):
     moments = [
         lambda: (project.root / "outputs" / ".store.lock").exists(),  # creating the store
         lambda: (project.root / "outputs" / "mlflow.db").exists(),
-        lambda: stored(project, "RUNNING"),
-        lambda: stored(project, "FINISHED") > 8 and stored(project, "RUNNING"),
+        lambda: adding(project) or stored(project, "FINISHED"),
+        lambda: stored(project, "FINISHED"),
     ]
     for moment in moments:
         process = project.start(*MANY)
@@ -68,7 +71,40 @@ def test_after_kills_at_every_stage_one_run_stands_for_each_config(project):
     runs = project.runs()
     assert [run.info.status for run in runs] == ["FINISHED"] * 80
     assert len({run.data.params["optimizer.lr"] for run in runs}) == 80
-    assert stored(project, "RUNNING") == 0
+    assert all("loss" in run.data.metrics for run in runs)
+    files = project.root.glob("outputs/artifacts/*")
+    assert {folder.name for folder in files} == {run.info.run_id for run in runs}
+
+
+def test_a_kill_before_the_commit_leaves_neither_rows_nor_files(project):
+    project.run("objective=parabola")
+    with closing(sqlite3.connect(project.root / "outputs" / "mlflow.db")) as reader:
+        reader.execute("begin")
+        reader.execute("select * from runs").fetchall()  # A reader holds every commit up.
+        process = project.start(*MANY)
+        wait_until(lambda: (project.root / "outputs" / "mlflow.db-journal").exists())
+        process.kill()
+        process.communicate()
+    assert len(project.runs()) == 1 < len(list(project.root.glob("outputs/artifacts/*")))
+    project.run("objective=rosenbrock")
+    assert len(project.runs()) == 2 == len(list(project.root.glob("outputs/artifacts/*")))
+
+
+@pytest.mark.parametrize("library", ["pydantic_core", "_multiarray_umath", "_sqlite3"])
+def test_ctrl_c_while_libraries_load_is_no_traceback(project, library):
+    process = project.start(preexec_fn=interruptible)
+    wait_until(lambda: any(library in m.path for m in psutil.Process(process.pid).memory_maps()))
+    process.send_signal(signal.SIGINT)
+    _, err = process.communicate(timeout=20)
+    assert (process.returncode, "Traceback" in err) == (130, False), err
+
+
+def test_a_design_above_the_address_space_gets_a_message(project):
+    words = "dataset.n_samples=5000000", "dataset.n_features=50"
+    said = project.shell(
+        *words, status=1, prefix=["sh", "-c", 'ulimit -v 5000000; exec "$@"', "sh"]
+    )
+    assert "this process may use" in said.err
 
 
 def test_a_killed_command_leaves_no_worker_in_a_long_loop(project):
@@ -104,19 +140,6 @@ def test_a_deleted_experiment_is_named(project):
     assert "experiment gdexp was deleted" in project.run(status=1).err
 
 
-def mounted(project, options):
-    """A command prefix that runs it in a private file system with these options."""
-    script = f'mount -t tmpfs -o {options} none "$PWD" && cd "$PWD" && exec "$@"'
-    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    if (
-        not shutil.which("unshare")
-        or subprocess.run([*prefix, "true"], cwd=project.root).returncode
-    ):
-        assert not os.environ.get("CI"), "CI must be able to mount"
-        pytest.skip("cannot mount a private file system")
-    return prefix
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -126,7 +149,9 @@ def mounted(project, options):
     ],
 )
 def test_a_full_or_read_only_disk_gets_a_clear_message(project, options, message):
-    said = project.shell(*MANY, status=1, prefix=mounted(project, options))
+    said = project.shell(
+        *MANY, status=1, prefix=mounted(project.root, f"-t tmpfs -o {options} none")
+    )
     assert message in said.err
     assert "Traceback" not in said.err
     assert len(said.err.splitlines()) < 5

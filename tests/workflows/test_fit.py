@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -107,3 +108,26 @@ def test_classes_come_back_as_they_were_given(labels):
 def test_mistakes_are_named(call, message):
     with pytest.raises(gdexp.GdexpError, match=message):
         call()
+
+
+def test_running_out_of_memory_is_explained():
+    class Greedy:
+        def step(self, theta, objective):
+            return np.ones(10**17)
+
+    with pytest.raises(gdexp.GdexpError, match="out of memory"):
+        gdexp.fit(X, Y, Greedy())
+
+
+def test_the_thread_limit_reaches_the_pools_threads():
+    # scikit-learn's OpenMP keeps a limit for each thread, as MKL does.
+    code = """
+import sklearn.cluster, threadpoolctl
+from gdexp.core.compute import over_rows
+def threads(span=None):
+    return {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+before = threads()
+assert 2 in before and list(over_rows(threads, 2**20, 2)) == [{1}] * 4 and threads() == before
+"""
+    two = os.environ | {"OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=two, check=True)

@@ -23,6 +23,8 @@ class Mine:
             raise RuntimeError("no luck")
         if self.mood == "die":
             os._exit(9)
+        if self.mood == "ask":
+            input()
         objective.loss(theta)
         return theta - FACTOR * self.lr * objective.gradient(theta)
 
@@ -78,6 +80,15 @@ def test_a_plugin_that_raises_or_dies_fails_alone(lab):
         "optimizer.lr must be of type float"
         in lab.run(*MINE, "optimizer=mine", "optimizer.lr=x", status=1).err
     )
+
+
+def test_a_death_in_a_launchers_pool_fails_one_run(lab):
+    lab.run(*MINE, "optimizer=mine", "optimizer.mood=die,calm", "hydra/launcher=joblib", status=1)
+    assert [row["status"] for row in lab.results] == ["failed", "converged"]
+
+
+def test_nothing_waits_on_the_workers_standard_input(lab):
+    assert "EOFError" in lab.run(*MINE, "optimizer=mine", "optimizer.mood=ask", status=1).err
 
 
 def test_a_plugin_objective_is_judged_as_far_as_it_is_known(lab):

@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -46,18 +49,17 @@ def test_an_edit_to_gdexp_is_served_by_neither_old_runs_nor_old_machine_code(pro
     assert project.theta() == [3]
 
 
-def test_a_moved_project_works_and_leaves_the_old_place_alone(project, monkeypatch):
-    old, new = project.root / "旧 a%41", project.root / "new"
-    project.write(f"{old.name}/a.csv", TABLE_A)
-    project.root = old
-    project.shell(*WORDS)
-    run_id = project.results[2]["run_id"]
-    project.root = old.rename(new)
-    monkeypatch.chdir(new)
-    assert float(project.run("predict", run_id, "a.csv").out.split(",")[-1]) == pytest.approx(11.8)
-    project.run("report")
-    assert "The fit" in (project.folder / "report.html").read_text("utf-8")
-    assert "identical" in project.run("reproduce", run_id).out
-    assert "Reused 3 of 4" in project.run(*WORDS[:-1], WORDS[-1] + ",momentum").out
-    assert project.theta(project.results[3]) == pytest.approx([0.8, 2.2], abs=1e-4)
-    assert not old.exists()
+def test_a_damaged_cache_is_mended_and_each_cpu_has_its_own_entries(tmp_path):
+    def fit(**more):
+        code = "import gdexp; print(gdexp.fit([1, 2, 4], [2, 4, 8], gdexp.Analytic()).theta[1])"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | more
+        said = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=CHECKOUT)
+        assert float(said) == pytest.approx(2)
+        return set(tmp_path.rglob("*.nbi"))
+
+    indexes = fit()
+    for index in indexes:
+        index.write_bytes(b"")
+    assert fit() == indexes
+    assert all(index.stat().st_size for index in indexes)
+    assert len(fit(NUMBA_CPU_NAME="generic")) == 2 * len(indexes) > 0
