@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: sweep test lint bench pins
+.PHONY: sweep test lint bench pins lowest
 
 sweep: .venv/installed
 	$(BIN)/python -m gdexp -m optimizer.lr=0.1,0.01,0.001
@@ -22,6 +22,14 @@ bench: .venv/installed-dev
 pins:
 	uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate -o requirements.txt
+
+# Needs uv. The tests on the lowest versions that pyproject.toml allows.
+lowest:
+	uv venv -q --clear --python 3.11 .venv/lowest
+	uv pip install -q --python .venv/lowest --resolution lowest-direct -r pyproject.toml \
+		--extra joblib --extra slurm \
+		$$(grep -E '^(hypothesis|openpyxl|playwright|pytest)' requirements.txt)
+	.venv/lowest/bin/python -m pytest -q -n 2
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
