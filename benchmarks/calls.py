@@ -12,8 +12,8 @@ from sklearn.linear_model import SGDRegressor
 
 import gdexp
 from benchmarks.measure import Row, frame, table, timed
+from gdexp.data.datasets import File
 from gdexp.data.prepare import load
-from gdexp.settings.datasets import File
 
 
 def fit_sgd(scratch: Path, repeats: int) -> Iterator[Row]:

@@ -69,7 +69,7 @@ def _dispatch(words: list[str]) -> int:
         with explaining_memory():
             if words and words[0] in _COMMANDS:
                 return _command(words[0], words[1:])
-            from gdexp.workflows.sweep import sweep_command
+            from gdexp.commands.sweep import sweep_command
 
             return sweep_command(words)
     except Exception:
@@ -101,17 +101,17 @@ def _command(name: str, words: list[str]) -> int:
     uri = keys.pop("tracking.uri", None)
 
     if name == "ui":
-        from gdexp.workflows.ui import ui
+        from gdexp.commands.ui import ui
 
         return ui(given.sweep, uri, given.port, not given.no_browser)
     if name == "report":
-        from gdexp.workflows.report import report
+        from gdexp.commands.report import report
 
         return report(given.sweep, uri, given.output)
     if name == "predict":
-        from gdexp.workflows.predict import predict
+        from gdexp.commands.predict import predict
 
         return predict(given.run, given.table, uri, given.output, keys)
-    from gdexp.workflows.reproduce import reproduce
+    from gdexp.commands.reproduce import reproduce
 
     return reproduce(given.run, uri)

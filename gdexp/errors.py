@@ -24,6 +24,10 @@ class GdexpError(ValueError):
         return cls(f"{error.strerror or error}{where}. {remedy}")
 
 
+class Unsuited(GdexpError):
+    """The method cannot take this problem. In a sweep, that only skips the run."""
+
+
 class StoreError(GdexpError):
     """The store cannot be reached, read or written."""
 

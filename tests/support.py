@@ -15,17 +15,20 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import yaml
 
 from gdexp.cli import main
-from gdexp.plan.hydra_api import argument_parser
-from gdexp.plan.planner import make_plan
-from gdexp.tracking.connection import connect
-from gdexp.tracking.location import Location, sqlite_uri
+from gdexp.config.hydra_api import PACKAGED_CONFIGS, argument_parser
+from gdexp.config.planner import make_plan
+from gdexp.config.plugins import load_class
+from gdexp.methods.base import Iterative
+from gdexp.store.connection import connect
+from gdexp.store.location import Location, sqlite_uri
 
 CHECKOUT = Path(__file__).parents[1]
 PUBLIC = CHECKOUT.parent / "shared" / "data"
-needs_public_data = pytest.mark.skipif(
-    not PUBLIC.is_dir(), reason="no public data beside the checkout"
+needs_public_data = pytest.mark.skipif(  # In CI, a test fails without it.
+    not (PUBLIC.is_dir() or os.environ.get("CI")), reason="no public data beside the checkout"
 )
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 MAIN_SWEEP = "-m", "optimizer.lr=0.1,0.01,0.001"
@@ -35,10 +38,28 @@ X, Y = np.arange(1.0, 6.0), np.array([3.0, 5, 8, 9, 12])
 TABLE_A = "x,y\n1,3\n2,5\n3,8\n4,9\n5,12\n"
 
 
+def packaged(group):
+    """The class behind each packaged option of a group."""
+    files = sorted(PACKAGED_CONFIGS.glob(f"{group}/*.yaml"))
+    return [load_class(yaml.safe_load(file.read_bytes())["_target_"], CHECKOUT) for file in files]
+
+
+METHODS = [method for method in packaged("optimizer") if issubclass(method, Iterative)]
+OBJECTIVES = packaged("objective")
+
+
 def regression(seed, rows=40, columns=3):
     random = np.random.default_rng(seed)
     x = random.standard_normal((rows, columns)) + random.standard_normal(columns)
     return x, x @ random.standard_normal(columns) + 1 + 0.3 * random.standard_normal(rows)
+
+
+def permutation(random, rows):
+    order = np.arange(rows)
+    for i, draw in enumerate(random.random(rows)):
+        j = int(draw * (i + 1))
+        order[[i, j]] = order[[j, i]]
+    return order
 
 
 def with_ones(x):
@@ -147,9 +168,12 @@ class Project:
 
     def bits(self):
         """Every number of the latest sweep, as written."""
-        files = ("theta.json", "curve.csv")
         return {
-            r["name"]: [self.artifact(r, name).read_bytes() for name in files] for r in self.results
+            row["name"]: [
+                self.artifact(row, "theta.json").read_bytes(),
+                [point | {"seconds": ""} for point in read_csv(self.artifact(row, "curve.csv"))],
+            ]
+            for row in self.results
         }
 
     def sql(self, statement, *values, file="outputs/mlflow.db"):

@@ -6,13 +6,16 @@ import pytest
 
 from tests.support import CHECKOUT
 
-LAYERS = ["settings", "core", "data", "plan", "tracking", "views", "workflows"]
+LAYERS = [
+    *("engine", "methods", "objectives", "reference", "verdict"),
+    *("tables", "data", "config", "store", "views", "runner", "commands"),
+]
 HOMES = {
-    "hydra": "plan",
-    "omegaconf": "plan",
-    "mlflow": "tracking",
-    "numba": "core",
-    "rich": "views",
+    "hydra": {"config", "runner"},
+    "omegaconf": {"config", "runner"},
+    "mlflow": {"store"},
+    "numba": {"engine"},
+    "rich": {"views"},
 }
 
 
@@ -25,6 +28,6 @@ def test_a_layer_imports_only_what_it_may(layer):
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
                 top, inner, *_ = [*name.split("."), None]
-                assert HOMES.get(top, layer) == layer, (file.name, name)
+                assert layer in HOMES.get(top, [layer]), (file.name, name)
                 if top == "gdexp":
                     assert inner not in LAYERS[LAYERS.index(layer) + 1 :], (file.name, name)

@@ -1,9 +1,8 @@
-# Keys of every built-in iterative optimizer.
+# Keys of the optimizers that have a learning rate.
+defaults:
+  - /common/iterative@_here_
+  - _self_
+
 lr: auto # η; auto is safe on any data. batch and momentum also take optimal
 schedule: auto # constant, inverse_time or cosine; auto keeps a numeric η constant
 decay: 0.1 # for inverse_time: η / (1 + decay · epochs)
-stop: step # step, loss, gradient or gap
-tol: auto # 1e-8 for step and gradient, 1e-14 for loss and gap; 0 runs to the cap
-max_iter: auto # cap on updates; auto is 100,000 for a full batch, and none when sampling
-max_epochs: auto # cap on passes over the data; auto is 100 when sampling, else none
-init: auto # zero or a landscape's own start; also random, or a list in θ's units

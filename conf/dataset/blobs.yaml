@@ -4,7 +4,7 @@ defaults:
   - _self_
   - override /objective@_global_.objective: logistic
 
-_target_: gdexp.settings.datasets.Blobs
+_target_: gdexp.data.datasets.Blobs
 n_samples: 200 # rows, half in each class
 separation: 2.5 # distance between the centres, in standard deviations
 standardize: false # the features are on one scale already

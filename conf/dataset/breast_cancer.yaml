@@ -6,7 +6,7 @@ defaults:
   - override /objective: logistic
 
 dataset:
-  _target_: gdexp.settings.datasets.BreastCancer
+  _target_: gdexp.data.datasets.BreastCancer
 
 objective:
   l2: 0.01 # the classes are separable, so without a penalty there is no optimum

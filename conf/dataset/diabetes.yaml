@@ -3,4 +3,4 @@ defaults:
   - /common/design@_here_
   - _self_
 
-_target_: gdexp.settings.datasets.Diabetes
+_target_: gdexp.data.datasets.Diabetes

@@ -2,7 +2,7 @@ defaults:
   - /common/design@_here_
   - _self_
 
-_target_: gdexp.settings.datasets.File
+_target_: gdexp.data.datasets.File
 path: null # delimited text (also gzipped), xlsx, Parquet or LIBSVM
 target: null # a name, or a position from 0; null is the last column
 features: null # a list of columns; null is all the usable ones

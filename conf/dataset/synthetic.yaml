@@ -2,7 +2,7 @@ defaults:
   - /common/design@_here_
   - _self_
 
-_target_: gdexp.settings.datasets.Synthetic
+_target_: gdexp.data.datasets.Synthetic
 n_samples: 1000 # rows
 n_features: 10 # columns, the intercept aside
 noise: 0.1 # standard deviation of the noise in y

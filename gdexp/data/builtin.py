@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from gdexp.core.compute import Array, blocks
-from gdexp.data.limits import check_memory
-from gdexp.settings.datasets import Blobs, Dataset, Diabetes, Synthetic
+from gdexp.data.datasets import Blobs, Dataset, Diabetes, Synthetic
+from gdexp.engine.arrays import Array, blocks
+from gdexp.engine.memory import check_memory
 
 
 class Sample(NamedTuple):

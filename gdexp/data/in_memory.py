@@ -7,7 +7,7 @@ import numpy as np
 from gdexp.errors import GdexpError
 
 
-class Held(NamedTuple):
+class InMemoryTable(NamedTuple):
     """A 2-D array, or a DataFrame with its column names."""
 
     values: Any
@@ -31,12 +31,12 @@ class Held(NamedTuple):
         return all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
 
 
-def held(given: Any, what: str) -> Held:
+def held(given: Any, what: str) -> InMemoryTable:
     """A flat array or a Series is a single column."""
     if hasattr(given, "iloc"):
         frame = given.to_frame() if given.ndim == 1 else given
         if frame.size and not (given.ndim == 1 and given.name is None):
-            return Held(frame, [str(name) for name in frame.columns], frame.index)
+            return InMemoryTable(frame, [str(name) for name in frame.columns], frame.index)
     try:
         masked = np.ma.is_masked(given)
         array = np.ma.filled(given.astype(float), np.nan) if masked else np.asarray(given)
@@ -47,12 +47,12 @@ def held(given: Any, what: str) -> Held:
             f"{what} has the shape {array.shape} and the type {array.dtype}. Give a dense array "
             "or a pandas DataFrame, with at least one row and column."
         )
-    return Held(
+    return InMemoryTable(
         array.reshape(len(array), -1), None, given.index if hasattr(given, "iloc") else None
     )
 
 
-def check_paired(x: Held, y: Held) -> None:
+def check_paired(x: InMemoryTable, y: InMemoryTable) -> None:
     if y.values.shape != (len(x.values), 1):
         raise GdexpError(
             f"X has the shape {x.values.shape} and y {y.values.shape}. Give one y for each row."

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdexp.core.compute import Array
-from gdexp.data.columns import as_labels, as_numbers
 from gdexp.data.recipe import Recipe
-from gdexp.data.table import Table
+from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError, listing
+from gdexp.tables.columns import as_labels, as_numbers
+from gdexp.tables.table import Table
 from gdexp.text import count
 
 

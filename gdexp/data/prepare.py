@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gdexp.core.compute import Array
-from gdexp.core.design import Design
 from gdexp.data.builtin import Sample, built_in
-from gdexp.data.in_memory import Held, check_paired
-from gdexp.data.limits import check_memory
+from gdexp.data.datasets import Dataset, File
+from gdexp.data.in_memory import InMemoryTable, check_paired
 from gdexp.data.recipe import Data, Input, Recipe
+from gdexp.engine.arrays import Array
+from gdexp.engine.design import Design
+from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError
-from gdexp.settings.datasets import Dataset, File
-from gdexp.settings.objectives import LeastSquares, Logistic
+from gdexp.objectives.base import DataLoss
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Prepared:
 
 def load(settings: Dataset, path: Path | None, objective: Any) -> Prepared:
     """`path` is where the file of a `File` dataset is."""
-    two_classes = isinstance(objective, Logistic)
+    two_classes = _classifies(objective)
     if isinstance(settings, File) and path:
         import pyarrow as pa
 
-        from gdexp.data.readers import read_table
         from gdexp.data.selection import select
+        from gdexp.tables.readers import read_table
 
         data = select(read_table(path, settings), settings, two_classes)
         pa.default_memory_pool().release_unused()
@@ -47,15 +47,19 @@ def load(settings: Dataset, path: Path | None, objective: Any) -> Prepared:
     return _split(data, settings, objective)
 
 
-def from_arrays(x: Held, y: Held, settings: Dataset, objective: Any) -> Prepared:
+def _classifies(objective: Any) -> bool:
+    return isinstance(objective, DataLoss) and objective.classifies
+
+
+def from_arrays(x: InMemoryTable, y: InMemoryTable, settings: Dataset, objective: Any) -> Prepared:
     """Clean numbers are used where they lie, without a copy."""
     check_paired(x, y)
-    two_classes = isinstance(objective, Logistic)
+    two_classes = _classifies(objective)
     names = x.headings or [f"x{j}" for j in range(x.values.shape[1])]
     target, outcome = (y.headings or ["y"])[0], y.columns[0]
     target += " (target)" * (target in names)
     if outcome.dtype == bool and not two_classes:
-        y, outcome = Held(np.asarray(y.values, float), None), outcome.astype(float)
+        y, outcome = InMemoryTable(np.asarray(y.values, float), None), outcome.astype(float)
     if _are_clean(x, y) and not (two_classes and set(np.unique(outcome)) != {0, 1}):
         classes = ["0", "1"] if two_classes else None
         sample = Sample(
@@ -63,8 +67,8 @@ def from_arrays(x: Held, y: Held, settings: Dataset, objective: Any) -> Prepared
         )
         return _split(_from_sample(sample, settings, bool(x.headings)), settings, objective)
 
-    from gdexp.data.readers import table_in_memory
     from gdexp.data.selection import select
+    from gdexp.tables.readers import table_in_memory
 
     table = table_in_memory(x.headings and [*names, target], [*x.columns, outcome])
     table.names[-1] = target
@@ -72,7 +76,7 @@ def from_arrays(x: Held, y: Held, settings: Dataset, objective: Any) -> Prepared
     return _split(select(table, choice, two_classes), settings, objective)
 
 
-def _are_clean(x: Held, y: Held) -> bool:
+def _are_clean(x: InMemoryTable, y: InMemoryTable) -> bool:
     """Whether there is nothing to decide: all finite numbers, and no constant column."""
     if not (x.is_numeric and y.is_numeric) or len(set(x.headings or ())) < len(x.headings or ()):
         return False
@@ -116,6 +120,6 @@ def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
         y,
         intercept=settings.intercept,
         standardize=settings.standardize,
-        scale_target=isinstance(objective, LeastSquares),
+        scale_target=isinstance(objective, DataLoss) and not objective.classifies,
     )
     return Prepared(design, data.recipe, data.notices, test)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gdexp.core.compute import Array, blocks, over_rows
+from gdexp.engine.arrays import Array, blocks
+from gdexp.engine.threads import over_rows
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,23 @@ from collections import defaultdict
 
 import numpy as np
 
-from gdexp.core.compute import Array
-from gdexp.data.asides import aside_rows, without
-from gdexp.data.columns import (
+from gdexp.data.datasets import File
+from gdexp.data.recipe import Data, Input, Recipe
+from gdexp.engine.arrays import Array, Mask
+from gdexp.engine.memory import check_memory
+from gdexp.errors import GdexpError, listing
+from gdexp.tables.columns import (
     Labels,
     Missing,
     as_labels,
     as_numbers,
-    gist,
     kind_of,
     merge_spellings,
+    normalized_label,
 )
-from gdexp.data.limits import check_memory
-from gdexp.data.recipe import Data, Input, Recipe
-from gdexp.data.table import Mask, Table
-from gdexp.errors import GdexpError, listing
-from gdexp.settings.datasets import File, as_list
+from gdexp.tables.reading import as_list
+from gdexp.tables.summary_rows import summary_rows, without
+from gdexp.tables.table import Table
 from gdexp.text import count
 
 MOST_LEVELS = 50
@@ -31,10 +32,10 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
         ", or name the column in dataset.categorical or dataset.exclude" * table.padded
     )
     target, candidates, categorical = _roles(table, settings, missing)
-    if asides := aside_rows(table, {*categorical, *[target] * two_classes}):
-        labels = listing(dict.fromkeys(repr(label[:30]) for label in asides.values()), 5)
-        notices.append(f"Left out {count(len(asides), 'row')} of totals or notes: {labels}.")
-        without(table, asides)
+    if summaries := summary_rows(table, {*categorical, *[target] * two_classes}):
+        labels = listing(dict.fromkeys(repr(label[:30]) for label in summaries.values()), 5)
+        notices.append(f"Left out {count(len(summaries), 'row')} of totals or notes: {labels}.")
+        without(table, summaries)
     if not len(table.rows):
         raise GdexpError(f"{table.source} has only totals. Give it the rows that they add up.")
 
@@ -151,7 +152,7 @@ def _read_feature(
         rows = int(np.isfinite(labels.codes).sum())
         few = min(MOST_LEVELS, max(rows / 2, min(rows - 1, 5), 2))
         if not categorical:
-            if len(labels.levels) > 4 * few or len(set(map(gist, labels.levels))) > few:
+            if len(labels.levels) > 4 * few or len(set(map(normalized_label, labels.levels))) > few:
                 return "free text"
             labels = merge_spellings(table, j, labels)
         return "constant" if len(labels.levels) < 2 else labels

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gdexp.text import number
-from gdexp.tracking.sweeps import Entry
-from gdexp.views.comparison import COST, Contest, Setting, grouped
+from gdexp.verdict.ranking import COST, Comparison, SeedGroup, grouped
+from gdexp.verdict.record import Run
 from gdexp.views.curves import shown_settings
 from gdexp.views.findings import SIZES, Growth, spoken
 from gdexp.views.plot import (
@@ -27,9 +27,9 @@ from gdexp.views.plot import (
 )
 
 
-def rates(contest: Contest) -> Figure | None:
+def rates(comparison: Comparison) -> Figure | None:
     """Cost against η, with the wall where theory puts one."""
-    methods = [m for m in contest.methods if len({s.lr for s in m.settings if s.lr}) > 1][:24]
+    methods = [m for m in comparison.methods if len({s.lr for s in m.settings if s.lr}) > 1][:24]
     if not methods:
         return None
     # Methods that stop in different ways can be compared only at one accuracy.
@@ -39,7 +39,7 @@ def rates(contest: Contest) -> Figure | None:
     )
     by_cost = unlike and any(method.best.cost < math.inf for method in methods)
 
-    def height(setting: Setting) -> float:
+    def height(setting: SeedGroup) -> float:
         if setting.gap == math.inf:
             return math.nan
         return (
@@ -93,16 +93,16 @@ def _status_marks(status: str, x: Any, y: Any) -> Trace:
     ) | {"x": x, "y": y}
 
 
-def rate_by_tolerance(contest: Contest) -> Figure | None:
+def rate_by_tolerance(comparison: Comparison) -> Figure | None:
     keys = "optimizer.lr", "optimizer.tol"
-    if not set(keys) <= set(contest.varied) or not contest.best:
+    if not set(keys) <= set(comparison.varied) or not comparison.best:
         return None
     # Whatever else varies is held where the best run has it.
-    others = [key for key in contest.varied if key not in keys]
-    best = contest.best
+    others = [key for key in comparison.varied if key not in keys]
+    best = comparison.best
     runs = [
         r
-        for r in contest.runs
+        for r in comparison.runs
         if all(r.flat.get(key) == best.flat.get(key) for key in others) and "lr" in r.metrics
     ]
     cells = {(number(r.metrics["lr"]), number(r.flat["optimizer.tol"])): r for r in runs}
@@ -152,9 +152,11 @@ def rate_by_tolerance(contest: Contest) -> Figure | None:
     )
 
 
-def tolerances(contest: Contest) -> Figure | None:
-    runs = [run for run in contest.runs if run.metrics.get("distance") and run.status != "diverged"]
-    if contest.varied != ["optimizer.tol"] or not runs:
+def tolerances(comparison: Comparison) -> Figure | None:
+    runs = [
+        run for run in comparison.runs if run.metrics.get("distance") and run.status != "diverged"
+    ]
+    if comparison.varied != ["optimizer.tol"] or not runs:
         return None
     traces = [
         scatter(
@@ -191,11 +193,11 @@ def tolerances(contest: Contest) -> Figure | None:
     )
 
 
-def seed_shares(contest: Contest) -> Figure | None:
-    settings = [setting for setting, _ in shown_settings(contest)]
+def seed_shares(comparison: Comparison) -> Figure | None:
+    settings = [setting for setting, _ in shown_settings(comparison)]
     if not any(len(setting.runs) > 1 for setting in settings):
         return None
-    tests: dict[str, Callable[[Entry], bool]] = {
+    tests: dict[str, Callable[[Run], bool]] = {
         "closed 99.99% of the gap": lambda run: COST in run.metrics,
         "converged": lambda run: run.status == "converged",
     }

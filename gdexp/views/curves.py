@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gdexp.tracking.sweeps import Entry
-from gdexp.views.comparison import Contest, Setting, grouped
+from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
+from gdexp.verdict.record import Run
 from gdexp.views.findings import spoken
 from gdexp.views.plot import (
     INK,
@@ -22,19 +22,21 @@ from gdexp.views.plot import (
     thinned,
 )
 
-Curves = Callable[[Entry], dict[str, Any]]
+Curves = Callable[[Run], dict[str, Any]]
 _MOST_CURVES = 200
 
 
-def shown_settings(contest: Contest) -> list[tuple[Setting, str]]:
+def shown_settings(comparison: Comparison) -> list[tuple[SeedGroup, str]]:
     """The settings to draw, each with its colour. Among many, each method at its best η."""
-    settings = contest.settings
+    settings = comparison.settings
     if (
         len(settings) > len(PALETTE)
         and len({s.runs[0].flat["optimizer.name"] for s in settings}) > 1
     ):
-        settings = [method.best for method in contest.methods]
-    elif len(settings) > len(PALETTE) and {"optimizer.lr", "optimizer.tol"} <= set(contest.varied):
+        settings = [method.best for method in comparison.methods]
+    elif len(settings) > len(PALETTE) and {"optimizer.lr", "optimizer.tol"} <= set(
+        comparison.varied
+    ):
         # A tolerance only cuts the same path short, so the longest run of each η shows them all.
         paths = grouped(settings, lambda s: str(s.runs[0].config["optimizer"] | {"tol": 0}))
         settings = [max(path, key=lambda s: s.typical.metrics["iterations"]) for path in paths]
@@ -46,14 +48,14 @@ def shown_settings(contest: Contest) -> list[tuple[Setting, str]]:
 
 
 class _Line(NamedTuple):
-    setting: Setting
+    setting: SeedGroup
     color: str
     x: Any
     ys: Any  # one row for each seed
 
 
-def descent(contest: Contest, curves: Curves) -> Figure | None:
-    if not (shown := shown_settings(contest)):
+def descent(comparison: Comparison, curves: Curves) -> Figure | None:
+    if not (shown := shown_settings(comparison)):
         return None
     runs = [run for setting, _ in shown for run in setting.runs]
     by_passes = any(run.metrics["epochs"] != run.metrics["iterations"] for run in runs)
@@ -110,7 +112,7 @@ def _traces(line: _Line, top: float, bold: bool, named: bool) -> Iterator[Trace]
     yield scatter(x[last], min(y[last], top), status, color, "markers", marker=marker, **group)
 
 
-def _theory(runs: list[Entry], curves: Curves, across: str, log_x: bool) -> list[Trace]:
+def _theory(runs: list[Run], curves: Curves, across: str, log_x: bool) -> list[Trace]:
     style: dict[str, Any] = {
         "line": {"dash": "dot", "width": 1.3},
         "legendgroup": "theory",
@@ -125,7 +127,7 @@ def _theory(runs: list[Entry], curves: Curves, across: str, log_x: bool) -> list
     return traces
 
 
-def _over_seeds(setting: Setting, curves: Curves, across: str, up: str) -> tuple[Any, Any]:
+def _over_seeds(setting: SeedGroup, curves: Curves, across: str, up: str) -> tuple[Any, Any]:
     """One x, and each seed's y on it. A run that has ended keeps its last value."""
     each = [curves(run) for run in setting.runs]
     longest = max((curve[across] for curve in each), key=lambda x: x[-1])

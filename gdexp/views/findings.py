@@ -7,43 +7,46 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.errors import listing
+from gdexp.store.sweeps import Sweep
 from gdexp.text import count, number
-from gdexp.tracking.sweeps import Entry, Sweep
-from gdexp.views.comparison import Contest, Setting, grouped
-from gdexp.views.labels import short_value
+from gdexp.verdict.labels import short_value
+from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
+from gdexp.verdict.record import Run
 
-_RAISED = str.maketrans("0123456789.-", "⁰¹²³⁴⁵⁶⁷⁸⁹˙⁻")
 SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
 
 
-def findings(contest: Contest) -> list[str]:
+def findings(comparison: Comparison) -> list[str]:
     """The sentences that apply, the most telling first."""
     tellers = (_starts, _tolerances, _head_start, _overshoot, _winner, _divergence)
-    return [sentence for tell in tellers if (sentence := tell(contest))]
+    return [sentence for tell in tellers if (sentence := tell(comparison))]
 
 
 def spoken(name: str) -> str:
     return name.replace("lr=", "η = ").replace("tol=", "tol = ").replace("init=", "init = ")
 
 
-def _values(runs: Iterable[Entry], key: str) -> str:
+def _values(runs: Iterable[Run], key: str) -> str:
     return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), 6)
 
 
-def _winner(contest: Contest) -> str | None:
-    if not contest.ranking:
-        if contest.reference and not contest.settings:
-            loss = number(contest.reference.metrics["final_loss"], 6)
+def _winner(comparison: Comparison) -> str | None:
+    if not comparison.ranking:
+        if comparison.reference and not comparison.settings:
+            loss = number(comparison.reference.metrics["final_loss"], 6)
             return f"The analytic solution has a loss of {loss}."
-        return f"Every setting diverged, so none wins. {contest.settings[0].typical.reason}"
-    best, rivals = contest.ranking[0], contest.ranking[1:]
+        return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
+    best, rivals = comparison.ranking[0], comparison.ranking[1:]
     name = spoken(best.name)
-    if len(contest.settings) == 1 and len(ends := grouped(best.runs, lambda run: run.status)) > 1:
+    if (
+        len(comparison.settings) == 1
+        and len(ends := grouped(best.runs, lambda run: run.status)) > 1
+    ):
         tally = listing(f"{len(runs)} as {runs[0].status}" for runs in ends)
         return f"The seed decides how {name} ends: {tally}."
-    if len(contest.settings) == 1:
+    if len(comparison.settings) == 1:
         return f"{name} ({best.typical.status}): {best.typical.reason}"
-    if contest.varied == ["optimizer.tol"] and _tolerances(contest):
+    if comparison.varied == ["optimizer.tol"] and _tolerances(comparison):
         return None  # They all take one path, so none is faster.
     if best.typical.status == "no_optimum":
         return f"No setting can converge. {best.typical.reason}"
@@ -72,15 +75,15 @@ def _winner(contest: Contest) -> str | None:
     return f"{name} wins: it {closes}, {margin}."
 
 
-def _method(setting: Setting) -> str:
+def _method(setting: SeedGroup) -> str:
     return str(setting.runs[0].flat["optimizer.name"])
 
 
-def _divergence(contest: Contest) -> str | None:
-    diverged = [run for run in contest.runs if run.status == "diverged"]
+def _divergence(comparison: Comparison) -> str | None:
+    diverged = [run for run in comparison.runs if run.status == "diverged"]
     if not diverged:
         return None
-    tally = f"{len(diverged):,} of {count(len(contest.runs), 'run')} diverged"
+    tally = f"{len(diverged):,} of {count(len(comparison.runs), 'run')} diverged"
     limits = {run.metrics.get("lr_limit") for run in diverged}
     if len(limits) > 1 or not (limit := limits.pop()):
         return f"{tally}."
@@ -88,22 +91,22 @@ def _divergence(contest: Contest) -> str | None:
     return f"{tally}, from η = {number(lowest)} up; every η below {number(limit)} is stable."
 
 
-def _starts(contest: Contest) -> str | None:
-    if contest.varied != ["optimizer.init"] or "dataset" in contest.runs[0].config:
+def _starts(comparison: Comparison) -> str | None:
+    if comparison.varied != ["optimizer.init"] or "dataset" in comparison.runs[0].config:
         return None
 
-    def place(run: Entry) -> str:
+    def place(run: Run) -> str:
         theta = (value for name, value in sorted(run.metrics.items()) if name.startswith("theta_"))
         return f" at ({', '.join(number(round(value, 2) + 0.0) for value in theta)})"
 
-    several = len({place(run) for run in contest.runs if run.status == "converged"}) > 1
+    several = len({place(run) for run in comparison.runs if run.status == "converged"}) > 1
 
-    def fate(run: Entry) -> str:
+    def fate(run: Run) -> str:
         if run.status == "converged":
             return f"in the minimum{place(run)}" if several else "in the lowest minimum"
         return "in a local minimum" if run.status == "local_minimum" else f"as {run.status}"
 
-    ends = grouped(contest.runs, fate)
+    ends = grouped(comparison.runs, fate)
     parts = (
         f"from {_values(runs, 'optimizer.init')} the descent ends {fate(runs[0])}" for runs in ends
     )
@@ -112,16 +115,17 @@ def _starts(contest: Contest) -> str | None:
     )
 
 
-def _tolerances(contest: Contest) -> str | None:
-    if contest.varied != ["optimizer.tol"]:
+def _tolerances(comparison: Comparison) -> str | None:
+    if comparison.varied != ["optimizer.tol"]:
         return None
     runs = sorted(
-        (r for r in contest.runs if "distance" in r.metrics), key=lambda r: -r.flat["optimizer.tol"]
+        (r for r in comparison.runs if "distance" in r.metrics),
+        key=lambda r: -r.flat["optimizer.tol"],
     )
     if not (good := [run for run in runs if run.status == "converged"]):
         return None
 
-    def price(run: Entry) -> str:
+    def price(run: Run) -> str:
         cost = count(run.metrics["iterations"], "iteration")
         return f"{cost} for a distance of {number(run.metrics['distance'], 2)}"
 
@@ -136,9 +140,9 @@ def _tolerances(contest: Contest) -> str | None:
     return f"{sentence}."
 
 
-def _head_start(contest: Contest) -> str | None:
+def _head_start(comparison: Comparison) -> str | None:
     """A sampling method that is nearly there before a full batch has moved."""
-    methods = [method.best.typical for method in contest.methods]
+    methods = [method.best.typical for method in comparison.methods]
     sampled = [run for run in methods if run.samples]
     if (
         len(methods) != 2
@@ -159,17 +163,20 @@ def _head_start(contest: Contest) -> str | None:
     )
 
 
-def _overshoot(contest: Contest) -> str | None:
+def _overshoot(comparison: Comparison) -> str | None:
     """On a parabola, η·L alone decides the shape of the path."""
-    if contest.varied != ["optimizer.lr"] or "objective.curvature" not in contest.runs[0].flat:
+    if (
+        comparison.varied != ["optimizer.lr"]
+        or "objective.curvature" not in comparison.runs[0].flat
+    ):
         return None
-    for run in contest.runs:
+    for run in comparison.runs:
         plain = "lr_limit" in run.metrics and "beta" not in run.metrics
         moved = run.metrics.get("epochs_to_99") != 0 and run.status != "oscillating"
         if not (plain and moved and run.flat["optimizer.schedule"] == "constant"):
             return None
 
-    def manner(run: Entry) -> str:
+    def manner(run: Run) -> str:
         if run.status == "diverged":
             return "overshoots by more each time"
         return (
@@ -180,9 +187,9 @@ def _overshoot(contest: Contest) -> str | None:
 
     parts = (
         f"η = {_values(runs, 'optimizer.lr')} {manner(runs[0])}"
-        for runs in grouped(contest.runs, manner)
+        for runs in grouped(comparison.runs, manner)
     )
-    limit = contest.runs[0].metrics["lr_limit"]
+    limit = comparison.runs[0].metrics["lr_limit"]
     turns = f"1/L = {number(limit / 2)} and 2/L = {number(limit)}"
     return f"{'; '.join(parts)}; the turning points are {turns}."
 
@@ -191,13 +198,13 @@ class Growth(NamedTuple):
     """A fit of time ∝ rowsᵃ · featuresᵇ for one method."""
 
     method: str
-    runs: list[Entry]
+    runs: list[Run]
     exponents: dict[str, float]
 
     @property
     def law(self) -> str:
         powers = self.exponents.items()
-        return " · ".join(SIZES[key] + f"{power:.1f}".translate(_RAISED) for key, power in powers)
+        return " · ".join(f"{SIZES[key]}^{power:.1f}" for key, power in powers)
 
 
 def growths(sweep: Sweep) -> list[Growth]:
@@ -224,7 +231,7 @@ def growths(sweep: Sweep) -> list[Growth]:
 
 
 def growth_findings(fits: list[Growth]) -> list[str]:
-    def size(run: Entry) -> tuple[int, ...]:
+    def size(run: Run) -> tuple[int, ...]:
         return tuple(run.flat[key] for key in SIZES)
 
     largest = sorted(

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gdexp.core.sigmoid import sigmoid
 from gdexp.data.recipe import Recipe
+from gdexp.objectives.sigmoid import sigmoid
 from gdexp.text import number
-from gdexp.views.comparison import Contest
+from gdexp.verdict.ranking import Comparison
 from gdexp.views.curves import Curves, shown_settings
 from gdexp.views.findings import spoken
 from gdexp.views.plot import INK, PALETTE, Figure, Trace, axis, numbers, scatter, thinned
 
 if TYPE_CHECKING:
-    from gdexp.core.problem import Problem
     from gdexp.data.prepare import Prepared
+    from gdexp.engine.problem import Problem
 
 _MOST_POINTS = 1500
 _STAR = {"symbol": "star", "size": 16, "line": {"color": "white", "width": 1}}
@@ -24,11 +24,11 @@ class Scene(NamedTuple):
     problem: "Problem"
     data: "Prepared | None"
 
-    def excess(self, thetas: Any) -> Any:
+    def gap(self, thetas: Any) -> Any:
         """J − J* at points in the user's units."""
         inner = np.array([self.problem.coordinates.from_user(theta) for theta in thetas])
         with np.errstate(all="ignore"):
-            return self.problem.excess(inner) * self.problem.loss_scale
+            return self.problem.gap(inner) * self.problem.loss_scale
 
 
 def has_plane_view(recipe: Recipe) -> bool:
@@ -43,8 +43,10 @@ def _padded(values: Any, margin: float) -> tuple[float, float]:
     return low - pad, high + pad
 
 
-def path(contest: Contest, curves: Curves, model: dict[str, Any], scene: Scene) -> Figure | None:
-    names, shown = model["names"], shown_settings(contest)
+def path(
+    comparison: Comparison, curves: Curves, model: dict[str, Any], scene: Scene
+) -> Figure | None:
+    names, shown = model["names"], shown_settings(comparison)
     if not shown:
         return None
     shown = shown[:: -(-len(shown) // len(PALETTE))]
@@ -68,11 +70,11 @@ def path(contest: Contest, curves: Curves, model: dict[str, Any], scene: Scene) 
     if len(names) == 1:
         grid = np.linspace(*spans[0], 300)
         floor = scene.problem.optimal_loss * scene.problem.loss_scale
-        losses = floor + scene.excess(grid[:, None])
+        losses = floor + scene.gap(grid[:, None])
         traces = [scatter(grid, losses, "J", "#999999", showlegend=False)]
         columns, spans, names = (
             [*columns, "loss"],
-            [*spans, _padded([floor, *scene.excess(seen) + floor], 0.12)],
+            [*spans, _padded([floor, *scene.gap(seen) + floor], 0.12)],
             [*names, "J"],
         )
         optima = [[*optimum, floor] for optimum in optima]
@@ -99,7 +101,7 @@ def path(contest: Contest, curves: Curves, model: dict[str, Any], scene: Scene) 
 def _contours(scene: Scene, spans: list[tuple[float, float]]) -> Trace:
     side = int(np.clip(np.sqrt(1e9 / scene.problem.scoring_cost), 15, 120))
     x, y = (np.linspace(*span, side) for span in spans)
-    heights = scene.excess(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+    heights = scene.gap(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
     heights -= min(0, np.nanmin(heights))
     levels = np.log10(heights + 1e-4 * np.nanmax(heights) + 1e-300).reshape(side, side)
     return {

@@ -9,15 +9,15 @@ from string import Template
 from typing import Any, NamedTuple
 
 from gdexp.data.recipe import Recipe
+from gdexp.store.sweeps import Sweep
 from gdexp.text import number
-from gdexp.tracking.sweeps import Entry, Sweep
+from gdexp.verdict.ranking import Comparison
+from gdexp.verdict.record import Run
 from gdexp.views import costs, geometry
-from gdexp.views.comparison import Contest, contests
 from gdexp.views.curves import Curves, descent
 from gdexp.views.findings import findings, growth_findings, growths, spoken
-from gdexp.views.labels import figure_cells
 from gdexp.views.plot import Figure
-from gdexp.views.tables import summary_rows
+from gdexp.views.tables import figure_cells, summary_rows
 
 _MOST_SECTIONS, _MOST_THETAS, _FIRST_STEPS = 12, 100, 5
 
@@ -26,24 +26,24 @@ class Sources(NamedTuple):
     """How to get a run's curve, its theta.json, and its problem for drawing."""
 
     curve: Curves
-    model: Callable[[Entry], dict[str, Any]]
-    scene: Callable[[Entry], geometry.Scene | None]
+    model: Callable[[Run], dict[str, Any]]
+    scene: Callable[[Run], geometry.Scene | None]
 
 
 def render(sweep: Sweep, sources: Sources) -> tuple[str, str]:
     """The finding, and the page that opens with it."""
-    groups, body = contests(sweep), []
+    groups, body = sweep.comparisons, []
     if fits := growths(sweep):
         finding, *more = growth_findings(fits)
         body += [_paragraph(" ".join(more), "lead"), *map(_figure, costs.scaling(fits))]
     else:
-        sections = [_section(sweep, contest, sources) for contest in groups[:_MOST_SECTIONS]]
+        sections = [_section(sweep, comparison, sources) for comparison in groups[:_MOST_SECTIONS]]
         finding = sections[0][0]
         if len(groups) > 1:
             finding = f"On {groups[0].name}: {finding}"
-        for contest, (sentence, parts) in zip(groups, sections, strict=False):
+        for comparison, (sentence, parts) in zip(groups, sections, strict=False):
             if len(groups) > 1:
-                body += [f"<h2>{escape(contest.name)}</h2>", _paragraph(sentence, "lead")]
+                body += [f"<h2>{escape(comparison.name)}</h2>", _paragraph(sentence, "lead")]
             body += parts
         if len(groups) > _MOST_SECTIONS:
             body.append(
@@ -60,15 +60,15 @@ def render(sweep: Sweep, sources: Sources) -> tuple[str, str]:
     return finding, page
 
 
-def _section(sweep: Sweep, contest: Contest, sources: Sources) -> tuple[str, list[str]]:
-    curves = lru_cache(64)(lambda index: sources.curve(contest.runs[index]))
-    places = {id(run): index for index, run in enumerate(contest.runs)}
+def _section(sweep: Sweep, comparison: Comparison, sources: Sources) -> tuple[str, list[str]]:
+    curves = lru_cache(64)(lambda index: sources.curve(comparison.runs[index]))
+    places = {id(run): index for index, run in enumerate(comparison.runs)}
 
-    def curve(run: Entry) -> dict[str, Any]:
+    def curve(run: Run) -> dict[str, Any]:
         return curves(places[id(run)])
 
-    run = contest.best or contest.reference or contest.runs[0]
-    model, sentences = sources.model(run), findings(contest)
+    run = comparison.best or comparison.reference or comparison.runs[0]
+    model, sentences = sources.model(run), findings(comparison)
     recipe = model["recipe"] and Recipe.from_json(model["recipe"])
     usable = run.status != "diverged"
     if recipe and usable and ("accuracy" in run.metrics or (sweep.point and "r2" in run.metrics)):
@@ -79,31 +79,31 @@ def _section(sweep: Sweep, contest: Contest, sources: Sources) -> tuple[str, lis
             else f"classifies {score:.1%} of the rows correctly"
         )
         sentence = f"The fit {quality}{geometry.classified(model, sweep.point)}."
-        sentences.insert(0 if len(contest.runs) == 1 else 1, sentence)
+        sentences.insert(0 if len(comparison.runs) == 1 else 1, sentence)
 
     small, flat = len(model["names"]) <= 2, usable and recipe and geometry.has_plane_view(recipe)
     scene = sources.scene(run) if small or flat else None
     fit = geometry.fit(model, scene, sweep.point) if scene and flat else None
-    path = geometry.path(contest, curve, model, scene) if scene and small else None
+    path = geometry.path(comparison, curve, model, scene) if scene and small else None
     drawn = [
-        fit if len(contest.runs) == 1 else None,
+        fit if len(comparison.runs) == 1 else None,
         None if recipe else path,
-        costs.tolerances(contest),
-        descent(contest, curve),
-        costs.rates(contest),
-        costs.rate_by_tolerance(contest),
-        costs.seed_shares(contest),
+        costs.tolerances(comparison),
+        descent(comparison, curve),
+        costs.rates(comparison),
+        costs.rate_by_tolerance(comparison),
+        costs.seed_shares(comparison),
         path if recipe else None,
-        fit if len(contest.runs) > 1 else None,
+        fit if len(comparison.runs) > 1 else None,
     ]
-    parts = [_paragraph(" ".join(sentences[1:]), "lead"), _summary(contest)]
+    parts = [_paragraph(" ".join(sentences[1:]), "lead"), _summary(comparison)]
     parts += [_figure(figure) for figure in drawn if figure]
     if (small or flat) and not scene:
         parts.append(
             _paragraph("The data or the objective has changed or moved, so it is not drawn.")
         )
-    if not recipe and len(model["names"]) == 1 and len(contest.runs) <= 6:
-        parts.append(_first_steps(contest, curve))
+    if not recipe and len(model["names"]) == 1 and len(comparison.runs) <= 6:
+        parts.append(_first_steps(comparison, curve))
     parts += [_thetas(run, model), *map(_paragraph, model["notices"])]
     return sentences[0], parts
 
@@ -132,12 +132,12 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], kin
     return f'<h3>{escape(title)}</h3><div class="scroll {kind}">{table}</div>'
 
 
-def _summary(contest: Contest) -> str:
-    if len(contest.methods) < 2 or len(contest.settings) == len(contest.methods) == len(
-        contest.runs
+def _summary(comparison: Comparison) -> str:
+    if len(comparison.methods) < 2 or len(comparison.settings) == len(comparison.methods) == len(
+        comparison.runs
     ):
         return ""
-    if not {"optimizer.lr", "seed"} & set(contest.varied):
+    if not {"optimizer.lr", "seed"} & set(comparison.varied):
         return ""
 
     def shown(value: float | None, digits: int = 3) -> str:
@@ -152,15 +152,15 @@ def _summary(contest: Contest) -> str:
             f"{row['seeds_reached']} of {row['seeds']}",
             shown(row["median_final_gap"], 2),
         ]
-        for row in summary_rows([contest])
+        for row in summary_rows([comparison])
     )
     header = ["method", "best η", "epochs to 99.99%", "range", "seeds there", "final gap"]
     return _table("Each method at its best η", header, rows)
 
 
-def _first_steps(contest: Contest, curves: Curves) -> str:
+def _first_steps(comparison: Comparison, curves: Curves) -> str:
     tables = []
-    for run in contest.runs:
+    for run in comparison.runs:
         w, slope = curves(run)["theta_0"], curves(run)["gradient_0"]
         steps = range(min(_FIRST_STEPS, len(w) - 1))
         rows = ([str(k), *(number(v, 6) for v in (w[k], slope[k], w[k + 1]))] for k in steps)
@@ -169,7 +169,7 @@ def _first_steps(contest: Contest, curves: Curves) -> str:
     return f'<div class="beside">{"".join(tables)}</div>'
 
 
-def _thetas(run: Entry, model: dict[str, Any]) -> str:
+def _thetas(run: Run, model: dict[str, Any]) -> str:
     optimum = model["optimum"] or [None] * len(model["theta"])
     rows = [
         [name, number(value, 8), "–" if best is None else number(best, 8)]
@@ -181,8 +181,8 @@ def _thetas(run: Entry, model: dict[str, Any]) -> str:
     return _table(f"θ of {spoken(run.name)} beside the optimum{cut}", ["", "θ", "θ*"], rows)
 
 
-def _runs(sweep: Sweep, groups: list[Contest]) -> str:
-    best = {id(contest.best) for contest in groups if len(contest.runs) > 1}
+def _runs(sweep: Sweep, groups: list[Comparison]) -> str:
+    best = {id(comparison.best) for comparison in groups if len(comparison.runs) > 1}
     rows = (
         [
             spoken(run.name) + " ★" * (id(run) in best),

@@ -4,13 +4,15 @@ import math
 from pathlib import Path
 from typing import Any
 
-from gdexp.settings.run import shown
-from gdexp.tracking.sweeps import Sweep
-from gdexp.views.comparison import Contest, contests
+from gdexp.settings import shown
+from gdexp.store.sweeps import Sweep
+from gdexp.text import amount, number
+from gdexp.verdict.ranking import Comparison
+from gdexp.verdict.record import Run
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
-    best = {id(contest.best) for contest in contests(sweep)}
+    best = {id(comparison.best) for comparison in sweep.comparisons}
     return [
         {"name": entry.name, "run_id": entry.run_id, "status": entry.status}
         | {key: entry.flat.get(key) for key in sweep.varied}
@@ -35,11 +37,11 @@ def _metric_order(name: str) -> tuple[bool, bool, int, str]:
     return theta, not name.startswith(("iterations", "epochs", "final")), len(name) * theta, name
 
 
-def summary_rows(groups: list[Contest]) -> list[dict[str, Any]]:
+def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
     """Each method at its best η. A cost is empty where the accuracy was not reached."""
     rows = []
-    for contest in groups:
-        for method in contest.methods:
+    for comparison in groups:
+        for method in comparison.methods:
             best, costs = method.best, method.best.costs()
             figures = {
                 "median_epochs_to_99.99": best.cost,
@@ -48,7 +50,7 @@ def summary_rows(groups: list[Contest]) -> list[dict[str, Any]]:
                 "median_final_gap": best.gap if "final_gap" in best.typical.metrics else math.inf,
             }
             rows.append(
-                {"dataset": contest.name, "method": method.name, "best_lr": best.lr}
+                {"dataset": comparison.name, "method": method.name, "best_lr": best.lr}
                 | {name: value if math.isfinite(value) else None for name, value in figures.items()}
                 | {"seeds_reached": sum(map(math.isfinite, costs)), "seeds": len(costs)}
                 | {"lr_on_edge": method.edge or "no", "run_id": best.typical.run_id}
@@ -60,7 +62,7 @@ def write_tables(sweep: Sweep) -> None:
     for outdated in ("summary.csv", "report.html"):  # of an earlier sweep in the same folder
         (sweep.folder / outdated).unlink(missing_ok=True)
     _write(sweep.folder / "results.csv", result_rows(sweep))
-    if len(sweep.entries) > 1 and (summary := summary_rows(contests(sweep))):
+    if len(sweep.entries) > 1 and (summary := summary_rows(sweep.comparisons)):
         _write(sweep.folder / "summary.csv", summary)
 
 
@@ -72,3 +74,16 @@ def _write(path: Path, rows: list[dict[str, Any]]) -> None:
         ["" if row.get(name) is None else shown(row[name]) for row in rows] for name in names
     ]
     path.write_bytes(csv_bytes(names, columns))
+
+
+def figure_cells(run: Run) -> list[str]:
+    """Iterations, epochs to close 99.99% of the gap, loss and gap."""
+    iterations, cost, loss, gap = map(
+        run.metrics.get, ("iterations", "epochs_to_99.99", "final_loss", "final_gap")
+    )
+    return [
+        "-" if iterations is None else amount(iterations),
+        "-" if cost is None else amount(cost),
+        "-" if loss is None else number(loss, 6),
+        "-" if gap is None else number(gap, 2),
+    ]

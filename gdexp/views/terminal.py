@@ -12,12 +12,15 @@ from rich.console import Console
 from rich.text import Text
 
 from gdexp.errors import listing
+from gdexp.store.files import read_theta
+from gdexp.store.store import Store
+from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, number, without_secrets
-from gdexp.tracking.files import read_theta
-from gdexp.tracking.store import Store
-from gdexp.tracking.sweeps import Entry, Sweep
-from gdexp.views.comparison import Contest, contests, grouped
-from gdexp.views.labels import figure_cells, short_key, short_value, subject
+from gdexp.verdict.labels import short_key, short_value, subject
+from gdexp.verdict.ranking import Comparison, grouped
+from gdexp.verdict.record import Run
+from gdexp.verdict.status import Status
+from gdexp.views.tables import figure_cells
 
 WIDTH = 80
 _MOST_DETAILED, _MOST_REASONS, _MOST_THETAS = 4, 8, 16
@@ -53,7 +56,7 @@ def _printable(text: str) -> str:
 
 
 def show_sweep(sweep: Sweep, store: Store, notices: list[str]) -> None:
-    page, groups = Page(), contests(sweep)
+    page, groups = Page(), sweep.comparisons
     several_files = len({subject(run.config) for run in sweep.results}) > 1
     about_data = (
         f"{subject(run.config)}: " * several_files + notice
@@ -65,9 +68,9 @@ def show_sweep(sweep: Sweep, store: Store, notices: list[str]) -> None:
     if groups:
         page.lines += [Text()] * bool(page.lines)
         _table(page, groups)
-        for contest in groups[:_MOST_DETAILED]:
+        for comparison in groups[:_MOST_DETAILED]:
             page.line()
-            _details(page, contest, store, named=len(groups) > 1)
+            _details(page, comparison, store, named=len(groups) > 1)
         _reasons(
             page,
             [run for run in sweep.results if run.status != "converged" or len(sweep.entries) == 1],
@@ -78,13 +81,14 @@ def show_sweep(sweep: Sweep, store: Store, notices: list[str]) -> None:
     failures = grouped((run for run in sweep.entries if not run.metrics), lambda run: run.reason)
     for runs in failures:
         which = f" in {listing((run.name for run in runs), 3)}" * (len(runs) < len(sweep.entries))
-        print(_printable(f"Error{which}: {runs[0].reason}"), file=sys.stderr)
+        kind = "Skipped" if runs[0].status == Status.SKIPPED and groups else "Error"
+        print(_printable(f"{kind}{which}: {runs[0].reason}"), file=sys.stderr)
 
 
-def _table(page: Page, groups: list[Contest]) -> None:
+def _table(page: Page, groups: list[Comparison]) -> None:
     keys = groups[0].varied or ["optimizer.name"]
     header = [*(short_key(key, keys) for key in keys), "status", *_FIGURES]
-    rows = {id(run): _cells(run, keys) for contest in groups for run in contest.runs}
+    rows = {id(run): _cells(run, keys) for comparison in groups for run in comparison.runs}
     widths = _widths([header, *rows.values()])
     if 2 + sum(widths) + len(widths) - 1 > WIDTH:
         # Too many keys for a column each: one column holds them all, over several lines.
@@ -93,16 +97,16 @@ def _table(page: Page, groups: list[Contest]) -> None:
             cells[: len(keys)] = [_packed(cells[: len(keys)], room, " ")]
         widths = _widths([header, *rows.values()])
     _row(page, " ", header, widths, "bold")
-    for contest in groups:
+    for comparison in groups:
         if len(groups) > 1:
-            page.paragraph(contest.name, "bold")
-        for run in contest.runs:
-            best = run is contest.best and len(contest.runs) > 1
+            page.paragraph(comparison.name, "bold")
+        for run in comparison.runs:
+            best = run is comparison.best and len(comparison.runs) > 1
             line = _row(page, "*" if best else " ", rows[id(run)], widths, "bold" * best)
             line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
 
 
-def _cells(run: Entry, keys: list[str]) -> list[str]:
+def _cells(run: Run, keys: list[str]) -> list[str]:
     varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
     return [*varied, run.status, *figure_cells(run)]
 
@@ -140,10 +144,10 @@ def _row(page: Page, mark: str, cells: list[str], widths: list[int], style: str)
     return line
 
 
-def _details(page: Page, contest: Contest, store: Store, named: bool) -> None:
-    where = f" on {contest.name}" * named
-    if run := contest.best or contest.reference:
-        alone = len(contest.runs) == 1 or run is contest.reference
+def _details(page: Page, comparison: Comparison, store: Store, named: bool) -> None:
+    where = f" on {comparison.name}" * named
+    if run := comparison.best or comparison.reference:
+        alone = len(comparison.runs) == 1 or run is comparison.reference
         scores = {
             "r2": "R²",
             "test_r2": "test R²",
@@ -169,7 +173,7 @@ def _details(page: Page, contest: Contest, store: Store, named: bool) -> None:
             page.line(("   " if index else "θ: ") + line)
     else:
         page.paragraph(f"No best run{where}: every setting diverged.", "bold")
-    limited = (run for run in contest.runs if "lr_limit" in run.metrics)
+    limited = (run for run in comparison.runs if "lr_limit" in run.metrics)
     for runs in grouped(limited, lambda run: (run.flat["optimizer.name"], run.metrics["lr_limit"]))[
         :6
     ]:
@@ -178,7 +182,7 @@ def _details(page: Page, contest: Contest, store: Store, named: bool) -> None:
             f"{runs[0].flat['optimizer.name']} is stable for 0 < η < {number(metrics['lr_limit'])}"
             + ("." if runs[0].limit_is_sharp else ", and may be beyond.")
         )
-    if edges := [method for method in contest.methods if method.edge]:
+    if edges := [method for method in comparison.methods if method.edge]:
         cases = (
             f"{method.best.runs[0].flat['optimizer.name']} at {number(method.best.lr or 0)}, "
             f"the {method.edge} tried"
@@ -189,7 +193,7 @@ def _details(page: Page, contest: Contest, store: Store, named: bool) -> None:
         )
 
 
-def _reasons(page: Page, runs: list[Entry]) -> None:
+def _reasons(page: Page, runs: list[Run]) -> None:
     """Where there are too many, some of each status."""
     statuses = grouped(runs, lambda run: run.status)
     turns = {id(run): turn for group in statuses for turn, run in enumerate(group)}
@@ -201,7 +205,7 @@ def _reasons(page: Page, runs: list[Entry]) -> None:
         page.line(f"results.csv has the reasons of {len(runs) - len(chosen):,} more.")
 
 
-def _next_steps(page: Page, sweep: Sweep, groups: list[Contest]) -> None:
+def _next_steps(page: Page, sweep: Sweep, groups: list[Comparison]) -> None:
     if reused := sum(run.reused for run in sweep.entries):
         page.line(
             f"Reused {reused:,} of {count(len(sweep.entries), 'run')}; "
@@ -212,8 +216,8 @@ def _next_steps(page: Page, sweep: Sweep, groups: list[Contest]) -> None:
     page.line(f"Report:  {program()} report")
     uri = sweep.location.named
     typed = uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
-    for contest in groups[:_MOST_DETAILED]:
-        run = contest.reference or contest.best
+    for comparison in groups[:_MOST_DETAILED]:
+        run = comparison.reference or comparison.best
         if run and (path := run.flat.get("dataset.path")):
             store = [f"tracking.uri={without_secrets(str(uri))}"] if typed else []
             page.line(

@@ -2,12 +2,13 @@
 
 import re
 import signal
+import socket
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import MAIN_SWEEP, TABLE_A, is_gone, posix_only
+from tests.support import MAIN_SWEEP, TABLE_A, posix_only
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>面积"
 
@@ -112,10 +113,11 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
         assert len({line.get_attribute("d") for line in lines.all()}) == 3
         expect(fresh.get_by_text(re.compile(r"^lr=[\d.]+ \(loss\)"))).to_have_count(3)
         assert hosts == {runs.split("/")[2]}
-        family = psutil.Process(server.pid).children(recursive=True)
+        assert not psutil.Process(server.pid).children(recursive=True)
         server.send_signal(signal.SIGINT)
         assert server.communicate(timeout=10)[1] == ""
         assert server.returncode == 0
-        assert all(map(is_gone, family))
+        with pytest.raises(ConnectionError):
+            socket.create_connection(("127.0.0.1", int(runs.split("/")[2].split(":")[1])))
     finally:
         server.kill()

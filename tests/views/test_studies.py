@@ -3,9 +3,10 @@
 import html
 import re
 
+import numpy as np
 import pytest
 
-from gdexp.plan.hydra_api import PACKAGED_CONFIGS
+from gdexp.config.hydra_api import PACKAGED_CONFIGS
 from tests.support import read_csv
 
 
@@ -51,8 +52,12 @@ def batch_vs_sgd(project, rows, finding):
 
 def scaling(project, rows, finding):
     assert len(rows) == 36
-    assert min(numbers(rows, "solve_seconds")) > 0
-    assert all(method in finding for method in ("analytic", "batch", "sgd"))
+    for method in {row["optimizer.name"] for row in rows}:
+        own = [row for row in rows if row["optimizer.name"] == method]
+        sizes = [np.log(numbers(own, f"dataset.{key}")) for key in ("n_samples", "n_features")]
+        times = np.log(numbers(own, "solve_seconds"))
+        a, b = (np.polyfit(size, times, 1)[0] for size in sizes)  # The grid is a full product.
+        assert f"rows^{a:.1f} · features^{b:.1f} for {method}" in finding
     small = "dataset.n_samples=100,200,400", "dataset.n_features=2"
     assert not any("Reused" in project.run("experiment=scaling", *small).out for _ in range(2))
 

@@ -1,0 +1,62 @@
+"""No output replaces an input."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from gdexp.errors import GdexpError
+from gdexp.store import embedded, tables
+from gdexp.store.location import Location
+from gdexp.store.provenance import data_path
+from gdexp.store.sweeps import MANIFEST, Sweep
+from gdexp.text import user_path
+
+# A sweep replaces these in its folder, where their openings show that gdexp wrote them.
+_OPENINGS = {
+    "results.csv": b"name,run_id,status,",
+    "summary.csv": b"dataset,method,best_lr,",
+    "report.html": b"gdexp report</title>",
+    MANIFEST: b'{"format": ',
+}
+
+
+def check_sweep_folder(sweep: Sweep) -> None:
+    """Refuse a folder in which the sweep would replace its own data, or a file of the user's."""
+    for name, opening in _OPENINGS.items():
+        if (path := sweep.folder / name).exists():
+            with path.open("rb") as file:
+                start = file.read(2000)
+            written_by_gdexp = opening in start and (sweep.folder / MANIFEST).is_file()
+            if not written_by_gdexp or _is_among(path, data_files(sweep)):
+                raise GdexpError(
+                    f"The sweep would replace {path}, which is yours. Rename it, or choose "
+                    "another hydra.run.dir."
+                )
+
+
+def data_files(sweep: Sweep) -> set[Path]:
+    return {path for run in sweep.entries if (path := data_path(run.config, sweep.location.root))}
+
+
+def check_output(output: Path, location: Location, inputs: Iterable[Path]) -> None:
+    """Refuse a `-o` that names one of these inputs, a run's data, the store, code or a config."""
+    if not output.is_file():
+        return
+    database = location.database
+    kept = [*inputs, location.outputs / "latest", *([database] if database else [])]
+    if database and database.is_file():
+        with suppress(sqlite3.Error), embedded.opened(database) as db:
+            for directory, typed in tables.data_files(db):
+                kept += [root / user_path(typed) for root in (location.root, Path(directory))]
+    if (
+        _is_among(output, kept)
+        or output.resolve().is_relative_to(location.artifacts.resolve())
+        or output.suffix.lower() in (".py", ".yaml", ".db")
+        or output.name == MANIFEST
+    ):
+        raise GdexpError(f"-o would overwrite {output}, which gdexp reads. Choose another file.")
+
+
+def _is_among(path: Path, others: Iterable[Path]) -> bool:
+    return any(other.is_file() and path.samefile(other) for other in others)

@@ -1,0 +1,116 @@
+"""Applying a recorded run to new rows. It needs the run's files and no training data."""
+
+import sqlite3
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gdexp.commands.outputs import check_output
+from gdexp.config.run import instantiate
+from gdexp.data.prediction import score_table
+from gdexp.data.recipe import Recipe
+from gdexp.engine.arrays import Array
+from gdexp.errors import GdexpError
+from gdexp.objectives.sigmoid import sigmoid
+from gdexp.settings import Config
+from gdexp.store import embedded
+from gdexp.store.files import THETA, read_config, read_theta
+from gdexp.store.location import Location, run_prefix
+from gdexp.store.provenance import data_path
+from gdexp.store.store import Store
+from gdexp.tables.readers import read_table
+from gdexp.tables.reading import Reading, as_list
+from gdexp.tables.summary_rows import summary_rows, without
+from gdexp.tables.table import Table
+from gdexp.text import count, user_path
+from gdexp.views.spreadsheet import csv_bytes
+
+
+def predict(
+    run: str, typed: str, uri: str | None, output: Path | None, keys: dict[str, str]
+) -> int:
+    location = Location.around(Path.cwd(), uri)
+    model, config = _model(run_prefix(run), location)
+    if model["recipe"] is None:
+        raise GdexpError(
+            f"Run {run} descended a landscape, so it has no model. Choose a run on data."
+        )
+    if model["status"] == "diverged":
+        raise GdexpError(
+            f"Run {run} diverged, so its θ means nothing. Choose a run that converged."
+        )
+    path = user_path(typed)
+    if not path.is_file():
+        raise GdexpError(
+            f"{typed} is {'a folder' if path.is_dir() else 'not there'}. Name a table file."
+        )
+    if output:
+        training = (data_path(config, root) for root in (location.root, Path.cwd()))
+        check_output(output, location, [path, *filter(None, training)])
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise GdexpError(f"predict writes CSV, which Excel opens too. Name it {output.stem}.csv.")
+
+    recipe = Recipe.from_json(model["recipe"])
+    reading = instantiate("dataset", Reading, _typed(keys) | {"path": typed})
+    missing = [*recipe.na_values, *as_list(reading.na_values)]
+    table = read_table(path, replace(reading, na_values=missing), verbatim=True)
+    cells = list(table.columns)
+    kept = without(table, summaries := summary_rows(table))
+    scores = score_table(replace(recipe, na_values=missing), np.array(model["theta"]), table)
+
+    values = np.full(len(kept), np.nan)
+    values[kept] = scores.values
+    added = _added_columns(recipe, values)
+    content = csv_bytes([*_headings(table, added), *added], [*cells, *added.values()])
+    if output:
+        output.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    notices = scores.notices
+    if summaries:
+        notices.append(f"No prediction for {count(len(summaries), 'row')} of totals or notes.")
+    if model["status"] not in ("converged", "noise_floor"):
+        notices.append(f"The run ended as {model['status']}, so its θ is not the optimum.")
+    for notice in notices:
+        print(notice, file=sys.stderr)
+    return 0
+
+
+def _model(prefix: str, location: Location) -> tuple[dict[str, Any], Config]:
+    # A local store's files are found without the seconds that MLflow takes to start.
+    found = list(location.artifacts.glob(f"{prefix}*/artifacts/{THETA}"))
+    if location.database and len(found) == 1:
+        if location.database.is_file():
+            with suppress(sqlite3.Error):  # The store may be read-only, and is not needed.
+                embedded.tidy(location.database, location)
+        folder = found[0].parent
+    else:
+        store = Store(location)
+        folder = store.artifacts(store.by_prefix(prefix).run_id)
+    return read_theta(folder), read_config(folder)
+
+
+def _typed(keys: dict[str, str]) -> dict[str, Any]:
+    """Values as a sweep's command line would read them."""
+    if not keys:
+        return {}
+    from gdexp.config.overrides import Parser
+
+    parsed = (Parser(None).parse(f"{key}={text}") for key, text in keys.items())
+    return {o.key_or_group.removeprefix("dataset."): o.value() for o in parsed}
+
+
+def _added_columns(recipe: Recipe, scores: Array) -> dict[str, Any]:
+    if recipe.classes is None:
+        return {"prediction": scores}
+    labels = np.where(np.isnan(scores), "", np.array(recipe.classes)[(scores >= 0).astype(int)])
+    return {"prediction": labels.tolist(), "probability": sigmoid(scores)}
+
+
+def _headings(table: Table, added: dict[str, Any]) -> list[str]:
+    return [f"{name}_given" if name in added else name for name in table.headings or table.names]

@@ -1,0 +1,127 @@
+"""Running recorded configs again, and comparing the numbers. Nothing is written to the store."""
+
+import json
+import platform
+import tempfile
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gdexp.config.plugins import plugin_sources
+from gdexp.config.run import Tracking
+from gdexp.runner.dispatch import Dispatcher
+from gdexp.runner.jobs import Digests, Inputs, Job
+from gdexp.settings import Config
+from gdexp.store.files import read_config, read_curve, read_result, read_theta
+from gdexp.store.location import Location, run_prefix
+from gdexp.store.provenance import data_path, library_versions, plugin_targets
+from gdexp.store.store import Store
+from gdexp.store.sweeps import open_sweep
+from gdexp.text import count, number, user_path
+from gdexp.verdict.record import Run
+from gdexp.views.progress import Progress
+from gdexp.views.terminal import Page
+
+TOLERANCE = 1e-9
+
+
+def reproduce(named: str, uri: str | None) -> int:
+    page = Page()
+    if user_path(named).exists() or not named.isalnum():
+        sweep, store = open_sweep(user_path(named), uri)
+        entries = sweep.results
+        for entry in sweep.entries:
+            if not entry.metrics:
+                page.paragraph(f"{entry.name}: not compared. {entry.reason}")
+    else:
+        store = Store(Location.around(Path.cwd(), uri))
+        stored = store.by_prefix(run_prefix(named))
+        entries = [Run({}, stored.tags.get("mlflow.runName", ""))]
+        entries[0].take(stored)
+
+    digests, jobs, inputs, verdicts = Digests(), [], {}, {}
+    by_id = {entry.run_id: entry for entry in entries}
+    for entry in entries:
+        config = read_config(store.artifacts(entry.run_id))
+        root = _root(config, store.location.root, Path(entry.tags["gdexp.directory"]))
+        inputs[entry.run_id] = found = digests.of(config, root)
+        if found.failure:
+            verdicts[entry.run_id] = "different", f"it cannot be run. {found.failure}"
+        else:
+            jobs.append(Job(config, root, Tracking.curve_points, entry.run_id, found.stamp))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Progress(len(jobs)) as progress,
+        Dispatcher(Path(scratch), progress, None) as dispatcher,
+    ):
+        for job, folder in chain.from_iterable(dispatcher.results(jobs)):
+            record, artifacts = read_result(folder)
+            if "failure" in record:
+                verdict, detail = "different", f"it cannot be run. {record['failure']}"
+            else:
+                verdict, detail = _compare(store.artifacts(job.key), artifacts)
+            changes = _changes(by_id[job.key].tags, inputs[job.key], record)
+            verdicts[job.key] = verdict, f"{detail} {changes}"
+
+    for entry in entries:
+        verdict, detail = verdicts[entry.run_id]
+        page.paragraph(f"{entry.run_id[:8]} {entry.name}: {verdict}: {detail}")
+    tally = [verdict for verdict, _ in verdicts.values()]
+    if len(entries) > 1:
+        counts = (f"{count(tally.count(kind), 'run')} {kind}" for kind in dict.fromkeys(tally))
+        page.line(", ".join(counts) + ".", "bold")
+    page.show()
+    return int("different" in tally)
+
+
+def _root(config: Config, project: Path, launched_in: Path) -> Path:
+    """The folder that has the run's files: this project, which may have moved, or the old one."""
+    path = data_path(config, project)
+    plugins = all(plugin_sources(target, project) for target in plugin_targets(config))
+    here = plugins and (path is None or path.exists())
+    return project if here or not launched_in.is_dir() else launched_in
+
+
+def _compare(before: Path, after: Path) -> tuple[str, str]:
+    old, new = read_curve(before), read_curve(after)
+    old_theta, new_theta = (np.array(read_theta(folder)["theta"]) for folder in (before, after))
+    old.pop("seconds", None), new.pop("seconds")
+    same_curve = old.keys() == new.keys() and all(np.array_equal(old[k], new[k], True) for k in old)
+    if same_curve and np.array_equal(old_theta, new_theta, equal_nan=True):
+        return "identical", "θ, the iterations and the curve agree bit for bit."
+    if old_theta.shape != new_theta.shape:
+        return "different", f"θ had {len(old_theta)} entries and now has {len(new_theta)}."
+    _, left, right = np.intersect1d(old["step"], new["step"], return_indices=True)
+    theta, curve = (
+        _difference(old_theta, new_theta),
+        _difference(old["loss"][left], new["loss"][right]),
+    )
+    steps = f"{old['step'][-1]:,.0f} iterations then and {new['step'][-1]:,.0f} now"
+    detail = (
+        f"θ differs by {number(theta, 2)} and the curve by {number(curve, 2)}, relatively; {steps}."
+    )
+    close = theta <= TOLERANCE and curve <= TOLERANCE and old["step"][-1] == new["step"][-1]
+    return f"equal within {number(TOLERANCE)}" if close else "different", detail
+
+
+def _difference(old: Any, new: Any) -> float:
+    return float(np.abs(new - old).max() / (np.abs(old).max() or 1.0))
+
+
+def _changes(tags: dict[str, str], now: Inputs, record: dict[str, Any]) -> str:
+    changed = []
+    data = now.data or record.get("tags", {}).get("gdexp.data_digest")
+    if data and data != tags.get("gdexp.data_digest"):
+        changed.append("the data")
+    if now.code != tags["gdexp.code_digest"]:
+        changed.append("the code")
+    old, new = json.loads(tags["gdexp.libraries"]), library_versions()
+    if moved := [
+        f"{name} {old[name]} → {new[name]}" for name in new if old.get(name, new[name]) != new[name]
+    ]:
+        changed.append(f"libraries ({', '.join(moved)})")
+    if platform.platform() != tags["gdexp.platform"]:
+        changed.append("the platform")
+    return f"Changed since: {', '.join(changed)}." if changed else ""

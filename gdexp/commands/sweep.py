@@ -1,0 +1,159 @@
+"""The main job: plan the runs, compute those that the store lacks, record them, and compare."""
+
+import shutil
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gdexp.commands.outputs import check_sweep_folder
+from gdexp.config.hydra_api import argument_parser
+from gdexp.config.inspection import asks_to_inspect, inspect
+from gdexp.config.planner import Plan, make_plan
+from gdexp.errors import GdexpError
+from gdexp.runner.dispatch import Dispatcher
+from gdexp.runner.jobs import Digests, Job
+from gdexp.runner.recording import Task, record_all
+from gdexp.store.connection import in_background
+from gdexp.store.location import Location
+from gdexp.store.provenance import environment_tags, run_key
+from gdexp.store.store import Store
+from gdexp.store.sweeps import Sweep, SweepLock
+from gdexp.text import command_line, count, without_secrets
+from gdexp.verdict.labels import run_name
+from gdexp.verdict.record import Run
+from gdexp.verdict.status import Status
+from gdexp.views.progress import Progress
+from gdexp.views.tables import result_rows, write_tables
+from gdexp.views.terminal import show_sweep
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def sweep_command(words: list[str]) -> int:
+    parser = argument_parser()
+    arguments = parser.parse_intermixed_args(words)
+    if asks_to_inspect(arguments):
+        inspect(arguments, parser, Path.cwd())
+        return 0
+    plan, done, store = _run(arguments, words)
+    show_sweep(done, store, plan.notices)
+    _report_if_asked(plan, done, store)
+    return int(not done.results or any(run.status == Status.FAILED for run in done.entries))
+
+
+def sweep(*overrides: str) -> "pandas.DataFrame":
+    """Run and track a sweep, as `gdexp -m` does, and give its results with a row for each run.
+
+    Each argument is one word of that command line. A run that could not be carried out has the
+    status `failed` and its cause as the reason, or `skipped` if the method does not suit; if none
+    could, that is a `GdexpError`.
+    """
+    import pandas
+
+    words = ["-m", *overrides]
+    arguments, unknown = argument_parser().parse_known_intermixed_args(words)
+    if unknown or asks_to_inspect(arguments):
+        raise GdexpError("sweep takes key=value overrides and --config-dir=DIR, and nothing else.")
+    plan, done, store = _run(arguments, words)
+    if not done.results:
+        raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
+    _report_if_asked(plan, done, store)
+    table = pandas.DataFrame(result_rows(done))
+    notices = (notice for entry in done.entries for notice in entry.notices)
+    table.attrs = {"folder": str(done.folder), "notices": [*plan.notices, *dict.fromkeys(notices)]}
+    return table
+
+
+def _report_if_asked(plan: Plan, done: Sweep, store: Store) -> None:
+    if plan.report.write and done.results:
+        from gdexp.commands.report import write_report
+
+        write_report(done, store, None)
+
+
+def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
+    root = Path.cwd()
+    plan = make_plan(arguments, root)
+    location = Location.of(root, plan.tracking.uri)
+    entries = [Run(run.config, run_name(run.config, plan.varied)) for run in plan.runs]
+    command = command_line(["gdexp", *map(without_secrets, words)])
+    done = Sweep(
+        plan.folder,
+        location,
+        plan.tracking.experiment,
+        command,
+        plan.varied,
+        entries,
+        not plan.tracking.reuse,
+        plan.report.point,
+    )
+    check_sweep_folder(done)
+    with (
+        SweepLock(plan.folder, location.outputs) as lock,
+        Progress(len(entries)) as progress,
+        Dispatcher(lock.pending, progress, plan.workers, plan.launch) as dispatcher,
+    ):
+        try:
+            dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))
+            digesting = in_background(lambda: _tasks(plan, done, dispatcher))
+            store = Store(location, create=True)
+            store.use_experiment(plan.tracking.experiment, create=True)
+            store.discard_abandoned(lock.has_ended)
+            missing = _missing(digesting.result(), plan, store, lock)
+            progress.advance(len(entries) - len(missing))
+            batches = dispatcher.results([task.job for task in missing.values()])
+            arrivals = ([(missing[job.key], folder) for job, folder in batch] for batch in batches)
+            if outage := record_all(store, arrivals):
+                raise GdexpError(
+                    f"{outage} The results are safe in {plan.folder}; repeat the command to "
+                    "record them."
+                )
+        except KeyboardInterrupt:
+            progress.say(
+                f"Recorded {count(sum(bool(entry.run_id) for entry in entries), 'run')}. "
+                "Repeat the command to carry out the rest."
+            )
+            raise
+        finally:
+            if any(entry.status != "pending" for entry in entries):
+                done.save()
+                write_tables(done)
+    return plan, done, store
+
+
+def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
+    """The runs whose inputs can be read, by their keys."""
+    root, points = done.location.root, plan.tracking.curve_points
+    digests, tasks = Digests(), {}
+    shared = {"gdexp.sweep": done.folder.name, **environment_tags(root)}
+    for run, entry in zip(plan.runs, done.entries, strict=True):
+        inputs = digests.of(run.config, root)
+        if inputs.failure:
+            entry.fail(inputs.failure)
+            continue
+        key = run_key(run.identity, inputs.data, inputs.code, points)
+        tags = shared | {
+            "gdexp.key": key,
+            "gdexp.command": run.command,
+            "gdexp.code_digest": inputs.code,
+        }
+        if inputs.data:
+            tags["gdexp.data_digest"] = inputs.data
+        tasks[key] = Task(entry, Job(run.config, root, points, key, inputs.stamp), tags)
+    if not plan.tracking.reuse:  # The store has no say, so there is no need to wait for it.
+        dispatcher.order([task.job for task in tasks.values()])
+    return tasks
+
+
+def _missing(tasks: dict[str, Task], plan: Plan, store: Store, lock: SweepLock) -> dict[str, Task]:
+    """Fill in the runs that the store has, and give the rest."""
+    if not plan.tracking.reuse:
+        return tasks
+    lock.adopt(tasks)
+    for key, stored in store.finished(tasks).items():
+        entry = tasks.pop(key).entry
+        entry.take(stored)
+        entry.reused = True
+        shutil.rmtree(lock.pending / key, ignore_errors=True)
+    return tasks

@@ -1,0 +1,213 @@
+"""Expanding a command line into runs. Hydra composes once for each choice of groups."""
+
+import copy
+import itertools
+import math
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override, OverrideType
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from gdexp.config.hydra_api import apply_overrides, create_hydra
+from gdexp.config.overrides import MOST_RUNS, Parser, choices, literal
+from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
+from gdexp.config.run import GROUPS, Report, Tracking
+from gdexp.errors import GdexpError, suggestion
+from gdexp.settings import Config, dotted
+from gdexp.text import command_line, user_path
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What another process needs to start the launcher that the user chose."""
+
+    folders: list[str]
+    config_name: str
+    overrides: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: list[PlannedRun]
+    varied: list[str]  # the keys that tell the runs apart
+    folder: Path
+    tracking: Tracking
+    report: Report
+    workers: int | None
+    launch: Launch | None  # None for the built-in threads
+    notices: list[str]
+
+
+def make_plan(arguments: Namespace, root: Path) -> Plan:
+    """The runs that parsed command-line arguments ask for. `root` is the launch directory."""
+    try:
+        return Planner(arguments, root).plan()
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise explained(error) from error
+
+
+def explained(error: BaseException) -> GdexpError:
+    """Hydra's message and its cause, without the search path and OmegaConf's internals."""
+    parts = (str(part) for part in (error, error.__cause__) if part)
+    cut = (p.split("\nConfig search path")[0].split("\n    full_key")[0] for p in parts)
+    return GdexpError(" ".join(" ".join(cut).split()))
+
+
+class Planner:
+    def __init__(self, arguments: Namespace, root: Path) -> None:
+        self.root, self.multirun = root, arguments.multirun
+        self.config_name = arguments.config_name or "config"
+        given = (arguments.config_dir, arguments.config_path)
+        self.folders = [str(root / user_path(folder)) for folder in given if folder]
+        self.hydra = create_hydra(self.folders)
+        self.loader = self.hydra.config_loader
+        self.parser = Parser(self.loader)
+        self.groups = {*self.loader.list_groups("")} - {"hydra", "common"}
+        self.typed = [self.parser.parse(line) for line in arguments.overrides]
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+
+    def is_structural(self, override: Override) -> bool:
+        """Whether an override needs a new composition, unlike one that sets a value."""
+        chooses = override.key_or_group in self.groups and not isinstance(override.value(), dict)
+        return chooses or override.is_hydra_override()
+
+    def compose(self, overrides: list[Override]) -> DictConfig:
+        lines = [str(override.input_line) for override in overrides]
+        if (known := tuple(lines)) not in self._composed:
+            try:
+                config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
+            except MissingConfigException:
+                self._check_options(overrides)
+                raise
+            self._composed[known] = config
+        return self._composed[known]
+
+    def _check_options(self, overrides: list[Override]) -> None:
+        for override in overrides:
+            group, value = override.key_or_group, override.value()
+            options = self.loader.get_group_options(group)
+            if options and value and value not in options:
+                raise GdexpError(f"Unknown {group} {value}. {suggestion(str(value), options)}")
+
+    def plan(self) -> Plan:
+        for override in self.typed:
+            if override.is_sweep_override() and (
+                override.is_hydra_override() or override.key_or_group == "experiment"
+            ):
+                raise GdexpError(f"{override.key_or_group} cannot be swept. Give it one value.")
+        structural = [choices(o)[:1] for o in self.typed if self.is_structural(o)]
+        first = [option for options in structural for option in options]
+        master = self.compose(first)
+        axes = self._axes(master)
+
+        resolver = Resolver(self.root, {o.key_or_group for o in self.typed if not o.is_delete()})
+        runs: dict[str, PlannedRun] = {}
+        for config, chosen in self._configs(axes, resolver):
+            run = resolver.resolve(config, chosen)
+            runs.setdefault(run.identity, run)
+        check_all_used(resolver)
+
+        tracking, report, workers = resolver.shared_settings()
+        if tracking.experiment == "gdexp" and "tracking.experiment" not in resolver.typed:
+            tracking = replace(
+                tracking, experiment=master.hydra.runtime.choices.get("experiment") or "gdexp"
+            )
+        folder = master.hydra.sweep.dir if self.multirun else master.hydra.run.dir
+        planned = [replace(run, command=self._command(run, resolver)) for run in runs.values()]
+        return Plan(
+            planned,
+            _varied(axes, planned),
+            self.root / user_path(folder),
+            tracking,
+            report,
+            workers,
+            self._launch(master, first),
+            resolver.notices(planned),
+        )
+
+    def _axes(self, master: DictConfig) -> list[list[Override]]:
+        """The values of each key: a study's, and over them the command line's."""
+        self.multirun = self.multirun or master.hydra.mode == RunMode.MULTIRUN
+        study = (master.hydra.sweeper.get("params") or {}) if self.multirun else {}
+        overrides = [self.parser.parse(f"{key}={value}") for key, value in study.items()]
+        latest = {(o.key_or_group, o.package): o for o in [*overrides, *self.typed]}.values()
+        for override in latest:
+            if override.is_sweep_override() and not self.multirun:
+                key, value = str(override.input_line).split("=", 1)
+                plain = value.replace("'", "")
+                whole = f"'{plain}'" if key.endswith(("path", "target", "sheet")) else f"[{plain}]"
+                raise GdexpError(
+                    f"{key} has several values. Add -m to sweep over them, or write "
+                    f'"{key}={whole}" if they are one.'
+                )
+        axes = [choices(override) for override in latest]
+        if not 0 < math.prod(map(len, axes)) <= MOST_RUNS:
+            size = f"more than {MOST_RUNS:,}" if all(axes) else "no"
+            raise GdexpError(f"This sweep has {size} runs. Change the number of its values.")
+        return axes
+
+    def _configs(
+        self, axes: list[list[Override]], resolver: Resolver
+    ) -> Iterator[tuple[Config, dict[str, str]]]:
+        """Each point's resolved config, and the option that it takes from each group."""
+        bases: dict[int, tuple[DictConfig, dict[str, str]]] = {}
+        for point in itertools.product(*axes):
+            composed = self.compose([o for o in point if self.is_structural(o)])
+            if id(composed) not in bases:
+                HydraConfig.instance().set_config(copy.deepcopy(composed))
+                job = OmegaConf.masked_copy(composed, [str(k) for k in composed if k != "hydra"])
+                OmegaConf.set_struct(job, False)
+                bases[id(composed)] = job, dict(composed.hydra.runtime.choices)
+            job, chosen = bases[id(composed)]
+            values = [o for o in point if not self.is_structural(o)]
+            # Values that only set a key overwrite those of the point before, so need no copy.
+            if any(o.type != OverrideType.CHANGE or isinstance(o.value(), dict) for o in values):
+                job = copy.deepcopy(job)
+            apply_overrides(values, job)
+            resolver.swept |= {o.key_or_group for o in values}
+            config: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+            yield config, chosen
+
+    def _launch(self, master: DictConfig, structural: list[Override]) -> Launch | None:
+        if master.hydra.runtime.choices["hydra/sweeper"] != "basic" or master.hydra.callbacks:
+            raise GdexpError(
+                "Hydra's other sweepers and its callbacks are not supported. Remove them."
+            )
+        if master.hydra.runtime.choices["hydra/launcher"] == "basic":
+            return None
+        return Launch(self.folders, self.config_name, [str(o.input_line) for o in structural])
+
+    def _command(self, run: PlannedRun, resolver: Resolver) -> str:
+        """The command that repeats one run alone, whatever study or sweep it came from."""
+        words = [
+            "gdexp",
+            *(word for folder in self.folders[:1] for word in ("--config-dir", folder)),
+        ]
+        words += [f"{group}={run.config[group]['name']}" for group in GROUPS if group in run.config]
+        words += [
+            literal(key, value)
+            for key, value in dotted(run.config).items()
+            if key in run.explicit or key in resolver.swept
+        ]
+        return command_line([*words, "tracking.reuse=false"])
+
+
+def _varied(axes: list[list[Override]], runs: list[PlannedRun]) -> list[str]:
+    keys = []
+    for override in (option for options in axes if len(options) > 1 for option in options):
+        key, value = override.key_or_group, override.value()
+        if isinstance(value, dict):
+            keys += [f"{key}.{inner}" for inner in value]
+        else:
+            keys.append(f"{key}.name" if key in GROUPS else key)
+    flat = [dotted(run.config) for run in runs]
+    return [key for key in dict.fromkeys(keys) if len({str(c[key]) for c in flat if key in c}) > 1]

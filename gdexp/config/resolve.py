@@ -1,0 +1,177 @@
+"""Checking a composed config, and reducing it to the keys that bear on its result."""
+
+import json
+import re
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from gdexp.config.hydra_api import PACKAGED_CONFIGS
+from gdexp.config.plugins import draws_on_the_seed, is_plugin, load_class
+from gdexp.config.run import (
+    GROUPS,
+    Report,
+    TopLevel,
+    Tracking,
+    accepted_keys,
+    in_force,
+    instantiate,
+    schema_of,
+)
+from gdexp.errors import GdexpError, listing, suggestion
+from gdexp.methods.base import Iterative
+from gdexp.objectives.base import needs_data
+from gdexp.settings import Config, keys
+
+_NEEDS = {
+    "optimizer.decay": "optimizer.schedule=inverse_time",
+    "optimizer.shuffle": "an optimizer.batch_size",
+    "optimizer.beta": "a numeric optimizer.lr, as optimal chooses its own β",
+}
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    config: Config
+    uses_seed: bool
+    explicit: frozenset[str]  # keys whose values are not their class's defaults
+    command: str = ""
+
+    @property
+    def identity(self) -> str:
+        """Equal for runs that must give the same result."""
+        return json.dumps(self.config | ({} if self.uses_seed else {"seed": 0}), sort_keys=True)
+
+
+class Resolver:
+    """Resolves the points of one sweep, and remembers which keys they used."""
+
+    def __init__(self, root: Path, typed: set[str]) -> None:
+        self.root, self.typed = root, typed
+        self.swept: set[str] = set()  # keys that a study or the command line sets
+        self.passes_seed_on = False  # to a plug-in's own seed field
+        self.used: set[str] = set()
+        self.accepted: set[str] = set()
+        self.names: dict[str, set[str]] = {group: set() for group in GROUPS}
+        self._schemas: dict[tuple[str, str], type] = {}
+        self._shared: set[str] = set()
+        self._settings: tuple[Tracking, Report, int | None]
+
+    def resolve(self, composed: Config, chosen: dict[str, str]) -> PlannedRun:
+        sections = {
+            name: composed.pop(name, None) or {} for name in (*GROUPS, "tracking", "report")
+        }
+        for name, node in sections.items():
+            if not isinstance(node, dict):
+                raise GdexpError(f"{name} is a group of keys. Set one of them, as {name}.KEY=...")
+        for name, node in composed.items():
+            if name not in accepted_keys("", TopLevel):
+                key = f"{name}.{next(iter(node))}" if node and isinstance(node, dict) else name
+                known = ["seed", "workers", *(f"{g}.{k}" for g, n in sections.items() for k in n)]
+                ending = [k for k in known if k.endswith(f".{key}")]
+                hint = suggestion(ending[0] if ending else key, known).split("Choose")[0]
+                raise GdexpError(f"Unknown key {key}. {hint}gdexp --help lists the keys.")
+        top = instantiate("", TopLevel, composed)
+        self._settings = (
+            instantiate("tracking", Tracking, sections["tracking"]),
+            instantiate("report", Report, sections["report"]),
+            top.workers,
+        )
+        self._shared.add(repr(self._settings))
+
+        config: Config = {"seed": top.seed}
+        explicit = {"seed"} if top.seed else set()
+        built: dict[str, Any] = {}
+        for group in ("objective", "optimizer", "dataset"):
+            if group != "dataset" or needs_data(type(built["objective"])):
+                built[group], config[group], changed = self._group(
+                    group, sections[group], chosen, top.seed
+                )
+                explicit |= changed
+        optimizer, target = built["optimizer"], config["optimizer"]["_target_"]
+        uses_seed = isinstance(optimizer, Iterative) and optimizer.uses_seed
+        uses_seed |= is_plugin(target) and draws_on_the_seed(target)
+        return PlannedRun(config, uses_seed, frozenset(explicit))
+
+    def _group(
+        self, group: str, node: Config, chosen: dict[str, str], seed: int
+    ) -> tuple[Any, Config, set[str]]:
+        """A group's settings, its keys in force, and which of those differ from the defaults."""
+        option = chosen.get(group)
+        name = node.pop("name", option)
+        target = node.pop("_target_", None) or _built_in_target(group, option)
+        if (group, target) not in self._schemas:
+            self._schemas[group, target] = schema_of(group, target, self.root)
+        schema = self._schemas[group, target]
+        accepted = accepted_keys(group, schema)
+        # A key that was set for the whole sweep is dropped from the runs with no use for it.
+        values = {
+            k: v for k, v in node.items() if k in accepted or f"{group}.{k}" not in self.swept
+        }
+        if group == "optimizer" and "seed" in accepted and "seed" not in values:
+            values["seed"] = seed
+            self.passes_seed_on = True
+        settings = instantiate(group, schema, values)
+        used = json.loads(json.dumps(in_force(settings), default=lambda value: value.tolist()))
+        self.names[group].add(name)
+        self.accepted |= {f"{group}.{key}" for key in accepted}
+        self.used |= {group, *(f"{group}.{key}" for key in (*used, "name", "_target_"))}
+        defaults = {
+            field.name: field.default for cls in (Iterative, schema) for field in fields(cls)
+        }
+        changed = {f"{group}.{key}" for key, value in values.items() if value != defaults[key]}
+        return settings, {"name": name, "_target_": target, **used}, changed
+
+    def shared_settings(self) -> tuple[Tracking, Report, int | None]:
+        if len(self._shared) > 1:
+            raise GdexpError("workers, tracking and report hold for a whole sweep. Give one value.")
+        return self._settings
+
+    def notices(self, runs: list[PlannedRun]) -> list[str]:
+        if "seed" not in self.typed or self.passes_seed_on or any(run.uses_seed for run in runs):
+            return []
+        return [
+            "seed changes nothing here: it sets only the row order and random starts. "
+            "dataset.seed changes generated data and the test split."
+        ]
+
+
+def _built_in(group: str) -> dict[str, str]:
+    """The `_target_` of each packaged option of a group."""
+    files = sorted((PACKAGED_CONFIGS / group).glob("*.yaml"))
+    return {file.stem: re.findall(r"_target_: (\S+)", file.read_text("utf-8"))[0] for file in files}
+
+
+def _takers(group: str, key: str) -> list[str]:
+    targets = _built_in(group).items()
+    return [option for option, target in targets if key in keys(load_class(target, Path()))]
+
+
+def _built_in_target(group: str, option: str | None) -> str:
+    """A user's file with a packaged name may leave `_target_` out."""
+    if target := _built_in(group).get(str(option)):
+        return target
+    raise GdexpError(
+        f"The {group} config needs a _target_, such as gdexp.SGD or my_module.MyClass."
+    )
+
+
+def check_all_used(resolver: Resolver) -> None:
+    """Refuse a key that no run uses, if it was typed or if nothing at all would take it."""
+    for key in sorted((resolver.typed | resolver.swept) - resolver.used):
+        group, _, name = key.partition(".")
+        if group not in GROUPS:
+            continue
+        typed = key in resolver.typed
+        if not resolver.names[group]:
+            remedy = "The objective needs no data, so remove it."
+        elif key in resolver.accepted:
+            remedy = f"It needs {_NEEDS.get(key, 'other settings')}."
+        elif takers := _takers(group, name):
+            remedy = f"Remove it, or choose {group}={listing(takers).replace(', ', ' or ')}."
+        else:
+            known = sorted(k for k in resolver.accepted if k.startswith(f"{group}."))
+            hint = suggestion(key, known) if known else f"This {group} has no keys."
+            raise GdexpError(f"Unknown key {key}. {hint}")
+        if typed:
+            raise GdexpError(f"No run uses {key}. {remedy}")

@@ -1,0 +1,96 @@
+"""One run's config: a plain dictionary that can be stored, and the objects that it describes."""
+
+from dataclasses import MISSING, dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from gdexp.config.plugins import load_class
+from gdexp.errors import GdexpError, suggestion
+from gdexp.methods.base import Iterative
+from gdexp.methods.custom import Custom
+from gdexp.settings import Config, Count, Finite, Flag, Seed, Settings, keys, validated
+
+GROUPS = ("dataset", "objective", "optimizer")
+PLUGIN_METHODS = {"optimizer": ("step",), "objective": ("loss", "gradient")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopLevel(Settings):
+    seed: Seed = 0
+    workers: Annotated[Count | None, "a whole number, or null for one on each core"] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracking(Settings):
+    group = "tracking"
+
+    uri: Annotated[str | None, "an MLflow tracking URI"] = None
+    experiment: Annotated[str, Field(min_length=1, max_length=250), "a short name"] = "gdexp"
+    reuse: Flag = True
+    curve_points: Annotated[Count, Field(ge=2), "a whole number, 2 or more"] = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Settings):
+    group = "report"
+
+    write: Flag = False
+    point: Annotated[list[Finite] | None, "a list with a number for each feature"] = None
+
+
+def accepted_keys(group: str, schema: type) -> list[str]:
+    """The keys that a class takes. A user's optimizer also gets the loop's."""
+    if group == "optimizer" and not issubclass(schema, Settings):
+        return [*keys(Iterative), *keys(schema)]
+    return keys(schema)
+
+
+def instantiate(group: str, schema: type, values: Config) -> Any:
+    """Check values against a class, and build it."""
+    prefix = f"{group}." if group else ""
+    known = accepted_keys(group, schema)
+    for key in values:
+        if key not in known:
+            choices = suggestion(prefix + key, [prefix + name for name in known])
+            raise GdexpError(f"Unknown key {prefix}{key}. {choices}")
+    for field in fields(schema):
+        required = field.init and field.default is field.default_factory is MISSING
+        if required and values.get(field.name) is None:
+            raise GdexpError(f"{prefix}{field.name} has no value. Add {prefix}{field.name}=...")
+    if issubclass(schema, Settings):
+        if schema.group != group:
+            raise GdexpError(f"{schema.__name__} is no {group}. Check {prefix}_target_.")
+        return schema(**values)
+    own = {key: validated(schema, group, key, values[key]) for key in keys(schema) if key in values}
+    if group == "objective":
+        return schema(**own)
+    return Custom(method=schema(**own), **{k: v for k, v in values.items() if k in keys(Iterative)})
+
+
+def schema_of(group: str, target: str, root: Path) -> type:
+    """The class that a group's `_target_` names."""
+    schema = load_class(target, root)
+    if not issubclass(schema, Settings):
+        if group not in PLUGIN_METHODS:
+            raise GdexpError(f"A {group} cannot be a plug-in. Save a table and use dataset=file.")
+        for method in PLUGIN_METHODS[group]:
+            if not callable(getattr(schema, method, None)):
+                raise GdexpError(f"The {group} {target} needs a method named {method}.")
+    return schema
+
+
+def in_force(settings: Any) -> Config:
+    """The keys that bear on the result, for built-in settings and users' classes alike."""
+    if isinstance(settings, Custom):
+        return settings.in_force() | in_force(settings.method)
+    if isinstance(settings, Settings):
+        return settings.in_force()
+    return {key: getattr(settings, key) for key in keys(type(settings))}
+
+
+def build(config: Config, group: str, root: Path) -> Any:
+    """The settings object of one group of a stored config."""
+    values = {k: v for k, v in config[group].items() if k not in ("name", "_target_")}
+    return instantiate(group, schema_of(group, config[group]["_target_"], root), values)

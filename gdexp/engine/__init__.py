@@ -1,0 +1,1 @@
+"""The loop, the monitor, matrices and compiling. It knows arrays, and no method or objective."""

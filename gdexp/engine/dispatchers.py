@@ -1,0 +1,91 @@
+"""Handing a function to Numba, together with the plain functions that it calls."""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.typed_passes import NopythonTypeInference
+from numba.extending import intrinsic
+
+from gdexp.engine import jit
+from gdexp.engine.reach import helpers, is_own
+
+# Sums may be reordered for SIMD. The order is fixed at compile time, so results still repeat.
+_REORDER = {"reassoc", "contract"}
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inner_functions: dict[tuple[FunctionType, bool, bool], Any] = {}
+
+
+def dispatcher(function: FunctionType, allocates: bool, exact: bool, **options: Any) -> Any:
+    """A user's code keeps its rounding, and has its indices checked."""
+    own = is_own(function)
+    scope = dict(function.__globals__)
+    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    copy.__qualname__ = options.pop("name", function.__qualname__)
+    fastmath = _REORDER if own and not exact else False
+    rules = {"_nrt": allocates, "error_model": "numpy", "boundscheck": not own}
+    made = numba.njit(copy, pipeline_class=_Compiler, fastmath=fastmath, **rules, **options)
+    if options.items() >= _INNER.items():
+        inner_functions[function, allocates, exact] = made  # before its helpers, which may call it
+    for name, helper in helpers(function).items():
+        scope[name] = _INTRINSICS.get(helper) or inner(helper, allocates, exact)
+    return made
+
+
+def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
+    return inner_functions.get((function, allocates, exact)) or dispatcher(
+        function, allocates, exact, forceinline=True, **_INNER
+    )
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _AllowViews(NopythonTypeInference):  # type: ignore[misc]
+    """Without reference counts, Numba lets a function return no view. Ours outlive the kernel."""
+
+    _name = "gdexp_type_inference"
+
+    def run_pass(self, state: Any) -> Any:
+        context = state.targetctx
+        state.targetctx = context.subtarget(enable_nrt=True)
+        changed = super().run_pass(state)
+        state.targetctx = context
+        return changed
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        steps = pipeline.passes
+        steps[:] = [(_AllowViews if s is NopythonTypeInference else s, text) for s, text in steps]
+        if self.state.flags.no_cpython_wrapper:
+            # It is optimised once it is inlined. A loop that is vectorised twice comes out slower.
+            self.state.library = self.state.targetctx.codegen().create_library("inner")
+            self.state.library._optimize_final_module = lambda: None
+        return [pipeline]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
+    double = numba.float64
+    return double(double, double, double), lambda _, builder, __, values: builder.fma(*values)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(context: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
+
+    return numba.void(array, numba.intp), generate
+
+
+_INTRINSICS: dict[Callable[..., Any], Any] = {jit.fma: _fma, jit.prefetch: _prefetch}

@@ -1,0 +1,174 @@
+"""Teaching Numba to take plain objects, in a way that it can cache and that costs nothing.
+
+An object arrives as its attributes, by value. Those that compiled code assigns are held in cells
+on the caller's stack, and are written back to the Python object when the kernel returns.
+"""
+
+import hashlib
+from functools import cache
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, imputils, types
+from numba.core.typing import templates
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    models,
+    reflect,
+    register_model,
+    unbox,
+)
+
+from gdexp.engine.dispatchers import inner
+from gdexp.engine.reach import function_of
+
+Fields = tuple[tuple[str, Any, bool], ...]  # name, type, and whether it is assigned
+
+
+class Object(types.Type):
+    def __init__(self, cls: type, fields: Fields, allocates: bool) -> None:
+        self.cls, self.fields, self.allocates = cls, fields, allocates
+        digest = hashlib.sha256(repr((cls, fields, allocates)).encode()).hexdigest()
+        super().__init__(f"{cls.__name__}#{digest[:8]}")
+
+    @property
+    def key(self) -> Any:
+        return self.cls, self.name
+
+    def find(self, wanted: str) -> tuple[int, Any, bool] | None:
+        """A field's place after the pointer to the Python object, its type, and its `cell`."""
+        places = enumerate(self.fields, 1)
+        return next(((i, kind, cell) for i, (name, kind, cell) in places if name == wanted), None)
+
+
+@register_model(Object)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    """Opaque to reference counting: the attributes are borrowed until the kernel returns."""
+
+    def __init__(self, manager: Any, kind: Object) -> None:
+        parts = [(manager.lookup(field).get_value_type(), cell) for _, field, cell in kind.fields]
+        members = (part.as_pointer() if cell else part for part, cell in parts)
+        super().__init__(manager, kind, ir.LiteralStructType([cgutils.voidptr_t, *members]))
+
+
+@unbox(Object)  # type: ignore[untyped-decorator]
+def _unbox(kind: Object, thing: Any, c: Any) -> Any:
+    builder, failed, parts = c.builder, cgutils.false_bit, []
+    whole = builder.insert_value(c.context.get_constant_undef(kind), thing, 0)
+    for place, (name, field, cell) in enumerate(kind.fields, 1):
+        attribute = c.pyapi.object_getattr_string(thing, name)
+        native = c.unbox(field, attribute)
+        c.pyapi.decref(attribute)
+        held = cgutils.alloca_once_value(builder, native.value) if cell else native.value
+        whole = builder.insert_value(whole, held, place)
+        failed = builder.or_(failed, native.is_error)
+        parts.append((native, held))
+
+    def release() -> None:
+        for (_, field, cell), (native, held) in zip(kind.fields, parts, strict=True):
+            if native.cleanup:
+                native.cleanup()
+            if c.context.enable_nrt and not cell:
+                c.context.nrt.decref(builder, field, held)
+
+    return NativeValue(whole, failed, release)
+
+
+@reflect(Object)  # type: ignore[untyped-decorator]
+def _write_back(kind: Object, whole: Any, c: Any) -> None:
+    for place, (name, field, cell) in enumerate(kind.fields, 1):
+        held = c.builder.extract_value(whole, place)
+        if cell:
+            with c.pyapi.err_push():  # The kernel may have raised.
+                value = c.box(field, c.builder.load(held))
+                c.pyapi.object_setattr_string(c.builder.extract_value(whole, 0), name, value)
+                c.pyapi.decref(value)
+        else:
+            c.reflect(field, held)
+
+
+@templates.infer_getattr
+class _Attributes(templates.AttributeTemplate):  # type: ignore[misc]
+    key = Object
+
+    def generic_resolve(self, kind: Object, name: str) -> Any:
+        if found := kind.find(name):
+            return found[1]
+        if not function_of(kind.cls, name):
+            return None
+        if isinstance(getattr(kind.cls, name), property):
+            return _signature(self.context, name, (kind,), {}).return_type
+        return types.BoundFunction(_method(name), kind)
+
+
+def _signature(context: Any, name: str, kinds: tuple[Any, ...], keywords: Any) -> Any:
+    return context.resolve_function_type(_callee(kinds[0], name), kinds, keywords)
+
+
+def _callee(kind: Object, name: str) -> Any:
+    function = function_of(kind.cls, name)
+    assert function
+    return types.Dispatcher(inner(function, kind.allocates))
+
+
+def _stays_in_python(kind: Object, name: str) -> bool:
+    return hasattr(function_of(kind.cls, name), "in_python")
+
+
+@cache
+def _method(name: str) -> type:
+    """How to type and how to call every method of this name."""
+
+    class Method(templates.AbstractTemplate):  # type: ignore[misc]
+        key = Object, name
+
+        def generic(self, kinds: tuple[Any, ...], keywords: Any) -> Any:
+            if _stays_in_python(self.this, name):
+                return templates.signature(types.none, recvr=self.this)
+            return _signature(self.context, name, (self.this, *kinds), keywords).as_method()
+
+    @lower_builtin(Method.key, Object, numba.types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _stays_in_python(signature.args[0], name):
+            return _call_python(context, builder, builder.extract_value(values[0], 0), name)
+        return _call(context, builder, name, signature, values)
+
+    return Method
+
+
+def _call(context: Any, builder: Any, name: str, signature: Any, values: Any) -> Any:
+    function = context.get_function(_callee(signature.args[0], name), signature)
+    return function(builder, values)
+
+
+def _call_python(context: Any, builder: Any, thing: Any, name: str) -> Any:
+    python = context.get_python_api(builder)
+    lock = python.gil_ensure()
+    result = python.call_method(thing, name)
+    python.decref(result)
+    python.gil_release(lock)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+        context.call_conv.return_exc(builder)
+    return context.get_dummy_value()
+
+
+@imputils.lower_getattr_generic(Object)  # type: ignore[untyped-decorator]
+def _get(context: Any, builder: Any, kind: Object, whole: Any, name: str) -> Any:
+    if not (found := kind.find(name)):
+        signature = _signature(context.typing_context, name, (kind,), {})
+        return _call(context, builder, name, signature, [whole])
+    place, field, cell = found
+    held = builder.extract_value(whole, place)
+    return imputils.impl_ret_borrowed(context, builder, field, builder.load(held) if cell else held)
+
+
+@imputils.lower_setattr_generic(Object)  # type: ignore[untyped-decorator]
+def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    place, field, _ = signature.args[0].find(name)
+    cell = builder.extract_value(values[0], place)
+    if context.enable_nrt:
+        context.nrt.incref(builder, field, values[1])
+        context.nrt.decref(builder, field, builder.load(cell))
+    builder.store(values[1], cell)

@@ -1,0 +1,190 @@
+"""An objective's values and gradients, in the form that compiled steps call.
+
+A model may hold scratch space, so each run has its own. `rows` are indices into the data, and
+what comes of them is an unbiased estimate of J or ∇J.
+"""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, Indices, indices
+from gdexp.engine.jit import always_compiled, prefetch
+from gdexp.engine.matrices import Dense, Matrix
+
+ROWS_AHEAD = 24  # how far ahead of their use rows are fetched
+
+
+class RowLoss(Protocol):
+    """The loss of one row, from its `outputs()` scores θᵀx, which start at `scores[at]`."""
+
+    max_curvature: float  # of the loss in the scores
+
+    def outputs(self) -> int: ...
+    def value(self, scores: Array, at: int, target: float) -> float: ...
+    def slope(self, scores: Array, at: int, output: int, target: float) -> float: ...
+    def to_slopes(self, scores: Array, at: int, target: float) -> None: ...
+
+
+class Penalty:
+    """(l2/2)‖θ‖², with an `l2` for each column."""
+
+    def __init__(self, l2: Array) -> None:
+        self.l2 = l2
+
+    def value(self, column: np.uint64, theta: float) -> float:
+        return self.slope(column, theta) * theta / 2
+
+    def slope(self, column: np.uint64, theta: float) -> float:
+        """The derivative of the smooth part."""
+        return self.l2[column] * theta  # type: ignore[no-any-return]
+
+    def prox(self, column: np.uint64, theta: float, step: float) -> float:
+        """The proximal step of the rest."""
+        return theta
+
+
+class Model:
+    def loss(self, theta: Array, rows: Indices) -> float:
+        raise NotImplementedError
+
+    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
+        """Write `scale` times the gradient to `out`."""
+        raise NotImplementedError
+
+    def loss_and_gradient(self, theta: Array, rows: Indices, out: Array) -> float:
+        self.gradient(theta, rows, 1.0, out)
+        return self.loss(theta, rows)
+
+    def sparse_gradient(
+        self, theta: Array, rows: Indices, scale: float, out: Array
+    ) -> Iterable[int]:
+        """Like `gradient`, but only at the indices that it gives. The rest count as 0."""
+        self.gradient(theta, rows, scale, out)
+        return indices(len(out))
+
+    def weight(self, index: int) -> float:
+        """What makes up for how seldom an index is among those of the latest `sparse_gradient`."""
+        return 1.0
+
+    def prox(self, theta: Array, step: float) -> None:
+        """The proximal step of the part of J that has no gradient, in place."""
+
+    def fetch(self, row: int) -> None:
+        pass
+
+
+class Quadratic(Model):
+    """∇J = Hθ − b: the same steps as from the rows, at a cost that no longer depends on them."""
+
+    def __init__(self, hessian: Array, rhs: Array, optimum: Array, least: float) -> None:
+        self.hessian, self.rhs, self.optimum, self.least = Dense(hessian), rhs, optimum, least
+        self.error = np.empty(len(rhs))
+
+    @always_compiled
+    def loss(self, theta: Array, rows: Indices) -> float:
+        """Taken about the optimum, where θᵀHθ/2 − bᵀθ would cancel to noise."""
+        error, rise = self.error, 0.0
+        for i in indices(len(theta)):
+            error[i] = theta[i] - self.optimum[i]
+        for i in indices(len(theta)):
+            rise += error[i] * self.hessian.dot(i, error, np.uint64(0))
+        return self.least + rise / 2
+
+    @always_compiled
+    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
+        for i in indices(len(theta)):
+            out[i] = scale * (self.hessian.dot(i, theta, np.uint64(0)) - self.rhs[i])
+
+
+class Linear(Model):
+    """J = `total` · the mean loss of θᵀx + a penalty. θ has a stretch for each output."""
+
+    def __init__(
+        self, row_loss: RowLoss, x: Matrix, y: Array, penalty: Penalty, total: float
+    ) -> None:
+        self.row_loss, self.x, self.y, self.penalty, self.total = row_loss, x, y, penalty, total
+        self.scores = np.empty(row_loss.outputs())
+
+    def offset(self, output: int) -> np.uint64:
+        return np.uint64(output * self.x.width)
+
+    def fetch(self, row: int) -> None:
+        prefetch(self.y, row)
+        self.x.fetch(row)
+
+    def score(self, theta: Array, row: int) -> None:
+        for output in range(self.row_loss.outputs()):
+            self.scores[output] = self.x.dot(row, theta, self.offset(output))
+
+    def slopes(self, theta: Array, row: int) -> Array:
+        """The derivative of a row's loss in each of its scores."""
+        self.score(theta, row)
+        self.row_loss.to_slopes(self.scores, 0, self.y[row])
+        return self.scores
+
+    @always_compiled
+    def loss(self, theta: Array, rows: Indices) -> float:
+        total = 0.0
+        for i in range(len(rows)):
+            self.score(theta, rows[i])
+            total += self.row_loss.value(self.scores, 0, self.y[rows[i]])
+        return total * self.total / len(rows) + self._penalty(theta)
+
+    @always_compiled
+    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
+        self._start_from_penalty(theta, scale, out)
+        self._add_rows(theta, rows, scale, out, False)
+
+    @always_compiled
+    def loss_and_gradient(self, theta: Array, rows: Indices, out: Array) -> float:
+        self._start_from_penalty(theta, 1.0, out)
+        return self._add_rows(theta, rows, 1.0, out, True) + self._penalty(theta)
+
+    def sparse_gradient(
+        self, theta: Array, rows: Indices, scale: float, out: Array
+    ) -> Iterable[int]:
+        x, row = self.x, rows[0]
+        if len(rows) == 1:  # The commonest case takes one pass over the entries.
+            slopes = self.slopes(theta, row)
+            for output in range(self.row_loss.outputs()):
+                slope = scale * self.total * slopes[output]
+                for entry in x.entries(row):
+                    column = x.column(entry)
+                    index = self.offset(output) + column
+                    penalty = scale * x.weight(column) * self.penalty.slope(column, theta[index])
+                    out[index] = slope * x.value(row, entry) + penalty
+        else:
+            self.gradient(theta, rows, scale, out)
+        return indices(len(out))
+
+    def _penalty(self, theta: Array) -> float:
+        total = 0.0
+        for output in range(self.row_loss.outputs()):
+            for j in indices(self.x.width):
+                column = np.uint64(j)
+                total += self.penalty.value(column, theta[self.offset(output) + column])
+        return total
+
+    def _start_from_penalty(self, theta: Array, scale: float, out: Array) -> None:
+        for output in range(self.row_loss.outputs()):
+            for j in indices(self.x.width):
+                index = self.offset(output) + np.uint64(j)
+                out[index] = scale * self.penalty.slope(np.uint64(j), theta[index])
+
+    def _add_rows(
+        self, theta: Array, rows: Indices, scale: float, out: Array, with_loss: bool
+    ) -> float:
+        factor, loss = scale * self.total / len(rows), 0.0
+        for i in range(len(rows)):
+            if i + ROWS_AHEAD < len(rows) < len(self.y):
+                self.fetch(rows[i + ROWS_AHEAD])
+            row = rows[i]
+            self.score(theta, row)
+            if with_loss:
+                loss += self.row_loss.value(self.scores, 0, self.y[row])
+            self.row_loss.to_slopes(self.scores, 0, self.y[row])
+            for output in range(self.row_loss.outputs()):
+                self.x.add(row, factor * self.scores[output], out, self.offset(output))
+        return factor * loss

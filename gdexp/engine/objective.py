@@ -1,0 +1,197 @@
+"""The objective as a method sees it in one run. It counts the work, in rows."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, Indices, copy
+from gdexp.engine.jit import never_compiled
+from gdexp.engine.models import ROWS_AHEAD, Model
+from gdexp.engine.problem import Problem
+from gdexp.engine.sampler import Sampler
+from gdexp.engine.timing import Stopwatch
+from gdexp.errors import GdexpError
+
+
+class Objective:
+    """θ and J are in the optimizer's coordinates. A row costs 1/`n_samples` of an epoch."""
+
+    def __init__(
+        self, problem: Problem, start: Array, seed: int, batch: int | None, shuffle: bool
+    ) -> None:
+        self.problem, self._start, self._seed, self._shuffle = problem, start, seed, shuffle
+        self.size, self.all_rows = problem.size, problem.all_rows
+        self.n_samples = len(self.all_rows)
+        self.batch = min(batch or self.n_samples, self.n_samples)  # rows in a built-in's step
+        self.summed = problem.summed
+        self.work = 0  # rows so far
+        self.sampled = 0  # those of them that were not part of a whole pass
+
+    # What plug-ins use. Compiled ones run this same code.
+
+    def loss(self, theta: Array, rows: Any = None) -> float:
+        """J, or its estimate from some rows: their mean with the penalty."""
+        if rows is None:
+            return self.whole.loss(self.checked(theta), self.whole_pass())
+        return self.by_rows.loss(self.checked(theta), self._chosen(rows))
+
+    def gradient(self, theta: Array, rows: Any = None) -> Array:
+        """∇J, or its estimate from some rows. An l1 penalty is left to `prox`."""
+        out = np.empty(self.size)
+        if rows is None:
+            self.whole.gradient(self.checked(theta), self.whole_pass(), 1.0, out)
+        else:
+            self.by_rows.gradient(self.checked(theta), self._chosen(rows), 1.0, out)
+        return out
+
+    def loss_and_gradient(self, theta: Array) -> tuple[float, Array]:
+        """Both, for the cost of one."""
+        out = np.empty(self.size)
+        return self.evaluate(self.checked(theta), out), out
+
+    def hessian(self, theta: Array) -> Array:
+        """It costs an epoch for each parameter, as that many products with a vector would."""
+        copy(self._hessian_at, self.checked(theta))
+        self._fill_hessian()
+        self.work += self.size * self.n_samples
+        return self._hessian.copy()
+
+    def prox(self, theta: Array, step: float) -> Array:
+        """The proximal step of the l1 penalty. Without one, a copy of θ."""
+        out = self.checked(theta).copy()
+        self.whole.prox(out, step * 1.0)
+        return out
+
+    def sample(self, k: int = 1) -> Indices:
+        """The next k rows. Each pass takes every row once, in a new order from the run's seed."""
+        rows, filled = np.empty(k, np.int64), 0
+        while filled < k:
+            for row in self._take(k - filled):
+                rows[filled] = row
+                filled += 1
+        return rows
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([self._seed, 2])
+
+    @cached_property
+    def L(self) -> float:
+        """The greatest curvature of J."""
+        return self.problem.curvature(self._start).largest
+
+    @cached_property
+    def L_max(self) -> float:
+        """The greatest curvature of the estimate of J from one row."""
+        return self.problem.row_curvature(self._start)
+
+    @cached_property
+    def mu(self) -> float:
+        """The least curvature of J at its optimum, or 0 where that is unknown."""
+        return self.problem.optimum_curvature(self._start).smallest or 0.0
+
+    @cached_property
+    def optimal_loss(self) -> float:
+        """J*, or NaN where there is none."""
+        with Stopwatch():  # A method that asks is taken to know it beforehand.
+            return math.nan if self.problem.optimum is None else self.problem.optimal_loss
+
+    # What the built-in methods use. None of it allocates.
+
+    @property
+    def is_sampling(self) -> bool:
+        return self.batch < self.n_samples
+
+    @cached_property
+    def L_batch(self) -> float:
+        """The greatest curvature behind a `batch_gradient`."""
+        return self.L_max * self._share(self.batch) if self.is_sampling else self.L
+
+    def whole_pass(self) -> Indices:
+        self.work += self.n_samples
+        return self.all_rows
+
+    def charge(self, rows: int) -> None:
+        self.work += rows
+        if rows < self.n_samples:
+            self.sampled += rows
+
+    def next_batch(self) -> Indices:
+        rows = self._take(self.batch)
+        self.charge(len(rows))
+        return rows
+
+    def evaluate(self, theta: Array, gradient: Array) -> float:
+        """J, with ∇J written to `gradient`, in one pass."""
+        return self.whole.loss_and_gradient(theta, self.whole_pass(), gradient)
+
+    def batch_gradient(self, theta: Array, out: Array) -> None:
+        """The gradient of the next batch."""
+        rows = self.next_batch()
+        self.model.gradient(theta, rows, self._share(len(rows)), out)
+
+    def sparse_gradient(self, theta: Array, out: Array) -> Iterable[int]:
+        """The same, at the indices that it gives."""
+        rows = self.next_batch()
+        return self.model.sparse_gradient(theta, rows, self._share(len(rows)), out)
+
+    def checked(self, theta: Any) -> Array:
+        vector = np.ascontiguousarray(np.asarray(theta, np.float64))
+        if vector.size != self.size:
+            raise GdexpError("The optimizer gave a θ that lacks one number for each parameter.")
+        return vector.reshape(self.size)
+
+    @cached_property
+    def whole(self) -> Model:
+        return self.problem.model(by_rows=False)
+
+    @cached_property
+    def by_rows(self) -> Model:
+        return self.problem.model(by_rows=True)
+
+    @cached_property
+    def model(self) -> Model:
+        """The one that serves batches."""
+        return self.by_rows if self.is_sampling else self.whole
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        shuffled = self._shuffle and self.is_sampling
+        return Sampler(self.all_rows, self._seed if shuffled else None)
+
+    def _take(self, most: int) -> Indices:
+        rows = self._sampler.take(most)
+        if self.is_sampling:
+            for i in range(min(len(rows), ROWS_AHEAD)):
+                self.model.fetch(self._sampler.coming(max(ROWS_AHEAD - len(rows), 0) + i))
+        return rows
+
+    def _share(self, rows: int) -> float:
+        """Under `reduction=sum`, a batch's gradient is the sum over its own rows."""
+        return rows / self.n_samples if self.summed else 1.0
+
+    def _chosen(self, rows: Any) -> Indices:
+        given = np.ascontiguousarray(np.asarray(rows))
+        chosen = given.reshape(given.size).astype(np.int64)
+        valid = len(chosen) > 0 and not isinstance(given.flat[0], (bool, np.bool_, float))
+        for row in chosen:
+            valid &= bool(0 <= row < self.n_samples)
+        if not valid:
+            raise GdexpError("rows must be indices from 0 to n_samples − 1, as sample gives them.")
+        self.charge(len(chosen))
+        return chosen
+
+    @cached_property
+    def _hessian_at(self) -> Array:
+        return np.empty(self.size)
+
+    @cached_property
+    def _hessian(self) -> Array:
+        return np.empty((self.size, self.size))
+
+    @never_compiled
+    def _fill_hessian(self) -> None:
+        self._hessian[:] = self.problem.hessian(self._hessian_at)

@@ -1,0 +1,69 @@
+"""Timing a method fairly: with the shared work that it relies on, and without compiling."""
+
+import sys
+import time
+from collections.abc import Callable
+from threading import RLock, local
+from typing import Any, Generic, TypeVar, cast
+
+Value = TypeVar("Value")
+Clock = Callable[[], float]
+
+# Runs share the cores, so a thread's own time is the fairer measure. Windows counts it coarsely.
+thread_clock: Clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+_running = local()
+
+
+class Stopwatch:
+    """Times a block, leaving out the blocks that are timed inside it on the same thread."""
+
+    def __init__(self, clock: Clock = time.perf_counter) -> None:
+        self.clock, self.seconds = clock, 0.0
+        self.shared: dict[object, float] = {}  # the seconds of each `once` that the block used
+
+    @property
+    def total(self) -> float:
+        return self.seconds + sum(self.shared.values())
+
+    def __enter__(self) -> "Stopwatch":
+        self._outer: Stopwatch | None = getattr(_running, "watch", None)
+        self._hand_over(self._outer, self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._hand_over(self, self._outer)
+
+    @staticmethod
+    def _hand_over(stopping: "Stopwatch | None", starting: "Stopwatch | None") -> None:
+        if stopping:
+            stopping.seconds += stopping.clock()
+        if starting:
+            starting.seconds -= starting.clock()
+        _running.watch = starting
+
+
+class Shared:
+    """Holds work that the runs of a sweep share."""
+
+    def __init__(self) -> None:
+        self.lock = RLock()
+        self.results: dict[object, tuple[Any, dict[object, float]]] = {}
+
+
+class once(Generic[Value]):
+    """A property of a `Shared`. The first thread to ask computes it; all who ask are charged."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, holder: Shared, owner: type) -> Value:
+        if self not in holder.results:
+            with Stopwatch(), holder.lock:  # Waiting for another thread is not charged.
+                if self not in holder.results:
+                    with Stopwatch() as watch:
+                        value = self.compute(holder)
+                    holder.results[self] = value, watch.shared | {self: watch.seconds}
+        value, seconds = holder.results[self]
+        if asking := getattr(_running, "watch", None):
+            asking.shared |= seconds
+        return cast(Value, value)

@@ -1,0 +1,1 @@
+"""The optimizers, one file each. None imports Numba: the engine compiles their steps."""

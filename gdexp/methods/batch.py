@@ -1,0 +1,38 @@
+from dataclasses import dataclass
+from typing import Any
+
+from gdexp.engine.arrays import Array, combine
+from gdexp.engine.loop import Stepper
+from gdexp.engine.objective import Objective
+from gdexp.methods.base import (
+    Descent,
+    OptimalRate,
+    Scheduled,
+    extreme_curvatures,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Descent):
+    """Gradient descent on all rows at once: θ ← θ − η·∇J. Cauchy (1847)."""
+
+    plain = proximal = True
+
+    lr: OptimalRate = "auto"  # type: ignore[assignment]
+
+    def start(self, theta: Array, objective: Objective) -> Stepper:
+        return _Stepper(self.schedule_for(theta, objective), len(theta))
+
+    def default_lr(self, theta: Array, objective: Objective) -> float:
+        return 2 / sum(extreme_curvatures(objective)) if self.lr == "optimal" else 1 / objective.L
+
+    def stability(self, stepper: Any) -> float:
+        return 2.0
+
+
+class _Stepper(Scheduled):
+    def step(self, theta: Array, objective: Objective) -> None:
+        rate = self.schedule.next()
+        objective.whole.gradient(theta, objective.whole_pass(), 1.0, self.gradient)
+        combine(theta, 1.0, theta, -rate, self.gradient)
+        objective.whole.prox(theta, rate)

@@ -1,0 +1,55 @@
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from gdexp.engine.arrays import Array, combine, indices
+from gdexp.engine.loop import Stepper
+from gdexp.engine.objective import Objective
+from gdexp.methods.base import (
+    Descent,
+    Limit,
+    Scheduled,
+)
+from gdexp.methods.schedule import Schedule
+from gdexp.settings import Flag
+
+
+@dataclass(frozen=True, kw_only=True)
+class FISTA(Descent):
+    """θ′ = prox(z − η·∇J(z)), t′ = (1 + √(1 + 4t²))/2, z ← θ′ + (t − 1)/t′ · (θ′ − θ).
+
+    Beck and Teboulle (2009). With `restart`, t goes back to 1 whenever the momentum points uphill:
+    O'Donoghue and Candès (2015).
+    """
+
+    proximal = True
+
+    restart: Flag = False
+
+    def start(self, theta: Array, objective: Objective) -> Stepper:
+        return _Stepper(self.schedule_for(theta, objective), theta, self.restart)
+
+    def limit(self, stepper: Any, objective: Objective) -> Limit | None:
+        if objective.problem.quadratic:
+            return Limit(4 / 3 / objective.L, sharp=False)
+        return Limit(1 / objective.L, sharp=False) if objective.problem.curvature_is_bound else None
+
+
+class _Stepper(Scheduled):
+    def __init__(self, schedule: Schedule, theta: Array, restart: bool) -> None:
+        super().__init__(schedule, len(theta))
+        self.restart, self.ahead, self.t = restart, theta.copy(), 1.0
+
+    def step(self, theta: Array, objective: Objective) -> None:
+        rate, ahead, new = self.schedule.next(), self.ahead, self.gradient
+        objective.whole.gradient(ahead, objective.whole_pass(), 1.0, new)
+        combine(new, 1.0, ahead, -rate, new)
+        objective.whole.prox(new, rate)
+        uphill = 0.0
+        for j in indices(len(theta)):
+            uphill += (ahead[j] - new[j]) * (new[j] - theta[j])
+        t = 1.0 if self.restart and uphill > 0 else self.t
+        self.t = (1 + math.sqrt(1 + 4 * t * t)) / 2
+        for j in indices(len(theta)):
+            ahead[j] = new[j] + (t - 1) / self.t * (new[j] - theta[j])
+            theta[j] = new[j]

@@ -1,0 +1,32 @@
+import math
+from dataclasses import dataclass
+
+from gdexp.engine.arrays import Array
+from gdexp.engine.loop import Stepper
+from gdexp.engine.objective import Objective
+from gdexp.methods.adagrad import Rescaling
+from gdexp.methods.base import (
+    Sampling,
+    safe_length,
+)
+from gdexp.settings import Positive, Share
+
+
+@dataclass(frozen=True, kw_only=True)
+class RMSProp(Sampling):
+    """s ← ρ·s + (1 − ρ)·g², then θ ← θ − η·g / (√s + ε). Tieleman and Hinton (2012)."""
+
+    rho: Share = 0.99
+    eps: Positive = 1e-8
+
+    def start(self, theta: Array, objective: Objective) -> Stepper:
+        schedule = self.schedule_for(theta, objective)
+        return Rescaling(schedule, len(theta), self.rho, 1 - self.rho, self.eps)
+
+    def default_lr(self, theta: Array, objective: Objective) -> float:
+        """The first step is 1/√(1 − ρ) times η long."""
+        return safe_length(theta, objective, objective.L_batch) * math.sqrt(1 - self.rho)
+
+    @property
+    def is_restless(self) -> bool:
+        return True

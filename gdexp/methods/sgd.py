@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+from typing import Any
+
+from gdexp.engine.arrays import Array, combine
+from gdexp.engine.loop import Stepper
+from gdexp.engine.objective import Objective
+from gdexp.methods.base import (
+    BatchSize,
+    Sampling,
+    Scheduled,
+)
+from gdexp.settings import Flag
+
+
+@dataclass(frozen=True, kw_only=True)
+class SGD(Sampling):
+    """Stochastic gradient descent: θ ← θ − η·g, with g from a few rows. Robbins and Monro (1951).
+
+    With `average`, θ is the mean of those iterates. Polyak and Juditsky (1992).
+    """
+
+    plain = True
+
+    batch_size: BatchSize = 1
+    average: Flag = False
+
+    def start(self, theta: Array, objective: Objective) -> Stepper:
+        stepper = _Stepper(self.schedule_for(theta, objective), len(theta))
+        return _Averaging(stepper, theta) if self.average else stepper
+
+    def stability(self, stepper: Any) -> float:
+        return 2.0
+
+    @property
+    def is_restless(self) -> bool:
+        return super().is_restless and not self.average
+
+
+class _Stepper(Scheduled):
+    def step(self, theta: Array, objective: Objective) -> None:
+        rate = self.schedule.next()
+        for j in objective.sparse_gradient(theta, self.gradient):
+            theta[j] -= rate * self.gradient[j]
+
+
+class _Averaging(Stepper):
+    def __init__(self, inner: _Stepper, theta: Array) -> None:
+        self.inner, self.schedule, self.iterate, self.seen = inner, inner.schedule, theta.copy(), 0
+
+    def step(self, theta: Array, objective: Objective) -> None:
+        self.inner.step(self.iterate, objective)
+        self.seen += 1
+        combine(theta, 1 - 1 / self.seen, theta, 1 / self.seen, self.iterate)

@@ -1,0 +1,57 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, copy
+from gdexp.engine.loop import Stepper
+from gdexp.engine.objective import Objective
+from gdexp.methods.base import (
+    Descent,
+    Scheduled,
+)
+from gdexp.methods.schedule import Schedule
+
+
+@dataclass(frozen=True, kw_only=True)
+class SVRG(Descent):
+    """θ ← θ − η·(gᵢ(θ) − gᵢ(a) + ∇J(a)), for one row i. Johnson and Zhang (2013).
+
+    The anchor a is θ as it was at the start of the pass, so a pass costs three epochs.
+    """
+
+    sampling_epochs = 30_000.0
+
+    def start(self, theta: Array, objective: Objective) -> Stepper:
+        return _Stepper(self.schedule_for(theta, objective, epochs_per_pass=3), len(theta))
+
+    def default_lr(self, theta: Array, objective: Objective) -> float:
+        return 1 / (2 * objective.L_max)
+
+    @property
+    def rows_per_step(self) -> int:
+        return 1
+
+    @property
+    def is_restless(self) -> bool:
+        return False
+
+
+class _Stepper(Scheduled):
+    def __init__(self, schedule: Schedule, size: int) -> None:
+        super().__init__(schedule, size)
+        self.anchor, self.full, self.at_anchor = (np.zeros(size) for _ in range(3))
+        self.left = 0  # steps until the next anchor
+
+    def step(self, theta: Array, objective: Objective) -> None:
+        rate, model = self.schedule.next(), objective.model
+        if not self.left:
+            copy(self.anchor, theta)
+            model.gradient(theta, objective.whole_pass(), 1.0, self.full)
+            self.left = objective.n_samples
+        self.left -= 1
+        rows = objective.next_batch()
+        objective.work += 1  # The row is used twice.
+        model.sparse_gradient(self.anchor, rows, 1.0, self.at_anchor)
+        for j in model.sparse_gradient(theta, rows, 1.0, self.gradient):
+            correction = model.weight(j) * self.full[j] - self.at_anchor[j]
+            theta[j] -= rate * (self.gradient[j] + correction)

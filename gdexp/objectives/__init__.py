@@ -1,0 +1,1 @@
+"""The losses and landscapes, one file each."""

@@ -1,1 +1,0 @@
-"""From command-line overrides to distinct, validated runs. Only this package imports Hydra."""

@@ -1,0 +1,125 @@
+"""A square root of XᵀX + penalty that keeps the digits, whatever the shape and rank of X."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gdexp.engine.arrays import EPS, Array, blocks
+from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.threads import over_rows
+
+# Past this many columns, and with fewer rows than columns, no columns × columns matrix is formed.
+WIDE = 1000
+# Columns are dependent if they differ by no more than this many roundings of their values.
+_ROUNDINGS = 16
+
+
+@dataclass(frozen=True)
+class Factor:
+    """M = XᵀX + diag(penalty) in `coordinates`, within its numerical rank."""
+
+    coordinates: Coordinates
+    penalty: Array
+    root: Array  # rootᵀ·root = M, but without the penalty if `penalty_apart`
+    inverse_root: Array  # inverse_root·inverse_rootᵀ = M⁺
+    error: float  # a bound on the relative error of `solve`
+    penalty_apart: bool = False
+
+    @property
+    def unique(self) -> bool:
+        return self.penalty_apart or len(self.root) == len(self.penalty)
+
+    def solve(self, vector: Array) -> Array:
+        return self.inverse_root @ (vector @ self.inverse_root)
+
+
+def is_wide(design: Design) -> bool:
+    return design.size > max(design.count, WIDE)
+
+
+def factorize(design: Design, ridge: float) -> Factor:
+    """Factor XᵀX plus `ridge` for each slope in the optimizer's coordinates."""
+    coordinates = design.standard
+    if is_wide(design) and ridge:
+        # A penalty that is equal in every direction needs only the span of the rows.
+        coordinates = replace(coordinates, scale=design.coordinates.scale)
+    slopes = ridge * (design.coordinates.scale / coordinates.scale) ** 2 if ridge else 0.0
+    penalty = np.zeros(design.size)
+    penalty[coordinates.lead :] = slopes
+    if is_wide(design):
+        return _by_rows(design, coordinates, penalty, ridge)
+    return _by_cholesky(design, penalty) or _by_qr(design, penalty)
+
+
+def _by_cholesky(design: Design, penalty: Array) -> Factor | None:
+    """The fast way, where squaring the condition number leaves enough digits to refine."""
+    normal = design.standard_gram[0] + np.diag(penalty)
+    root, failed = lapack.dpotrf(normal)
+    if failed:
+        return None
+    inverse, _ = lapack.dtrtri(root)
+    error = EPS * design.size * float(np.einsum("ij,ij->i", inverse, inverse) @ np.diag(normal))
+    return Factor(design.standard, penalty, root, inverse, error) if error < 1e-7 else None
+
+
+def _by_qr(design: Design, penalty: Array) -> Factor:
+    coordinates = design.standard
+
+    def triangle(span: slice) -> Array:
+        upper = np.empty((0, design.size))
+        for block in blocks(span, max(4 * design.size, 2**17 // design.size)):
+            upper = _triangle([upper, coordinates.rows(design.x[block])])
+        return upper
+
+    parts = [*over_rows(triangle, design.count, design.size), np.diag(np.sqrt(penalty))]
+    upper = _triangle(parts)
+    norms = np.linalg.norm(upper, axis=0)
+    norms[norms == 0] = 1.0
+    _, values, vectors = np.linalg.svd(upper / norms)
+    values, vectors = _within_rank(values, vectors, _noise(design, coordinates) / norms)
+    root, inverse = values[:, None] * vectors * norms, (vectors / norms).T / values
+    return Factor(coordinates, penalty, root, inverse, _error(values, design.size))
+
+
+def _triangle(parts: list[Array]) -> Array:
+    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
+
+
+def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: float) -> Factor:
+    values, vectors = singular_pairs(design.rows_in(coordinates))
+    values, vectors = _within_rank(values, vectors, _noise(design, coordinates))
+    inverse = vectors.T / np.sqrt(values**2 + ridge)
+    # The intercept is orthogonal to centred columns, so its penalty can be taken out again.
+    inverse[: coordinates.lead] *= np.sqrt(1 + ridge / design.count)
+    vectors *= values[:, None]
+    error = _error(values, design.size) * float(values[0] / values[-1])
+    return Factor(coordinates, penalty, vectors, inverse, error, penalty_apart=ridge > 0)
+
+
+def singular_pairs(matrix: Array) -> tuple[Array, Array]:
+    """Singular values, falling, and right singular vectors of a matrix that is not tall."""
+    squares, left = np.linalg.eigh(matrix @ matrix.T)
+    # Squaring costs digits. More are given up where a true SVD would take many seconds.
+    if squares[0] > (1e-6 if len(matrix) <= WIDE else 1e-10) * squares[-1]:
+        values = np.sqrt(squares[::-1])
+        return values, (left[:, ::-1] / values).T @ matrix
+    vectors, values, _ = np.linalg.svd(matrix.T, full_matrices=False)
+    return values, vectors.T
+
+
+def _noise(design: Design, coordinates: Coordinates) -> Array:
+    """The norm that each column had before centring, which sets the size of its roundings."""
+    norms = np.hypot(design.standard.center, design.standard.scale) / coordinates.scale
+    return np.concatenate([np.ones(coordinates.lead), norms]) * math.sqrt(design.count)
+
+
+def _within_rank(values: Array, vectors: Array, noise: Array) -> tuple[Array, Array]:
+    rounding = np.sqrt(np.einsum("ij,ij,j->i", vectors, vectors, noise**2))
+    kept = values > _ROUNDINGS * EPS * np.maximum(values[0], rounding)
+    return (values, vectors) if kept.all() else (values[kept], vectors[kept])
+
+
+def _error(values: Array, size: int) -> float:
+    return EPS * size * float(values[0] / values[-1])

@@ -1,0 +1,119 @@
+"""Problems known only through their values and gradients, such as the landscapes."""
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.jit import always_compiled
+from gdexp.engine.models import Model
+from gdexp.engine.problem import Curvature, Problem
+from gdexp.objectives.base import Landscape
+
+_SCOUTING_STEPS = 40
+_POWER_STEPS = 12
+
+
+class FunctionProblem(Problem):
+    rounding = 1e-14
+
+    def __init__(self, start: Array, minima: Array, least: float, local_minima: Array) -> None:
+        """`minima` are the lowest ones, where J is `least`."""
+        super().__init__()
+        self.size, self.minima = len(start), minima
+        self._start, self._least, self._local_minima = start, least, local_minima
+        self._curvatures: dict[bytes, Curvature] = {}
+
+    @property
+    def optimum(self) -> Array | None:
+        return self.minima[0] if len(self.minima) else None
+
+    @property
+    def optimal_loss(self) -> float:
+        return self._least
+
+    @property
+    def default_start(self) -> Array:
+        return self._start.copy()
+
+    @property
+    def local_minima(self) -> list[Array]:
+        return list(self._local_minima)
+
+    def nearest_optimum(self, theta: Array) -> Array:
+        return np.asarray(self.minima[np.linalg.norm(theta - self.minima, axis=1).argmin()])
+
+    def hessian(self, theta: Array) -> Array:
+        """By central differences of the gradient."""
+        widths = 1e-5 * np.maximum(np.abs(theta), 1.0)
+        nudges = np.diag(widths)
+        rows = (self.gradients(theta + nudges) - self.gradients(theta - nudges)) / widths[:, None]
+        return np.asarray(rows + rows.T) / 4
+
+    def curvature(self, start: Array) -> Curvature:
+        """No bound holds everywhere, so take the most met on a careful walk downhill."""
+        with self.lock:
+            if start.tobytes() not in self._curvatures:
+                largest = max(map(self._curvature_at, [*self.minima, *self._walk(start)]))
+                self._curvatures[start.tobytes()] = Curvature(float(f"{largest:.4g}") or 1.0)
+            return self._curvatures[start.tobytes()]
+
+    def optimum_curvature(self, start: Array) -> Curvature:
+        if self.optimum is None:
+            return self.curvature(start)
+        return Curvature.of(self.hessian(self.nearest_optimum(start)))
+
+    def _walk(self, start: Array) -> list[Array]:
+        path, rate = [start], 1 / (self._curvature_at(start) or 1.0)
+        height = self.gap(start[None])[0]
+        for _ in range(_SCOUTING_STEPS):
+            trial = path[-1] - rate * self.gradients(path[-1][None])[0]
+            if (lower := self.gap(trial[None])[0]) < height:
+                path, height, rate = [*path, trial], lower, rate * 1.5
+            else:
+                rate /= 4
+        return path
+
+    def _curvature_at(self, theta: Array) -> float:
+        """The Hessian's norm, by power iteration on differences of the gradient."""
+        direction = np.random.default_rng(0).standard_normal(self.size)
+        width, norm = 1e-5 * max(1.0, float(np.linalg.norm(theta))), 0.0
+        for _ in range(_POWER_STEPS):
+            offset = width * direction / np.linalg.norm(direction)
+            ahead, behind = self.gradients(np.array([theta + offset, theta - offset]))
+            direction = (ahead - behind) / (2 * width)
+            if not 0 < (norm := float(np.linalg.norm(direction))) < np.inf:
+                return 0.0
+        return norm
+
+
+class _LandscapeModel(Model):
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape, self.least = landscape, landscape.optimal_loss()
+
+    @always_compiled
+    def loss(self, theta: Array, rows: Indices) -> float:
+        return self.least + float(self.landscape.gap(theta))
+
+    @always_compiled
+    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
+        self.landscape.gradient(theta, out)
+
+
+class LandscapeProblem(FunctionProblem):
+    def __init__(self, landscape: Landscape) -> None:
+        start, least = np.array(landscape.start), landscape.optimal_loss()
+        super().__init__(start, landscape.minima(), least, landscape.local_minima())
+        self.landscape, self.quadratic = landscape, landscape.quadratic
+
+    def gap(self, thetas: Array) -> Array:
+        return np.asarray(self.landscape.gap(thetas.T))
+
+    def model(self, by_rows: bool) -> Model:
+        return _LandscapeModel(self.landscape)
+
+    def hessian(self, theta: Array) -> Array:
+        if not self.quadratic:
+            return super().hessian(theta)
+        return self.gradients(np.eye(self.size)) - self.gradients(np.zeros((1, self.size)))
+
+    def curvature(self, start: Array) -> Curvature:
+        return Curvature.of(self.hessian(start)) if self.quadratic else super().curvature(start)

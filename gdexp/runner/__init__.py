@@ -1,0 +1,1 @@
+"""Carrying runs out: jobs, the worker process and launchers."""

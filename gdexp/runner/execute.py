@@ -1,0 +1,173 @@
+"""Carrying out jobs, here or on a cluster: each becomes a folder of files. No store is opened."""
+
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gdexp.config.run import build
+from gdexp.data.prepare import Prepared, load
+from gdexp.engine.problem import Problem
+from gdexp.engine.threads import cores, one_blas_thread, thread_pool
+from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
+from gdexp.methods.base import Iterative
+from gdexp.reference.pose import pose
+from gdexp.runner.assess import assess
+from gdexp.runner.jobs import Job, data_identity, problem_identity
+from gdexp.settings import shown
+from gdexp.store.files import FORMAT, write_result
+from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
+from gdexp.verdict.solve import Curve, solve
+
+_THETAS_AS_METRICS = 16
+_BRIEF_SECONDS = 0.01
+
+
+class ProblemCache:
+    """Holds one dataset and one problem at a time. Jobs come sorted, so each is prepared once."""
+
+    def __init__(self) -> None:
+        self._data_identity = self._problem_identity = ""
+        self.data: Prepared | None = None
+        self.problem: Problem | None = None
+        self.generated_digest = ""
+
+    def set_up(self, job: Job) -> Problem:
+        config, path = job.config, data_path(job.config, job.root)
+        objective = build(config, "objective", job.root)
+        if problem_identity(job) != self._problem_identity:
+            self._problem_identity, self.problem = "", None
+        if data_identity(job) != self._data_identity:
+            self._data_identity, self.data, self.generated_digest = "", None, ""
+            self._stamp = path and file_stamp(path)
+            if "dataset" in config:
+                self.data = load(build(config, "dataset", job.root), path, objective)
+                if not path:
+                    self.generated_digest = digest(self.data.design.x.data, self.data.design.y.data)
+            self._stamp_after = path and file_stamp(path)
+            self._data_identity = data_identity(job)
+        if job.stamp and not job.stamp == self._stamp == self._stamp_after:
+            raise GdexpError(f"{path} changed while the sweep ran. Repeat the command.")
+        if self.problem is None:
+            self.problem = pose(objective, self.data.design if self.data else None)
+            self._problem_identity = problem_identity(job)
+        return self.problem
+
+    def warm_up(self, job: Job) -> None:
+        """Load and compile ahead, while the launching command is still opening the store."""
+        with suppress(Exception), one_blas_thread():  # The real attempt will report it.
+            if not plugin_targets(job.config):
+                problem, optimizer = self.set_up(job), build(job.config, "optimizer", job.root)
+                if isinstance(optimizer, Iterative):
+                    optimizer = replace(optimizer, max_iter=1)
+                solve(problem, optimizer, 0)
+
+    def carry_out(self, pending: Path, workers: int | None, jobs: Sequence[Job]) -> None:
+        with one_blas_thread():
+            for _, family in groupby(jobs, problem_identity):
+                self._carry_out_family(pending, workers, list(family))
+
+    def _carry_out_family(self, pending: Path, workers: int | None, jobs: list[Job]) -> None:
+        try:
+            problem = self.set_up(jobs[0])
+        except (Exception, SystemExit) as error:
+            for job in jobs:
+                write_result(pending / job.key, _failure(error))
+            return
+
+        def one(job: Job) -> None:
+            try:
+                result = self._result(problem, job)
+            except (Exception, SystemExit) as error:
+                result = _failure(error), None
+            write_result(pending / job.key, *result)
+
+        # Users' code may not be safe on threads, and would gain nothing from them.
+        plugins = any(plugin_targets(job.config) for job in jobs)
+        with thread_pool(1 if plugins else workers or cores()) as pool:
+            started = []
+            for job in jobs:
+                started.append(pool.submit(one, job))
+                # Brief runs are mostly Python, and two at once only fight over the interpreter.
+                wait(started[-1:], timeout=_BRIEF_SECONDS)
+            for future in started:
+                future.result()
+
+    def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Any]:
+        config, data = job.config, self.data
+        optimizer = build(config, "optimizer", job.root)
+        outcome, notices = assess(problem, data, optimizer, config["seed"], curvature=True)
+        theta, curve = outcome.theta.tolist(), outcome.curve
+        leading = {
+            f"theta_{j}": v for j, v in enumerate(theta[:_THETAS_AS_METRICS]) if np.isfinite(v)
+        }
+        tags = {"gdexp.status": outcome.status, "gdexp.reason": outcome.reason}
+        tags["gdexp.sampled"] = shown(outcome.sampled)
+        tags["gdexp.limit_is_sharp"] = shown(outcome.limit_is_sharp)
+        if notices:
+            tags["gdexp.notices"] = "\n".join(" ".join(notice.split("\n")) for notice in notices)
+        if self.generated_digest:
+            tags["gdexp.data_digest"] = self.generated_digest
+        kept = _thinned(curve, job.curve_points)
+        record = {
+            "tags": tags,
+            "metrics": outcome.metrics | leading,
+            "steps": curve["step"][kept].tolist(),
+            "curves": {
+                name: curve[name][kept].tolist() for name in ("loss", "gap") if name in curve
+            },
+            "dataset": data and _dataset_facts(job, data),
+        }
+        plain_names = {1: ["w"], 2: ["x", "y"]}.get(len(theta)) or [
+            f"w{j}" for j in range(len(theta))
+        ]
+        model = {
+            "format": FORMAT,
+            "names": data.recipe.names if data else plain_names,
+            "theta": theta,
+            "optimum": None if outcome.optimum is None else outcome.optimum.tolist(),
+            "status": outcome.status,
+            "recipe": data and asdict(data.recipe),
+            "notices": notices,
+        }
+        return record, (model, curve, config)
+
+
+def _dataset_facts(job: Job, data: Prepared) -> dict[str, Any]:
+    name, path = job.config["dataset"]["name"], job.config["dataset"].get("path")
+    profile = {"rows": data.design.count, "target": data.recipe.target}
+    return {"name": Path(path).name if path else name, "source": path or name, "profile": profile}
+
+
+def _thinned(curve: Curve, points: int) -> Any:
+    """The indices of about this many points, dense early, with the first and the last."""
+    steps = curve["step"]
+    if len(steps) <= points:
+        return np.arange(len(steps))
+    even = np.arange(points)
+    wanted = even + np.geomspace(1, steps[-1] - even[-1] + 1, points) - 1
+    return np.unique(np.searchsorted(steps, wanted.round()).clip(0, len(steps) - 1))
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    return {"failure": _cause(error), "skipped": isinstance(error, Unsuited)}
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, GdexpError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})."
+
+
+def carry_out_chunk(pending: Path, jobs: Sequence[Job]) -> None:
+    """One job of a launcher, which has taken the cores into account already."""
+    ProblemCache().carry_out(pending, 1, jobs)

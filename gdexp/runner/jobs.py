@@ -1,0 +1,74 @@
+"""Runs with the data and code that they will meet, ready to be sent to a worker."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gdexp.errors import GdexpError
+from gdexp.settings import Config
+from gdexp.store.provenance import (
+    code_digest,
+    data_path,
+    file_digest,
+    file_stamp,
+    plugin_targets,
+)
+from gdexp.verdict.ranking import grouped
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    root: Path  # where relative paths and plug-ins are found
+    curve_points: int
+    key: str = ""  # names the folder of its result
+    stamp: list[int] | None = None  # of its data file, when that was digested
+
+
+@dataclass(frozen=True)
+class Inputs:
+    code: str
+    data: str = ""  # A worker digests generated data itself.
+    stamp: list[int] | None = None
+    failure: str | None = None
+
+
+class Digests:
+    """Digests each file once for a command, and never trusts one from an earlier command."""
+
+    def __init__(self) -> None:
+        self._code, self._data = cache(code_digest), cache(_data)
+
+    def of(self, config: Config, root: Path) -> Inputs:
+        code, path = self._code(plugin_targets(config), root), data_path(config, root)
+        return Inputs(code, *self._data(path)) if path else Inputs(code)
+
+
+def _data(path: Path) -> tuple[str, list[int] | None, str | None]:
+    try:
+        stamp = file_stamp(path) if path.is_file() else None
+        return file_digest(path), stamp, None
+    except GdexpError as error:
+        return "", None, str(error)
+    except OSError as error:
+        return "", None, f"Cannot read {path}: {error.strerror}. Check dataset.path."
+
+
+def data_identity(job: Job) -> str:
+    """Equal for jobs that can share a design. The objective decides how the target is read."""
+    return json.dumps(
+        [job.config.get("dataset"), job.config["objective"]["_target_"], str(job.root)]
+    )
+
+
+def problem_identity(job: Job) -> str:
+    return data_identity(job) + json.dumps(job.config["objective"])
+
+
+def in_working_order(jobs: list[Job]) -> list[Job]:
+    """The jobs of each dataset together, and within them those of each problem."""
+    datasets = grouped(jobs, data_identity)
+    return [
+        job for same in datasets for family in grouped(same, problem_identity) for job in family
+    ]

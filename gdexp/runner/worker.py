@@ -1,0 +1,87 @@
+"""The process that computes. It reads two messages: a job to warm up on, then its orders.
+
+It ends when its input closes, so it cannot outlive the command that started it.
+"""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import time
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from queue import SimpleQueue
+from threading import Thread
+from typing import IO, Any
+
+from gdexp.errors import GdexpError
+from gdexp.runner.child import messages
+
+PROGRESS = "\x1e"  # starts a line that is a passing status, not a message
+UNRECOVERABLE = 3  # the exit status when trying again cannot help
+POOL_BROKE = 4  # and when a process died in a launcher's pool
+
+
+class _Relay(logging.Handler):
+    shown = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno > logging.DEBUG:
+            print(record.getMessage())
+        elif time.monotonic() - self.shown > 0.25:
+            self.shown = time.monotonic()
+            print(PROGRESS + record.getMessage())
+
+
+def _take_input() -> IO[bytes]:
+    """Move standard input aside. On Windows, SciPy cannot load while a thread waits on it."""
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
+
+
+def _listen(pipe: IO[bytes], inbox: "SimpleQueue[Any]") -> None:
+    try:
+        for message in messages(pipe):
+            inbox.put(message)
+    finally:
+        if sys.platform != "win32":
+            os.killpg(0, signal.SIGTERM)  # A launcher's local processes go too.
+        os._exit(1)
+
+
+def main() -> None:
+    gc.set_threshold(100_000, 1000)
+    sys.setswitchinterval(0.0005)  # Threads come back from compiled code often.
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    Thread(target=_listen, args=[_take_input(), inbox], daemon=True).start()
+    log = logging.getLogger("gdexp")
+    log.addHandler(_Relay())
+    log.setLevel(logging.DEBUG)
+    log.propagate = False
+
+    from gdexp.runner.execute import ProblemCache, carry_out_chunk
+
+    cache = ProblemCache()
+    if first := inbox.get():
+        cache.warm_up(first)
+    jobs, pending, workers, launcher = inbox.get()
+    try:
+        if launcher:
+            from gdexp.runner.launchers import launch
+
+            launch(launcher, pending.parent, jobs, partial(carry_out_chunk, pending), workers)
+        else:
+            cache.carry_out(pending, workers, jobs)
+    except BrokenExecutor:
+        sys.exit(POOL_BROKE)
+    except Exception as error:
+        cause = GdexpError.from_os(error) if isinstance(error, OSError) else error
+        lines = [line for line in str(cause).splitlines() if line.strip()] or [repr(error)]
+        print(" ".join(lines[:4]))
+        sys.exit(UNRECOVERABLE)
+
+
+if __name__ == "__main__":
+    main()

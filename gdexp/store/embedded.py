@@ -1,0 +1,167 @@
+"""The store as a SQLite file: creating it, keeping it in order, and adding runs in batches."""
+
+import atexit
+import glob
+import shutil
+import sqlite3
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from gdexp.errors import GdexpError, StoreError
+from gdexp.store import schema, tables
+from gdexp.store.location import Location, sqlite_uri
+from gdexp.store.new_run import NewRun
+
+_BUSY_SECONDS = 20  # as long as MLflow waits for another writer
+
+
+@contextmanager
+def opened(database: Path) -> Iterator[tables.Database]:
+    """A connection that commits at the end of the block, or else rolls back."""
+    with closing(sqlite3.connect(database, _BUSY_SECONDS)) as db, db:
+        yield db
+
+
+def prepare(location: Location, create: bool) -> Path:
+    """The file for MLflow to open: the store, or a private copy if it needs a forbidden change."""
+    database = location.database
+    assert database
+    if not _exists(database):
+        if not create:
+            raise GdexpError(
+                f"There is no store at {database}. Go to the folder where the runs were "
+                "launched, or add tracking.uri=URI."
+            )
+        with location.lock():
+            if not _exists(database):
+                (draft := database.with_name(f".{database.name}.new")).write_bytes(_empty_store())
+                draft.replace(database)  # A kill cannot leave half a store.
+    schema.close_connections(database)
+    try:
+        if _needs_migration(database, location):
+            with location.lock():
+                if _needs_migration(database, location):
+                    _migrate(database, _backup_path(database))
+        tidy(database, location)
+        return database
+    except (sqlite3.OperationalError, OSError) as error:
+        if create or "locked" in str(error):
+            raise
+    return _private_copy(database, location)
+
+
+def _exists(database: Path) -> bool:
+    return database.is_file() and database.stat().st_size > 0
+
+
+@cache
+def _empty_store() -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        schema.create(draft := Path(scratch, "mlflow.db"))
+        with opened(draft) as db:
+            tables.mark_as_made_by_gdexp(db)
+        return draft.read_bytes()
+
+
+def _made_by_gdexp(db: tables.Database, location: Location) -> bool:
+    """gdexp 0.1 left no mark, so its stores are known by their place and their experiments."""
+    own = tables.own_experiments(db)
+    return tables.DEFAULT_EXPERIMENT in own or (bool(own) and location.is_usual_place)
+
+
+def _needs_migration(database: Path, location: Location) -> bool:
+    with opened(database) as db:
+        ours = _made_by_gdexp(db, location)
+    return schema.is_outdated(sqlite_uri(database), location, may_migrate=ours)
+
+
+def _backup_path(database: Path) -> Path:
+    return database.with_name(f"{database.stem}.backup-{time.strftime('%Y%m%d-%H%M%S')}.db")
+
+
+def _migrate(database: Path, backup: Path) -> None:
+    """Migrations are not atomic, so a draft takes them and is copied back in one transaction."""
+    _copy(database, backup)
+    with tempfile.TemporaryDirectory() as scratch:
+        _copy(backup, draft := Path(scratch, "mlflow.db"))
+        schema.upgrade(draft)
+        _copy(draft, database)
+    print(f"Migrated {database} to the installed MLflow. Its backup is {backup}.", file=sys.stderr)
+
+
+def _copy(source: Path, target: Path) -> None:
+    with opened(source) as old, opened(target) as new:
+        old.backup(new)
+
+
+def _private_copy(database: Path, location: Location) -> Path:
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for ending in ("", "-wal", "-journal"):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{database}{ending}", folder / f"mlflow.db{ending}")
+    if _needs_migration(copy := folder / "mlflow.db", location):
+        schema.upgrade(copy)
+    tidy(copy, location)
+    return copy
+
+
+def tidy(database: Path, location: Location) -> None:
+    """Point gdexp's experiments at where the store now is. This needs no MLflow."""
+    here = location.artifacts_uri
+    with opened(database) as db:
+        if _made_by_gdexp(db, location):
+            _leave_write_ahead_mode(db)
+            if tables.DEFAULT_EXPERIMENT not in tables.own_experiments(db):
+                tables.mark_as_made_by_gdexp(db)
+        for experiment, there in tables.own_experiments(db).items():
+            # Where the database was copied without the files, they are still in the old place.
+            strays = tables.runs_elsewhere(db, experiment, here)
+            moved = [run_id for run_id in strays if location.artifacts_of(run_id).is_dir()]
+            if moved or there != here:
+                tables.point_at(db, here, experiment, moved)
+
+
+def _leave_write_ahead_mode(db: tables.Database) -> None:
+    """gdexp 0.1 could leave it on. While another program has the file open, it has to stay."""
+    if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+        db.execute("PRAGMA busy_timeout = 0")
+        with suppress(sqlite3.OperationalError):
+            db.execute("PRAGMA journal_mode = DELETE")
+        db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
+
+
+def add_runs(location: Location, experiment: int, runs: list[NewRun]) -> list[str]:
+    """Record all of these runs or none, and give their ids.
+
+    Their files go in first. Until the commit a note names them, so that the next writer can remove
+    those of a command that was killed.
+    """
+    assert location.database
+    by_id = {uuid.uuid4().hex: run for run in runs}
+    folder, stem = location.database.parent, f".{location.database.name}.adding-"
+    with opened(location.database) as db:
+        db.execute("BEGIN IMMEDIATE")
+        for note in folder.glob(f"{glob.escape(stem)}*"):
+            _remove_unrecorded(db, note, location)
+        (note := folder / f"{stem}{uuid.uuid4().hex}").write_text("\n".join(by_id))
+        for run_id, run in by_id.items():
+            run.copy_files(location.artifacts_of(run_id))
+        if not tables.insert_runs(db, experiment, by_id):
+            raise StoreError("The experiment was deleted in MLflow while the sweep ran.")
+    note.unlink(missing_ok=True)
+    return list(by_id)
+
+
+def _remove_unrecorded(db: tables.Database, note: Path, location: Location) -> None:
+    with suppress(FileNotFoundError):  # Its writer may have committed just now.
+        for run_id in note.read_text().split():
+            if len(run_id) == 32 and run_id.isalnum() and not tables.has_run(db, run_id):
+                shutil.rmtree(location.artifacts / run_id, ignore_errors=True)
+        note.unlink()

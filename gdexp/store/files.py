@@ -1,0 +1,101 @@
+"""The files of one run. Workers write them, and the launching command moves them to the store."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gdexp.errors import GdexpError
+from gdexp.settings import Config
+
+FORMAT = 1
+THETA, CURVE, CONFIG = "theta.json", "curve.csv", "config.yaml"
+DRAFT = ".draft-"  # starts the name of a folder that is being written or removed
+_RECORD, _ARTIFACTS = "record.json", "artifacts"
+
+
+def write_result(
+    folder: Path,
+    record: dict[str, Any],
+    artifacts: tuple[dict[str, Any], Mapping[str, Any], Config] | None = None,
+) -> None:
+    """Make `folder` appear whole or not at all. A failed run has a record and no artifacts."""
+    draft = Path(tempfile.mkdtemp(prefix=DRAFT, dir=folder.parent))
+    write_json(draft / _RECORD, record)
+    if artifacts:
+        theta, curve, config = artifacts
+        (inner := draft / _ARTIFACTS).mkdir()
+        write_json(inner / THETA, theta, indent=1)
+        (inner / CONFIG).write_text(
+            yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
+        )
+        _write_curve(inner / CURVE, curve)
+    try:
+        draft.rename(folder)
+    except OSError:  # A requeued cluster job has got there first.
+        shutil.rmtree(draft)
+        if not folder.is_dir():
+            raise
+
+
+def _write_curve(path: Path, curve: Mapping[str, Any]) -> None:
+    import pyarrow as pa
+    import pyarrow.csv
+
+    # From buffers, because `pa.array` would import pandas.
+    columns = [
+        pa.Array.from_buffers(pa.from_numpy_dtype(v.dtype), len(v), [None, pa.py_buffer(v.copy())])
+        for v in curve.values()
+    ]
+    with path.open("wb") as file:
+        pa.csv.write_csv(
+            pa.Table.from_arrays(columns, list(curve)),
+            file,
+            pa.csv.WriteOptions(quoting_header="none"),
+        )
+
+
+def read_result(folder: Path) -> tuple[dict[str, Any], Path]:
+    """A worker's record, and the folder of its artifacts."""
+    return read_json(folder / _RECORD), folder / _ARTIFACTS
+
+
+def remove_result(folder: Path) -> None:
+    """Renamed first, so that a kill cannot leave half a result under its key."""
+    shutil.rmtree(folder.rename(folder.with_name(DRAFT + folder.name)))
+
+
+def read_theta(artifacts: Path) -> dict[str, Any]:
+    stored = read_json(artifacts / THETA)
+    if stored["format"] > FORMAT:
+        raise GdexpError(f"This run has the newer format {stored['format']}. Upgrade gdexp.")
+    return stored
+
+
+def read_config(artifacts: Path) -> Config:
+    return dict(yaml.safe_load((artifacts / CONFIG).read_text("utf-8")))
+
+
+def read_curve(artifacts: Path) -> dict[str, Any]:
+    import numpy as np
+    import pyarrow.csv
+
+    with (artifacts / CURVE).open("rb") as file:
+        names = file.readline().decode().strip().split(",")
+        options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"))
+        table = pyarrow.csv.read_csv(
+            file, pyarrow.csv.ReadOptions(column_names=names), None, options
+        )
+    return {name: np.asarray(table[name]) for name in names}
+
+
+def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    path.write_text(json.dumps(content, ensure_ascii=False, indent=indent), "utf-8")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_text("utf-8")))

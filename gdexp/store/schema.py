@@ -1,0 +1,91 @@
+"""The version of a database's tables. Left to itself, MLflow migrates any that it opens."""
+
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from gdexp.errors import GdexpError
+from gdexp.store.location import Location, sqlite_uri
+
+
+def is_outdated(uri: str, location: Location, may_migrate: bool) -> bool:
+    """Whether the database needs a migration. If it must not have one, that is an error."""
+    found = _revision(uri, location)
+    known = _revisions()
+    if found is None or found == known[0]:
+        return False
+    installed = f"the installed MLflow {version('mlflow')}"
+    if found not in known:
+        raise GdexpError(
+            f"The store at {location} is newer than {installed}. Run pip install --upgrade mlflow."
+        )
+    if not may_migrate:
+        raise GdexpError(
+            f"The store at {location} is older than {installed}, and older versions cannot open "
+            "it after a migration. If nobody needs them, back it up and run mlflow db upgrade "
+            "with its URI. Otherwise, name a server in front of it in tracking.uri."
+        )
+    return True
+
+
+def _revision(uri: str, location: Location) -> str | None:
+    """None for a database that MLflow has yet to fill."""
+    import sqlalchemy
+    from alembic.migration import MigrationContext
+
+    with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+        names = set(sqlalchemy.inspect(connection).get_table_names())
+        revision = MigrationContext.configure(connection).get_current_revision()
+    if revision and {"experiments", "runs"} <= names:
+        return revision
+    # A database server may hold other tables beside MLflow's. A file with others is no store.
+    if names if location.database else revision or "experiments" in names:
+        raise GdexpError(f"{location} holds tables, but no MLflow store. Check tracking.uri.")
+    return None
+
+
+@cache
+def _revisions() -> list[str]:
+    """Those that the installed MLflow knows, the latest first."""
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory(str(files("mlflow.store") / "db_migrations"))
+    return [script.revision for script in scripts.walk_revisions()]
+
+
+def create(database: Path) -> None:
+    from mlflow import MlflowClient
+
+    _engines()
+    MlflowClient(sqlite_uri(database))
+    close_connections(database)
+
+
+def upgrade(database: Path) -> None:
+    """What `mlflow db upgrade` does."""
+    from mlflow.db import commands
+
+    _engines()
+    commands.main(["upgrade", sqlite_uri(database)], standalone_mode=False)
+    close_connections(database)
+
+
+@cache
+def _engines() -> set[Any]:
+    """The SQLAlchemy engines that have connected since this was first called."""
+    import sqlalchemy
+
+    seen: set[Any] = set()
+    sqlalchemy.event.listen(sqlalchemy.Engine, "engine_connect", lambda used: seen.add(used.engine))
+    return seen
+
+
+def close_connections(database: Path) -> None:
+    """MLflow keeps its connections for good, even to a file that has been deleted or replaced."""
+    for engine in list(_engines()):
+        path = engine.url.database or ""
+        if database.as_posix() in (path, unquote(path)):
+            engine.dispose()

@@ -1,0 +1,47 @@
+"""MLflow's own web app, served from this process: one worker, and nothing to outlive it."""
+
+import os
+import socket
+import warnings
+from typing import Any
+
+from gdexp.store.store import Store
+
+# On a first visit the UI opens an assistant's panel over the table's columns.
+_SKIP_ASSISTANT = (
+    b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"]=true</script>'
+)
+
+
+def serve(store: Store, listener: socket.socket) -> None:
+    """Serve the store's UI until Ctrl-C."""
+    import uvicorn
+    from flask import request
+    from mlflow import server
+    from mlflow.server import constants
+
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = store.client.tracking_uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.location.artifacts_uri
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+
+    @server.app.after_request
+    def open_on_the_table(response: Any) -> Any:
+        if request.path == "/" and response.status_code == 200:
+            response.direct_passthrough = False
+            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _SKIP_ASSISTANT))
+        return response
+
+    with warnings.catch_warnings(action="ignore"):
+        from mlflow.server.fastapi_app import app
+
+    async def tracking_only(scope: Any, receive: Any, send: Any) -> None:
+        # The assistant would look for language-model servers, which the user never named.
+        if "/assistant" in scope["path"]:
+            scope = scope | {"path": "/no-assistant"}
+        await app(scope, receive, send)
+
+    # Without start-up hooks, MLflow does not contact Docker.
+    config = uvicorn.Config(
+        tracking_only, lifespan="off", log_level="critical", timeout_graceful_shutdown=1
+    )
+    uvicorn.Server(config).run([listener])

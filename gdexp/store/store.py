@@ -1,0 +1,223 @@
+"""Writing runs to MLflow and finding them again."""
+
+import math
+import shutil
+import tempfile
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gdexp.errors import GdexpError
+from gdexp.store import embedded, tables
+from gdexp.store.connection import connect, explaining, in_background
+from gdexp.store.files import THETA
+from gdexp.store.location import Location
+from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
+from gdexp.verdict.record import Stored
+
+_PAGE = 5000  # runs in one answer; stock SQLite takes at most 32,766 values in a query
+_ABANDONED_AFTER_MS = 3_600_000  # Recording a run takes a fraction of a second.
+
+
+class Store:
+    def __init__(self, location: Location, create: bool = False) -> None:
+        self.location = location
+        self.client = connect(location, create)
+
+    @cached_property
+    def _downloads(self) -> Path:
+        folder = tempfile.mkdtemp()
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+    def use_experiment(self, name: str, create: bool = False) -> None:
+        from mlflow.exceptions import MlflowException
+
+        with explaining(self.location):
+            found = self.client.get_experiment_by_name(name)
+            if found is None and create:
+                own = not self.location.is_server
+                try:
+                    where = self.location.artifacts_uri if own else None
+                    tags = {tables.BESIDE_STORE: str(own).lower()}
+                    self.client.create_experiment(name, where, tags)
+                except MlflowException as error:  # Another command may have got there first.
+                    if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                        raise
+                found = self.client.get_experiment_by_name(name)
+        if found is None:
+            raise GdexpError(f"{self.location} has no experiment {name}. Check tracking.uri.")
+        if found.lifecycle_stage != "active":
+            raise GdexpError(
+                f"The experiment {name} was deleted in MLflow. Choose another tracking.experiment, "
+                f"or restore it: mlflow experiments restore -x {found.experiment_id}, with "
+                "MLFLOW_TRACKING_URI set to this store."
+            )
+        self.experiment_id = str(found.experiment_id)
+        # Colleagues who share a database share the folder that the experiment names.
+        here = self.location.artifacts_uri, self.location.artifacts.as_uri()
+        own = found.tags.get(tables.BESIDE_STORE) == "true"
+        self._writes_files = own and found.artifact_location in here
+
+    @cached_property
+    def takes_batches(self) -> bool:
+        if not (self.location.database and self._writes_files):
+            return False
+        with explaining(self.location), embedded.opened(self.location.database) as db:
+            return tables.are_as_tested(db)
+
+    def record(self, runs: list[NewRun]) -> Iterator[Stored]:
+        """Write runs, and give each once it is whole in the store."""
+        run_ids: Iterable[str] = map(self._through_client, runs)
+        if runs and self.takes_batches:
+            with explaining(self.location):
+                run_ids = embedded.add_runs(self.location, int(self.experiment_id), runs)
+        for run_id, run in zip(run_ids, runs, strict=True):
+            yield Stored(run_id, run.metrics, run.tags)
+
+    def _through_client(self, run: NewRun) -> str:
+        """The run counts only once it is marked finished, which comes last."""
+        from mlflow.entities import Metric, Param
+
+        now = int(time.time() * 1000)
+        params = [Param(key, value) for key, value in run.params.items()]
+        metrics = [
+            Metric(key, value, now, step)
+            for key, points in run.series.items()
+            for step, value in points
+        ]
+        with explaining(self.location):
+            name = run.tags["mlflow.runName"]
+            run_id = self.client.create_run(self.experiment_id, now, run.tags, name).info.run_id
+            try:
+                self.client.log_batch(run_id, metrics, params, synchronous=True)
+                if run.dataset:
+                    self._log_dataset(run_id, run.dataset)
+                if self._writes_files:
+                    run.copy_files(self.location.artifacts_of(run_id))
+                else:
+                    self.client.log_artifacts(run_id, str(run.artifacts))
+                self.client.set_terminated(run_id)
+            except BaseException:
+                with suppress(Exception):
+                    in_background(lambda: self._discard(run_id)).result(0.5)
+                raise
+        return str(run_id)
+
+    def _log_dataset(self, run_id: str, dataset: DatasetInput) -> None:
+        from mlflow import entities
+        from mlflow.exceptions import MlflowException
+
+        tags = [entities.InputTag(*INPUT_TAG)]
+        inputs = [entities.DatasetInput(entities.Dataset(**dataset._asdict()), tags)]
+        try:
+            self.client.log_inputs(run_id, inputs)
+        except MlflowException:  # Two commands have added the same new dataset at once.
+            self.client.log_inputs(run_id, inputs)
+
+    def _discard(self, run_id: str) -> None:
+        self.client.set_terminated(run_id, "KILLED")
+        self.client.delete_run(run_id)
+        shutil.rmtree(self.location.artifacts_of(run_id).parent, ignore_errors=True)
+
+    def discard_abandoned(self, has_ended: Callable[[str], bool]) -> None:
+        """Remove the runs that a killed command left half written."""
+        with explaining(self.location):
+            for run in list(self._search("attributes.status = 'RUNNING'")):
+                sweep = run.data.tags.get("gdexp.sweep")
+                old = time.time() * 1000 - run.info.start_time > _ABANDONED_AFTER_MS
+                if sweep and (old or has_ended(sweep)):
+                    with suppress(Exception):  # Another command may be doing the same.
+                        if self.client.get_run(run.info.run_id).info.status == "RUNNING":
+                            self._discard(run.info.run_id)
+
+    def finished(self, keys: Iterable[str]) -> dict[str, Stored]:
+        """The latest whole run for each key that has one."""
+        families: dict[str, set[str]] = defaultdict(set)
+        for key in keys:
+            families[key.split("-")[0]].add(key)
+        found = {}
+        done = "attributes.status = 'FINISHED' and tags.`gdexp.key`"
+        with explaining(self.location):
+            for prefix, wanted in families.items():
+                # MLflow cannot match a list of tags. Fetch the problem's runs together, unless
+                # it has so many others that asking for each key is quicker.
+                most = 4 * len(wanted) + 10
+                runs = list(self._search(f"{done} LIKE '{prefix}-%'", most))
+                if len(runs) >= most:
+                    for key in wanted - {run.data.tags["gdexp.key"] for run in runs}:
+                        runs += self._search(f"{done} = '{key}'", 1)
+                for run in reversed(runs):
+                    key = run.data.tags["gdexp.key"]
+                    lost = (
+                        self._writes_files
+                        and not (self.location.artifacts_of(run.info.run_id) / THETA).is_file()
+                    )
+                    if key in families[prefix] and not lost:
+                        found[key] = _stored(run)
+        return found
+
+    def by_ids(self, run_ids: list[str]) -> dict[str, Stored]:
+        """Those of these runs that are still in the experiment."""
+        batches = (run_ids[start : start + 500] for start in range(0, len(run_ids), 500))
+        filters = (f"attributes.run_id IN ({', '.join(map(repr, batch))})" for batch in batches)
+        with explaining(self.location):
+            return {run.info.run_id: _stored(run) for f in filters for run in self._search(f)}
+
+    def by_prefix(self, prefix: str) -> Stored:
+        """The one finished run whose id starts so, in any experiment."""
+        with explaining(self.location):
+            experiments = [
+                e.experiment_id for e in self.client.search_experiments(max_results=50_000)
+            ]
+            wanted = f"attributes.run_id LIKE '{prefix}%' and tags.`gdexp.format` != ''"
+            wanted += " and attributes.status = 'FINISHED'"
+            runs = self.client.search_runs(experiments, wanted, max_results=5)
+        if len(runs) > 1:
+            ids = ", ".join(run.info.run_id[: len(prefix) + 6] for run in runs)
+            raise GdexpError(f"Several run ids start with {prefix}: {ids}. Type more of it.")
+        if not runs:
+            raise GdexpError(f"No run id starts with {prefix} in {self.location}. See results.csv.")
+        return _stored(runs[0])
+
+    def artifacts(self, run_id: str) -> Path:
+        """A folder with the run's files, which lasts as long as this object."""
+        if ((folder := self.location.artifacts_of(run_id)) / THETA).is_file():
+            return folder
+        if ((folder := self._downloads / run_id) / THETA).is_file():
+            return folder
+        folder.mkdir(exist_ok=True)
+        with explaining(self.location):
+            if self.client.list_artifacts(run_id):
+                self.client.download_artifacts(run_id, "", str(folder))
+        if not (folder / THETA).is_file():
+            raise GdexpError(f"The files of run {run_id} are gone from the store. Run it again.")
+        return folder
+
+    def tag_runs(self, run_ids: Iterable[str], key: str) -> None:
+        with explaining(self.location):
+            for run_id in run_ids:
+                self.client.set_tag(run_id, key, "true")
+
+    def tag_experiment(self, key: str, value: str) -> None:
+        with explaining(self.location):
+            self.client.set_experiment_tag(self.experiment_id, key, value)
+
+    def _search(self, condition: str, most: float = math.inf) -> Iterator[Any]:
+        """The experiment's runs, the latest first, until there have been at least `most`."""
+        token = None
+        while most > 0:
+            page = self.client.search_runs(
+                [self.experiment_id], condition, max_results=int(min(most, _PAGE)), page_token=token
+            )
+            yield from page
+            most = most - len(page) if (token := page.token) else 0
+
+
+def _stored(run: Any) -> Stored:
+    return Stored(run.info.run_id, dict(run.data.metrics), dict(run.data.tags))

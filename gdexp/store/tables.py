@@ -1,0 +1,124 @@
+"""All that gdexp knows of MLflow's tables. It uses them only in a SQLite file.
+
+The client spends some 20 ms of Python on a run, and cannot change a path. A test writes the same
+runs through both and compares the rows.
+"""
+
+import sqlite3
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
+
+Database = sqlite3.Connection
+
+# Marks an experiment whose files lie beside the database. On MLflow's default experiment, it
+# also says that gdexp made the database.
+BESIDE_STORE = "gdexp.artifacts_beside_store"
+DEFAULT_EXPERIMENT = 0
+
+_METRIC = "key value timestamp step is_nan run_uuid"
+_COLUMNS = {
+    "runs": "run_uuid name user_id start_time end_time artifact_uri experiment_id status "
+    "lifecycle_stage source_type source_name entry_point_name source_version deleted_time",
+    "params": "key value run_uuid",
+    "tags": "key value run_uuid",
+    "metrics": _METRIC,
+    "latest_metrics": _METRIC,
+    "datasets": "dataset_uuid experiment_id name digest dataset_source_type dataset_source "
+    "dataset_profile dataset_schema",
+    "inputs": "input_uuid source_type source_id destination_type destination_id step",
+    "input_tags": "input_uuid name value",
+}
+_FINISHED = "FINISHED", "active", "UNKNOWN", "", "", "", None
+
+
+def are_as_tested(db: Database) -> bool:
+    return all(_columns(db, table) == set(names.split()) for table, names in _COLUMNS.items())
+
+
+def _columns(db: Database, table: str) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
+
+
+def _insert(db: Database, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    names = _COLUMNS[table].split()
+    places = ", ".join("?" * len(names))
+    db.executemany(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({places})", rows)
+
+
+def insert_runs(db: Database, experiment: int, runs: dict[str, NewRun]) -> bool:
+    """Add finished runs under these ids, unless the experiment has been deleted."""
+    active = "experiment_id = ? AND lifecycle_stage = 'active'"
+    query = f"SELECT artifact_location FROM experiments WHERE {active}"
+    if not (found := db.execute(query, [experiment]).fetchone()):
+        return False
+    now = int(time.time() * 1000)
+    rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
+    for run_id, run in runs.items():
+        name, user = run.tags["mlflow.runName"], run.tags["mlflow.user"]
+        files = f"{found[0]}/{run_id}/artifacts"
+        rows["runs"].append((run_id, name, user, now, now, files, experiment, *_FINISHED))
+        rows["params"] += [(key, value, run_id) for key, value in run.params.items()]
+        rows["tags"] += [(key, value, run_id) for key, value in run.tags.items()]
+        for key, points in run.series.items():
+            series = [(key, value, now, step, 0, run_id) for step, value in points]
+            rows["metrics"] += series
+            rows["latest_metrics"] += series[-1:]
+        if run.dataset:
+            link, dataset = uuid.uuid4().hex, _dataset_id(db, experiment, run.dataset)
+            rows["inputs"].append((link, "DATASET", dataset, "RUN", run_id, 0))
+            rows["input_tags"].append((link, *INPUT_TAG))
+    for table, values in rows.items():
+        _insert(db, table, values)
+    return True
+
+
+def _dataset_id(db: Database, experiment: int, dataset: DatasetInput) -> str:
+    query = "SELECT dataset_uuid FROM datasets WHERE experiment_id = ? AND name = ? AND digest = ?"
+    if found := db.execute(query, [experiment, dataset.name, dataset.digest]).fetchone():
+        return str(found[0])
+    _insert(db, "datasets", [(new := uuid.uuid4().hex, experiment, *dataset, None)])
+    return new
+
+
+def has_run(db: Database, run_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM runs WHERE run_uuid = ?", [run_id]).fetchone())
+
+
+def own_experiments(db: Database) -> dict[int, str]:
+    """The artifact location of each experiment that keeps its files beside the database."""
+    if not _columns(db, "experiment_tags"):
+        return {}
+    query = "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags "
+    query += "USING (experiment_id) WHERE key = ? AND value = 'true'"
+    return dict(db.execute(query, [BESIDE_STORE]))
+
+
+def mark_as_made_by_gdexp(db: Database) -> None:
+    insert = "INSERT OR REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)"
+    db.execute(insert, [BESIDE_STORE, "true", DEFAULT_EXPERIMENT])
+
+
+def runs_elsewhere(db: Database, experiment: int, location: str) -> list[str]:
+    """The runs whose files are said to lie outside this artifact location."""
+    query = "SELECT run_uuid FROM runs WHERE experiment_id = ? "
+    query += "AND artifact_uri != ? || '/' || run_uuid || '/artifacts'"
+    return [run_id for (run_id,) in db.execute(query, [experiment, location])]
+
+
+def point_at(db: Database, location: str, experiment: int, run_ids: list[str]) -> None:
+    update = "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?"
+    db.execute(update, [location, experiment])
+    update = "UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?"
+    db.executemany(update, ((f"{location}/{run_id}/artifacts", run_id) for run_id in run_ids))
+
+
+def data_files(db: Database) -> list[tuple[str, str]]:
+    """The launch directory and the `dataset.path` of every run on a file."""
+    query = "SELECT DISTINCT tags.value, params.value FROM params JOIN tags USING (run_uuid) "
+    query += "WHERE params.key = 'dataset.path' AND tags.key = 'gdexp.directory'"
+    return db.execute(query).fetchall()

@@ -1,0 +1,220 @@
+"""Reading one column as numbers or as labels."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gdexp.engine.arrays import Array, Mask
+from gdexp.errors import GdexpError
+from gdexp.tables import cells
+from gdexp.tables.table import Table, Text, cell_text, is_numbers, number_text
+
+Missing = Sequence[str | float]
+Kind = Literal["numbers", "dates", "text", "empty"]
+_SAMPLE = 1000
+
+
+class Labels(NamedTuple):
+    levels: list[str]  # sorted
+    codes: Array  # each row's index into `levels`, or NaN
+
+    def among(self, levels: list[str]) -> Array:
+        """Each row's index into other levels, or NaN. The exact spelling wins over a near one."""
+        index = {
+            normalized_label(level): float(i)
+            for i, level in enumerate(levels)
+            if not is_code(level)
+        }
+        exact = {level: float(i) for i, level in enumerate(levels)}
+        found = [
+            exact[v] if v in exact else index.get(normalized_label(v), np.nan) for v in self.levels
+        ]
+        return _recode(self.codes, found)
+
+    def present(self, rows: Mask) -> list[str]:
+        return [self.levels[int(code)] for code in np.unique(self.codes[rows])]
+
+
+def normalized_label(level: str) -> str:
+    """A level without the differences that typing makes: case, width, spacing, a full stop."""
+    plain = re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", level))
+    return " ".join(plain.casefold().split()).rstrip(".。")
+
+
+def is_code(level: str) -> bool:
+    """In one or two letters, as in the genotypes Aa and aa, case may carry meaning."""
+    return level.isascii() and level.isalpha() and len(level) <= 2 and level.lower() != "no"
+
+
+def merge_spellings(table: Table, j: int, labels: Labels) -> Labels:
+    """Give levels that differ only in how they were typed their most common spelling."""
+    counts = np.bincount(
+        labels.codes[~np.isnan(labels.codes)].astype(int), minlength=len(labels.levels)
+    )
+    kept: dict[str, str] = {}
+    for index in np.argsort(-counts, kind="stable"):
+        level = labels.levels[index]
+        if (usual := kept.setdefault(normalized_label(level), level)) == level:
+            continue
+        if is_code(level) and is_code(usual):
+            remedy = "Spell them alike, or keep them apart with dataset.categorical."
+            _refuse(table, j, labels.codes == index, f"may or may not mean {usual!r}", remedy)
+        table.notices.append(f"Read {level!r} in {table.names[j]} as {usual!r}.")
+    levels = [level for level in labels.levels if kept[normalized_label(level)] == level]
+    return Labels(
+        levels,
+        _recode(labels.codes, [levels.index(kept[normalized_label(v)]) for v in labels.levels]),
+    )
+
+
+def _recode(codes: Array, values: Sequence[float]) -> Array:
+    return np.take(np.append(values, np.nan), np.nan_to_num(codes, nan=len(values)).astype(int))
+
+
+def _text(table: Table, j: int, missing: Missing) -> Text:
+    """The column with null for each missing cell."""
+    words = [*cells.MISSING, *(value for value in missing if isinstance(value, str))]
+    return pc.if_else(pc.is_in(table.columns[j], pa.array(words)), None, table.columns[j])
+
+
+def kind_of(table: Table, j: int, missing: Missing) -> Kind:
+    """A fair share of numbers makes a column numeric, so that a stray word is an error."""
+    if is_numbers(table.columns[j]):
+        return "numbers"
+    filled = _text(table, j, missing).drop_null()
+    if not len(filled):
+        return "empty"
+    spread = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int)
+    sample = filled.take(spread).to_pylist()
+    sample = [cell for cell in sample if cell.strip("-–—/.")] or sample  # Dashes say nothing.
+    units = Counter(m[1] for cell in sample if (m := re.fullmatch(r"[\d.,]+ (\D+)", cell)))
+    if 2 * max(units.values(), default=0) > len(sample):
+        return "numbers"
+    numbers = sum(map(cells.is_number, sample)) / len(sample)
+    if numbers >= 0.2 or numbers + sum(map(cells.is_quantity, sample)) / len(sample) >= 0.5:
+        return "numbers"
+    return "dates" if 2 * sum(map(cells.is_date, sample)) >= len(sample) else "text"
+
+
+def as_numbers(table: Table, j: int, missing: Missing) -> Array:
+    """The column's values, with NaN where one is missing."""
+    values = table.columns[j]
+    if not is_numbers(values):
+        values = _parse(table, j, _text(table, j, missing))
+    if (infinite := np.isinf(values)).any():
+        _refuse(table, j, infinite, "is not a finite number")
+    written = (str(v).replace(",", ".") if table.decimal == "comma" else str(v) for v in missing)
+    codes = [float(code) for code in written if _is_plain(code)]
+    return np.asarray(np.where(np.isin(values, codes), np.nan, values) if codes else values)
+
+
+def as_labels(table: Table, j: int, missing: Missing) -> Labels:
+    """The column's levels. Numbers are spelled one way, so 1 and 1.0 are one level."""
+    column = table.columns[j]
+    encoded = (
+        pa.array(column, from_pandas=True) if is_numbers(column) else _text(table, j, missing)
+    ).dictionary_encode()
+    spellings = [spelling(value) for value in encoded.dictionary.to_pylist()]
+    levels = list(set(spellings) - {spelling(value) for value in missing})
+    levels.sort(key=lambda level: (0, float(level), "") if _is_plain(level) else (1, 0, level))
+    codes = np.asarray(encoded.indices.cast(pa.float64()))
+    index = {level: float(i) for i, level in enumerate(levels)}
+    return Labels(levels, _recode(codes, [index.get(level, np.nan) for level in spellings]))
+
+
+def _is_plain(cell: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", cell))
+
+
+def spelling(value: str | float) -> str:
+    if not isinstance(value, str) or (_is_plain(value) and abs(float(value)) < 2**53):
+        return number_text(float(value) + 0.0)
+    # Excel, pandas and Parquet each write truth values their own way.
+    return value.lower() if value.lower() in ("true", "false") else value
+
+
+def _parse(table: Table, j: int, text: Text) -> Array:
+    if table.decimal == "point" or (table.decimal is None and not table.doubts_points):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(text.cast(pa.float64()))
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
+    point, comma = (_matches(text, f"^{cells.decorated(p)}$") for p in (cells.POINT, cells.COMMA))
+    decimal = _decimal(table, j, text, point, comma)
+    filled = np.asarray(text.is_valid())
+    if (stray := filled & ~(comma if decimal == "comma" else point)).any():
+        _refuse(table, j, stray, "is not a number")
+    ignored = [
+        _symbol(table, j, text, filled),
+        " ",
+        "'",
+        "’",
+        ")",
+        "." if decimal == "comma" else ",",
+    ]
+    for old, new in (*((sign, "") for sign in ignored if sign), ("−", "-"), ("(", "-"), (",", ".")):
+        text = pc.replace_substring(text, old, new)
+    return np.asarray(text.cast(pa.float64()))
+
+
+def _matches(text: Text, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def _decimal(table: Table, j: int, text: Text, point: Mask, comma: Mask) -> str:
+    """The decimal mark: the user's word, then the column's evidence, then the file's."""
+    if not table.decimal_given and (point != comma).any():
+        return "comma" if comma.sum() > point.sum() else "point"
+    dotted, grouped = point & _matches(text, r"\."), point & _matches(text, ",")
+    doubtful = dotted * table.doubts_points | grouped * table.doubts_commas
+    if doubtful.any() and not table.decimal:
+        problem = "may have a decimal mark or a thousands separator"
+        _refuse(table, j, doubtful, problem, "Set dataset.decimal=point or dataset.decimal=comma.")
+    decimal = table.decimal or "point"
+    if not table.decimal_given and (grouped.any() or (dotted.any() and decimal == "comma")):
+        example = text[int((grouped | dotted).argmax())].as_py()
+        table.notices.append(
+            f"Read {table.names[j]} with a decimal {decimal}, though {example} allows either; "
+            "dataset.decimal changes that."
+        )
+    return decimal
+
+
+def _symbol(table: Table, j: int, text: Text, filled: Mask) -> str:
+    """The currency or percent sign to drop. Every cell must have it, and no other."""
+    signed = _matches(text, cells.SYMBOL)
+    if not signed.any():
+        return ""
+    symbol = re.findall(cells.SYMBOL, text[int(signed.argmax())].as_py())[0]
+    others = _matches(pc.replace_substring(text, symbol, ""), f"{cells.SYMBOL}|[A-DF-Z]")
+    same = np.asarray(pc.match_substring(text, symbol).fill_null(False)) & ~others
+    if (same != filled).any():
+        odd = filled & ~same if 2 * same.sum() > filled.sum() else signed
+        _refuse(table, j, odd, "differs from the rest in its unit", "Use one unit in the column.")
+    if symbol == "%":
+        table.percents.add(j)
+    table.notices.append(f"Read {table.names[j]} without its {symbol} sign.")
+    return str(symbol)
+
+
+def _refuse(table: Table, j: int, rows: Mask, problem: str, remedy: str = "") -> NoReturn:
+    index = int(rows.argmax())
+    if not remedy:
+        remedy = f"Mend the cell{table.remedies}."
+        if (
+            index == 0
+            and table.headings
+            and all(re.search(r"[^\W\d]", c) for c in table.row(0) if c)
+        ):
+            remedy += f" If this row is the header, set dataset.header={table.rows[0]}."
+    raise GdexpError(
+        f"{table.source}, column {table.names[j]}, row {table.rows[index]}: "
+        f"{cell_text(table.columns[j], index)[:60]!r} {problem}. {remedy}"
+    )

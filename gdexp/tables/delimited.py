@@ -1,0 +1,231 @@
+"""Text tables: comma, semicolon, tab, bar or aligned spaces, plain or gzipped."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gdexp.errors import GdexpError
+from gdexp.tables.cells import MISSING, decimal_votes, is_comment, is_note, is_number
+from gdexp.tables.layout import Layout, Row, find_layout
+from gdexp.tables.reading import Reading, as_list
+from gdexp.tables.table import Table, from_arrow
+from gdexp.text import count
+
+Opener = Callable[[], Any]  # gives the file's bytes as a new Arrow stream
+
+_ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+_NUMBERS = re.compile(rb"(?<![\x80-\xff])[-\d.,;\s]{4,}")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 100_000
+_WORD = re.compile(r'"[^"]*"|\S+')
+_PLAIN = {
+    "point": re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII),
+    "comma": re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", re.ASCII),
+}
+
+
+def read_delimited(opener: Opener, reading: Reading, verbatim: bool) -> Table:
+    encoding = reading.encoding
+    if encoding == "auto":
+        with opener() as stream:
+            words = _NUMBERS.sub(b" ", stream.read(2**18))  # Numbers would drown the evidence.
+        found = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
+        encoding = found if found and found != "ascii" else "utf-8"
+    try:
+        table = _parse(opener, encoding, reading, verbatim)
+    except (UnicodeError, LookupError) as error:
+        raise GdexpError(
+            f"{reading.path} is not {encoding} text ({error}). Name its encoding, as in "
+            "dataset.encoding=gbk, or save it as UTF-8 CSV, xlsx or Parquet."
+        ) from error
+    if reading.encoding == "auto" and not encoding.lower().startswith("utf"):
+        table.notices.insert(0, f"Read the text as {encoding}; dataset.encoding changes that.")
+    return table
+
+
+def _lines(opener: Opener, encoding: str) -> Iterator[str]:
+    with io.TextIOWrapper(opener(), encoding) as text:
+        yield text.readline().removeprefix("\ufeff")
+        yield from text
+
+
+def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> Table:
+    sample, size = [], 0
+    for line in islice(_lines(opener, encoding), _SAMPLE_LINES):
+        sample.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 5:
+            break
+    delimiter = _delimiter(sample)
+    # New rows for a fit of one feature may be a heading over numbers such as 1,5.
+    if verbatim and "," not in sample[0] and all(is_number(line.strip()) for line in sample[1:]):
+        delimiter = ";" if delimiter == "," and "," in "".join(sample) else delimiter
+    if delimiter == " ":
+        aligned = "\n".join(map(_tabbed, _lines(opener, encoding))).encode()
+        opener, encoding = lambda: pa.BufferReader(aligned), "utf8"
+    rows, ends = _split(sample, delimiter)
+    missing = {str(value) for value in as_list(reading.na_values)}
+    layout = find_layout(rows, reading.header, missing, reading.path)
+    body = [row for row in rows[layout.first :] if len(row) == layout.width]
+
+    votes = decimal_votes(cell for row in body for cell in row)
+    decimal = next(iter(votes)) if len(votes) == 1 else None
+    decimal = decimal if reading.decimal == "auto" else reading.decimal
+    # Without evidence, 1.234 may be a thousand among semicolons or beside decimal commas.
+    style = decimal or (None if delimiter == ";" or votes else "point")
+    reader = _Reader(reading.path, opener, encoding, delimiter, layout, ends, max(map(len, sample)))
+    try:
+        columns, numbers = reader.typed(body, None if verbatim else style)
+    except pa.ArrowInvalid:
+        columns, numbers = reader.as_text()
+    return Table(
+        reading.path,
+        layout.headings,
+        columns,
+        numbers,
+        doubts_points=delimiter == ";",
+        doubts_commas=delimiter != ",",
+        decimal=decimal,
+        titled=bool(layout.skipped),
+        notices=layout.notices + reader.notices,
+    )
+
+
+def _tabbed(line: str) -> str:
+    return "\t".join(_WORD.findall(line) if '"' in line else line.split())
+
+
+def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
+    """Rows of trimmed cells, and the line on which each ends."""
+    if delimiter == " ":
+        lines, delimiter = map(_tabbed, lines), "\t"
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    pairs = [([cell.strip() for cell in row] or [""], reader.line_num) for row in reader]
+    return [row for row, _ in pairs], [end for _, end in pairs]
+
+
+def _delimiter(sample: list[str]) -> str:
+    """The first delimiter that cuts numbers out of most lines, and leaves none stuck together.
+
+    General sniffers go by regularity, which titles and decimal commas defeat.
+    """
+    lines = [line for line in sample if re.search(r"\d", line) and not line.startswith("#")][-50:]
+
+    def cuts_numbers(line: str, delimiter: str) -> bool:
+        pieces = _split([line[:2000]], delimiter)[0][0]
+        others = [re.split(r"[\s;]+", piece) for piece in pieces if not is_number(piece)]
+        stuck = any(len(words) > 1 and all(map(is_number, words)) for words in others)
+        stuck = stuck or any(piece.startswith(",") for piece in pieces)  # A tab pads, as in 1⇥,2.
+        return len(pieces) > max(1, len(others)) and not stuck
+
+    for delimiter in "\t;,| ":
+        if 2 * sum(cuts_numbers(line, delimiter) for line in lines) >= len(lines) > 0:
+            return delimiter
+    filled = [line for line in sample if line.strip()]
+    return next((d for d in "\t;,|" if 2 * sum(d in line for line in filled) > len(filled)), ",")
+
+
+class _Reader:
+    """Reads the body with Arrow: at full speed if it is like the sample, else as text."""
+
+    def __init__(
+        self,
+        source: str,
+        opener: Opener,
+        encoding: str,
+        delimiter: str,
+        layout: Layout,
+        ends: list[int],
+        longest: int,
+    ) -> None:
+        self.opener, self.layout, self.delimiter = opener, layout, delimiter.replace(" ", "\t")
+        self.source = source
+        self.skipped_lines = ends[layout.first - 1] if layout.first else 0
+        self.empty = layout.first >= len(ends)
+        self.names = [str(j) for j in range(layout.width)]
+        self.options = {
+            "column_names": self.names,
+            "skip_rows": self.skipped_lines,
+            "encoding": encoding,
+            "block_size": min(max(2**21, 64 * longest), 2**30),
+        }
+        self.notices: list[str] = []
+
+    def typed(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
+        types = dict.fromkeys(self.names, pa.string())
+        for name, cells in zip(self.names, zip(*sample, strict=True), strict=False):
+            values = [cell for cell in cells if cell not in MISSING]
+            if style and values and all(map(_PLAIN[style].fullmatch, values)):
+                types[name] = pa.float64()
+        point = "," if style == "comma" else "."
+        # Only an empty cell is null here, so that a row of NA still counts as a row.
+        convert = pa.csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=point)
+        columns = self._read(convert, threads=True)
+        return columns, self.layout.first + 1 + np.arange(len(columns[0]))
+
+    def as_text(self) -> tuple[list[Any], Any]:
+        odd: list[Any] = []
+
+        def set_aside(row: Any) -> str:
+            odd.append(row)
+            return "skip"
+
+        convert = pa.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.binary()))
+        columns = self._read(
+            convert, threads=False, newlines_in_values=True, invalid_row_handler=set_aside
+        )
+        total = len(columns[0]) + len(odd)
+        indices = [row.number - self.skipped_lines - 1 for row in odd]
+        notes = 0
+        for rank, (index, row) in enumerate(zip(indices, odd, strict=True)):
+            cells = _split([row.text.replace("\n", " ").strip("\x1a")], self.delimiter)[0][0]
+            at_end = index + len(odd) - rank >= total
+            if any(cells) and not (is_comment(cells) or (at_end and is_note(cells))):
+                raise GdexpError(
+                    f"Row {self.layout.first + 1 + index} of {self.source} has "
+                    f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}: "
+                    f"{', '.join(cells)[:60]}. Mend the row; a cell with a delimiter needs quotes."
+                )
+            notes += any(cells)
+        if notes:
+            self.notices.append(f"Skipped {count(notes, 'line')} of comments.")
+        return columns, self.layout.first + 1 + np.delete(np.arange(total), indices)
+
+    def _read(self, convert: Any, threads: bool, **parsing: Any) -> list[Any]:
+        if self.empty:
+            return [np.empty(0) for _ in self.names]
+        parse = pa.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False, **parsing)
+        with self.opener() as stream:
+            reading = pa.csv.ReadOptions(use_threads=threads, **self.options)
+            columns = pa.csv.read_csv(stream, reading, parse, convert).columns
+        for j, column in enumerate(columns):  # Frees each column's chunks as it goes.
+            column = _decoded(column) if column.type == pa.binary() else column
+            if column.type == pa.string():
+                self._check_quotes(column)
+            columns[j] = from_arrow(column)
+        return list(columns)
+
+    def _check_quotes(self, column: Any) -> None:
+        """A quote that is never closed swallows the rows below it into one cell."""
+        for index in np.flatnonzero(pc.match_substring_regex(column, "[\r\n]")).tolist():
+            for line in column[index].as_py().splitlines()[1:]:
+                pieces = [piece.strip() for piece in line.split(self.delimiter)]
+                if len(pieces) >= self.layout.width and any(map(is_number, pieces)):
+                    raise GdexpError(
+                        f"A quote opens in row {self.layout.first + 1 + index} of {self.source} "
+                        "and runs on through the rows below. Close it, or remove it."
+                    )
+
+
+def _decoded(column: Any) -> Any:
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid as error:
+        raise UnicodeError("a cell holds other bytes") from error

@@ -1,0 +1,193 @@
+"""Finding the header among the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from gdexp.errors import GdexpError
+from gdexp.tables.cells import MISSING, is_caption, is_comment, is_number, is_quantity
+from gdexp.text import count
+
+Row = list[str]
+
+
+class Layout(NamedTuple):
+    headings: Row | None
+    first: int  # the index of the first row of data
+    width: int
+    skipped: list[Row]  # titles and comments above the table
+
+    @property
+    def notices(self) -> list[str]:
+        notices = []
+        if self.skipped:
+            opening = " ".join(filter(None, self.skipped[0]))[:40]
+            notices.append(
+                f"Skipped {count(len(self.skipped), 'line')} above the table: {opening!r}."
+            )
+        if self.headings is None:
+            notices.append(f"No header: row {self.first + 1} is data, and columns are x0, x1, ...")
+        return notices
+
+
+def find_layout(
+    rows: list[Row], header: bool | int | str, missing: set[str], source: str
+) -> Layout:
+    filled = [i for i, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise GdexpError(f"{source} is empty. Save the table in it, or check dataset.path.")
+    shape = _Shape([rows[i] for i in filled], missing)
+    if header is False:
+        at = None
+    elif header is True:
+        at = next((i for i in filled if shape.is_full(rows[i])), filled[0])
+        if at and not shape.words(rows[at]) and _is_commented_header(rows[at - 1], shape):
+            at -= 1
+    elif isinstance(header, int):
+        at = header - 1
+        if at not in filled:
+            raise GdexpError(f"Row {header} of {source} holds no header. Check dataset.header.")
+    else:
+        at = _guess_header(rows, filled, shape, source)
+
+    if at is None:
+        first = next((i for i in filled if shape.numbers(rows[i])), filled[0])
+        return Layout(None, first, shape.width, [rows[i] for i in filled if i < first])
+    body = [rows[i] for i in filled if i > at]
+    headings = _aligned(_uncommented(rows[at], shape.width), body, shape.width)
+    width = shape.width if body and len(headings) == shape.width else len(headings)
+    return Layout(headings, at + 1, width, [rows[i] for i in filled if i < at])
+
+
+class _Shape:
+    """What the lower rows of the sample say about the columns."""
+
+    def __init__(self, rows: list[Row], missing: set[str]) -> None:
+        self.missing = {*MISSING, *missing}
+        counted = [row for row in rows if any(map(is_number, row))] or rows
+        self.width = Counter(map(len, counted)).most_common(1)[0][0]
+        lower = [row for row in counted[len(counted) // 3 :] if len(row) == self.width] or counted
+        columns = [
+            [c for c in column if c not in self.missing] for column in zip(*lower, strict=False)
+        ]
+        self.used = sum(map(bool, columns))
+        self.values = dict(enumerate(columns))
+        self.measured = {j for j, cells in self.values.items() if _most(map(is_quantity, cells))}
+        self.numeric = self.measured | {
+            j for j, cells in self.values.items() if _most(map(is_number, cells))
+        }
+
+    def is_full(self, row: Row) -> bool:
+        heads_row_numbers = row[0] == "#" and len(row) == self.width
+        return sum(map(bool, row)) > self.used / 2 and (heads_row_numbers or not is_comment(row))
+
+    def numbers(self, row: Row) -> int:
+        if is_comment(row):
+            return 0
+        return sum(
+            is_number(cell) or (j in self.measured and is_quantity(cell))
+            for j, cell in enumerate(row)
+            if j in self.numeric
+        )
+
+    def words(self, row: Row) -> int:
+        """Cells that are no numbers, in columns of numbers."""
+        cells = sum(
+            cell not in self.missing and cell != "-"
+            for j, cell in enumerate(row)
+            if j in self.numeric
+        )
+        return cells - self.numbers(row)
+
+
+def _most(flags: "map[bool]") -> bool:
+    votes = list(flags)
+    return 2 * sum(votes) >= len(votes) > 0
+
+
+def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str) -> int | None:
+    def is_data(row: Row) -> bool:
+        return shape.is_full(row) and shape.numbers(row) > 0 and not shape.words(row)
+
+    data = next((i for i in filled if is_data(rows[i])), None)
+    above = [i for i in filled if data is None or i < data]
+    full = [i for i in above if shape.is_full(rows[i])]
+    if data is None:
+        return full[0] if full else filled[0]
+    if wordy := [i for i in full if not shape.numbers(rows[i]) and shape.words(rows[i])]:
+        at = wordy[-1]
+        # Of two rows of words the lower may be units or bad data. Read as data it gets an
+        # error, where read as the header it would vanish unseen.
+        while at - 1 in wordy and _could_be_headings(rows[at - 1], rows[at]):
+            at -= 1
+        return at
+    last = rows[above[-1]] if above else [""]
+    if _is_commented_header(last, shape):
+        return above[-1]
+    at = full[-1] if full and shape.words(rows[full[-1]]) else data
+    words, numbers = shape.words(rows[at]), shape.numbers(rows[at])
+    labels = _numbers_label_columns(rows[at], shape)
+    if words >= max(2, numbers) or (words and labels):
+        return at
+    if words or labels:
+        raise GdexpError(
+            f"Row {at + 1} of {source} could be a header or data: {', '.join(rows[at][:6])}. "
+            "Set dataset.header=true or dataset.header=false."
+        )
+    return None
+
+
+def _is_commented_header(row: Row, shape: _Shape) -> bool:
+    return is_comment(row) and len(_uncommented(row, shape.width)) == shape.width
+
+
+def _could_be_headings(upper: Row, lower: Row) -> bool:
+    alike = [bool(cell) for cell in upper] == [bool(cell) for cell in lower] or all(upper)
+    return (
+        alike
+        and len(upper) == len(lower)
+        and all(len(cell.split()) <= 2 and not is_caption(cell) for cell in upper)
+    )
+
+
+def _numbers_label_columns(row: Row, shape: _Shape) -> bool:
+    """Whether a row's numbers are years or other labels, unlike the columns below them."""
+    columns = [j for j in sorted(shape.numeric) if j < len(row) and is_number(row[j])]
+    if not all(row[j].isdecimal() for j in columns):
+        return False
+    labels = [int(row[j]) for j in columns]
+    below = [cell for j in columns for cell in shape.values[j]]
+    if all(map(_is_year, labels)) and len(set(labels)) == len(labels):
+        return 2 * sum(cell.isdecimal() and _is_year(int(cell)) for cell in below) < len(below)
+    # Wavelengths, say, over measurements that are all far smaller.
+    small = all(
+        len(re.split(r"[.,]", cell.lstrip("-"))[0]) < len(str(min(labels))) - 1 for cell in below
+    )
+    if len(labels) > 1 and below and small:
+        return True
+    counting = len(labels) > 1 and labels == list(range(len(labels)))
+    return counting and not all(
+        cell.isdecimal() and int(cell) < 20 for cell in shape.values[columns[0]]
+    )
+
+
+def _is_year(value: int) -> bool:
+    return 1900 <= value <= 2100
+
+
+def _uncommented(row: Row, width: int) -> Row:
+    """NumPy writes its header as a comment."""
+    if row[0] == "#" and len(row) > width:
+        return row[1:]
+    return [row[0].removeprefix("# "), *row[1:]]
+
+
+def _aligned(headings: Row, body: list[Row], width: int) -> Row:
+    """Headings to match rows that differ from them by empty cells, or by R's row names."""
+    if len(headings) > width and not any(headings[width:]):
+        return headings[:width]
+    if len(headings) < width and not any(any(row[len(headings) :]) for row in body):
+        return headings + [""] * (width - len(headings))
+    if len(headings) == width - 1 and [row[0] for row in body[:3]] == ["1", "2", "3"]:
+        return ["", *headings]
+    return headings

@@ -1,0 +1,130 @@
+"""A table as it was read, before any column is given a meaning."""
+
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gdexp.engine.arrays import Array, Indices, Mask
+from gdexp.errors import GdexpError, suggestion
+
+Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
+Cells = Any  # such text, or a NumPy array of numbers with NaN for a missing cell
+
+
+@dataclass
+class Table:
+    source: str  # for messages
+    headings: list[str] | None  # as written, or None without a header
+    columns: list[Cells]
+    rows: Indices  # each row's number as a spreadsheet shows it
+    doubts_points: bool = False  # whether 1.250 may be a thousand, short of other evidence
+    doubts_commas: bool = True  # whether 1,250 may be a fraction
+    decimal: str | None = None  # point or comma, where the file as a whole shows which
+    decimal_given: bool = False
+    sparse: bool = False  # whether an absent column means zeros
+    titled: bool = False  # whether lines above the table were skipped
+    padded: bool = True  # whether empty rows and columns are mere layout
+    remedies: str = ", or list it in dataset.na_values"  # for a stray cell
+    percents: set[int] = field(default_factory=set)  # columns that were read without their %
+    notices: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.padded:
+            self._drop_empty()
+        if not len(self.rows):
+            what = "a header but no rows" if self.headings else "no rows"
+            raise GdexpError(f"{self.source} has {what}. Add at least one row of data.")
+        headings = self.headings or [""] * len(self.columns)
+        repeats = Counter(headings)
+        self.names = [
+            (f"{name}#{j}" if repeats[name] > 1 else name) if name else f"x{j}"
+            for j, name in enumerate(headings)
+        ]
+
+    def _drop_empty(self) -> None:
+        headings = self.headings or [""] * len(self.columns)
+        used = [j for j, cells in enumerate(self.columns) if headings[j] or not blank(cells).all()]
+        self.columns = [self.columns[j] for j in used]
+        self.headings = self.headings and [headings[j] for j in used]
+        empty = np.ones(len(self.rows), bool)
+        for cells in self.columns:
+            empty &= blank(cells)
+            if not empty.any():
+                return
+        if len(self.columns) == 1 and not empty.all():
+            empty[: np.flatnonzero(~empty)[-1]] = False  # In one column, a gap is a missing value.
+        self.keep(~empty)
+
+    def keep(self, rows: Mask) -> None:
+        self.rows = self.rows[rows]
+        self.columns = [c[rows] if is_numbers(c) else c.filter(rows) for c in self.columns]
+
+    def row(self, index: int) -> list[str]:
+        return [cell_text(cells, index) for cells in self.columns]
+
+    def find(self, name: str) -> int | None:
+        """A column by its name, or by the one name that differs only in case and spacing."""
+        if name in self.names:
+            return self.names.index(name)
+        alike = [j for j, known in enumerate(self.names) if _loose(known) == _loose(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def position(self, column: str | float, key: str) -> int:
+        """The column that a config key names."""
+        found = self.find(str(column))
+        if found is not None:
+            return found
+        if isinstance(column, int) and -len(self.names) <= column < len(self.names):
+            return column % len(self.names)
+        raise GdexpError(
+            f"{key}={column} is no column of {self.source}. {suggestion(str(column), self.names)}"
+        )
+
+
+def _loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_numbers(cells: Cells) -> bool:
+    return isinstance(cells, np.ndarray)
+
+
+def blank(cells: Cells) -> Mask:
+    return np.isnan(cells) if is_numbers(cells) else np.asarray(pc.equal(cells, ""))
+
+
+def number_text(value: float) -> str:
+    """A number in full, without the .0 that would make 1 and 1.0 two labels."""
+    return "" if value != value else repr(float(value)).removesuffix(".0")
+
+
+def cell_text(cells: Cells, index: int) -> str:
+    return number_text(cells[index]) if is_numbers(cells) else str(cells[index].as_py())
+
+
+def from_arrow(column: Any) -> Cells:
+    """One of the two kinds of column, from any Arrow type."""
+    kind = column.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        with suppress(pa.ArrowInvalid):  # An integer too long for a float keeps its digits as text.
+            return _numbers(column.cast(pa.float64()))
+    if pa.types.is_duration(kind):
+        return np.asarray(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    if pa.types.is_nested(kind) or pa.types.is_binary(kind):
+        column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
+    text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def _numbers(column: Any) -> Array:
+    if column.null_count or not len(column):
+        return np.asarray(column)
+    # Arrow's own conversion would import pandas, which takes longer than reading most tables.
+    parts = [np.from_dlpack(chunk) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
+    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts))

@@ -1,0 +1,197 @@
+"""The SQLite store: its rows, its migrations, and projects that move."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy
+
+from gdexp.runner.execute import carry_out_chunk
+from gdexp.runner.jobs import Job
+from gdexp.store import store
+from gdexp.store.files import read_result
+from gdexp.store.location import Location, sqlite_uri
+from gdexp.store.new_run import NewRun
+from tests.support import TABLE_A, downgrade, mounted, plan, posix_only
+
+WORDS = "-m", "dataset=file", "dataset.path=a.csv", "optimizer=batch,sgd,analytic"
+
+
+def contents(database):
+    """Every row of every table, with ids, times and the store's folder made alike."""
+    with closing(sqlite3.connect(database)) as db:
+        names = dict(db.execute("select run_uuid, name from runs"))
+        names |= dict(db.execute("select dataset_uuid, digest from datasets"))
+        links = db.execute("select input_uuid, destination_id from inputs")
+        names |= {link: f"input of {names[run]}" for link, run in links}
+        names[database.parent.as_uri()] = "here"
+
+        def plain(column, value):
+            if "time" in column:
+                return value is not None
+            for old, new in names.items():
+                value = value.replace(old, new) if isinstance(value, str) else value
+            return value
+
+        found = {}
+        for (table,) in db.execute(
+            "select name from sqlite_master where type = 'table'"
+        ).fetchall():
+            rows = db.execute(f"select * from {table}")
+            columns = [column for column, *_ in rows.description]
+            found[table] = sorted(repr(list(map(plain, columns, row))) for row in rows)
+    return found
+
+
+def test_a_batch_leaves_the_rows_and_files_that_the_client_does(project):
+    words = "-m", "objective=least_squares,parabola", "optimizer=batch,adam", "optimizer.lr=0.1,9"
+    jobs = [Job(run.config, project.root, 50, str(i)) for i, run in enumerate(plan(*words).runs)]
+    carry_out_chunk(project.root, jobs)
+    tags = {"note": "房" * 9000}
+    runs = [
+        NewRun.of(f"'第{job.key}", job.config, tags, *read_result(project.root / job.key))
+        for job in jobs
+    ]
+    found = []
+    for way in ("batch", "client"):
+        target = store.Store(Location(project.root / way, None), create=True)
+        target.use_experiment("one", create=True)
+        assert target.takes_batches
+        target.takes_batches = way == "batch"
+        stored = [*target.record(runs[:3]), *target.record(runs[3:])]
+        files = [
+            sorted(f.read_bytes() for f in target.artifacts(s.run_id).iterdir()) for s in stored
+        ]
+        found.append((contents(target.location.database), files))
+    assert found[0] == found[1]
+    assert [len(found[0][0][table]) for table in ("runs", "inputs", "datasets")] == [8, 4, 1]
+
+
+def test_tables_with_other_columns_are_written_by_the_client(project):
+    project.run("objective=parabola")
+    project.sql("alter table metrics add column extra")
+    target = store.Store(Location(project.root, None))
+    target.use_experiment("gdexp")
+    assert not target.takes_batches
+    project.run("objective=rosenbrock")
+    assert [run.data.metrics["iterations"] > 0 for run in project.runs()] == [True, True]
+
+
+def test_each_target_of_one_file_is_a_dataset_of_its_own(project):
+    project.write("a.csv", "a,b,c\n1,2,5\n2,3,4\n3,7,9\n4,1,1\n")
+    project.run(*WORDS[:3], "dataset.target=b,c")
+    for run in project.runs():
+        profile = json.loads(run.inputs.dataset_inputs[0].dataset.profile)
+        assert profile["target"] == run.data.params["dataset.target"]
+
+
+def test_resuming_stays_below_sqlites_limit_on_values(project, monkeypatch):
+    words = "-m", "objective=parabola", "optimizer.lr=geomspace(0.1,0.4,70)"
+    project.run(*words)
+
+    def limit(connection, _):
+        connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 32_766 // 500)
+
+    monkeypatch.setattr(store, "_PAGE", store._PAGE // 500)
+    sqlalchemy.event.listen(sqlalchemy.Engine, "connect", limit)
+    try:
+        assert "Reused 70 of 70" in project.run(*words).out
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "connect", limit)
+
+
+def test_another_programs_database_is_never_changed(project):
+    from mlflow import MlflowClient
+
+    MlflowClient(uri := sqlite_uri(team := project.root / "team.db"))
+    project.run("objective=parabola", f"tracking.uri={uri}")  # Using it does not make it gdexp's.
+    downgrade(team)
+    project.sql("create table prices (x)", file="shop.db")
+    project.write("a.csv", TABLE_A)
+    causes = {
+        "team.db": "mlflow db upgrade",
+        "shop.db": "no MLflow store",
+        "a.csv": "not a database",
+    }
+    for name, cause in causes.items():
+        before = (project.root / name).read_bytes()
+        for words in (["predict", "0" * 20, "a.csv"], []):
+            assert cause in project.run(*words, f"tracking.uri=sqlite:///{name}", status=1).err
+        assert (project.root / name).read_bytes() == before
+
+
+def test_gdexps_own_store_is_backed_up_and_migrated(project):
+    words = "objective=parabola", "tracking.uri=sqlite:///mine.db"
+    project.run(*words)
+    downgrade(project.root / "mine.db")
+    old = contents(project.root / "mine.db")
+    said = project.run(*words)
+    (backup,) = project.root.glob("mine.backup-*.db")
+    assert "Reused 1 of 1" in said.out
+    assert f"Its backup is {backup}" in said.err
+    assert contents(backup) == old != contents(project.root / "mine.db")
+
+    project.sql("update alembic_version set version_num = 'future'", file="mine.db")
+    assert "newer than the installed MLflow" in project.run(*words, status=1).err
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def launch_in(project, monkeypatch, folder):
+    project.root = folder
+    project.write("a.csv", TABLE_A)
+    monkeypatch.chdir(folder)
+    project.run(*WORDS)
+    return project.results[2]["run_id"]
+
+
+def test_a_copy_keeps_to_itself_and_so_does_mlflows_gc(project, monkeypatch):
+    old, new = project.root / "My Project 旧 a%41", project.root / "new"
+    run_id = launch_in(project, monkeypatch, old)
+    before = snapshot(old)
+    monkeypatch.chdir(shutil.copytree(old, new))
+    project.root = new
+    assert float(project.run("predict", run_id, "a.csv").out.split(",")[-1]) == pytest.approx(11.8)
+    places = "select artifact_uri from runs union select artifact_location from experiments"
+    assert all(place.startswith(new.as_uri()) for (place,) in project.sql(places))
+
+    project.run("report")
+    assert "The fit" in (project.folder / "report.html").read_text("utf-8")
+    assert "identical" in project.run("reproduce", run_id).out
+    assert "Reused 3 of 4" in project.run(*WORDS[:-1], WORDS[-1] + ",momentum").out
+    client = project.client()
+    assert [len(client.list_artifacts(row["run_id"])) for row in project.results] == [3] * 4
+    client.delete_run(run_id)
+    uri = "sqlite:///outputs/mlflow.db"
+    command = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", uri]
+    subprocess.run(command, env=os.environ | {"MLFLOW_TRACKING_URI": uri}, check=True)
+    assert not list(Path("outputs/artifacts", run_id).rglob("*.json"))
+    assert snapshot(old) == before
+
+
+def test_a_database_copied_without_its_files_still_finds_them(project, monkeypatch):
+    run_id = launch_in(project, monkeypatch, project.root / "old")
+    shutil.copy("outputs/mlflow.db", "alone.db")
+    said = project.run("predict", run_id, "a.csv", "tracking.uri=sqlite:///alone.db")
+    assert float(said.out.split(",")[-1]) == pytest.approx(11.8)
+
+
+@posix_only
+def test_a_read_only_copy_in_wal_mode_reports_and_predicts(project, monkeypatch):
+    new = project.root / "new"
+    run_id = launch_in(project, monkeypatch, project.root / "old")
+    project.sql("pragma journal_mode = wal")
+    project.root = project.root.rename(new)
+    prefix = mounted(new, '--bind -o ro "$PWD"')
+    said = project.shell("predict", run_id, "a.csv", prefix=prefix)
+    assert float(said.out.split(",")[-1]) == pytest.approx(11.8)
+    said = project.shell("report", prefix=prefix, env={"TMPDIR": str(new.parent)})
+    assert "The fit" in Path(said.out.split()[1]).read_text("utf-8")

@@ -1,0 +1,41 @@
+"""Stores as released versions wrote them. Their runs fitted y = 11 + 2x − 10·[城市 = 北京]."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from gdexp.store.files import FORMAT
+from tests.support import downgrade, read_csv
+
+
+@pytest.mark.parametrize("state", ["as it was", "in WAL mode", "under an older MLflow"])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version, state):
+    shutil.copytree(Path(__file__).with_name(f"format_{version}"), project.root, dirs_exist_ok=True)
+    outputs = project.root / "outputs"
+    with closing(sqlite3.connect(draft := outputs / "draft")) as database:
+        database.execute(f"pragma journal_mode = {'wal' if 'WAL' in state else 'off'}")
+        database.executescript(
+            f"pragma synchronous = off; {(outputs / 'mlflow.sql').read_text('utf-8')}"
+        )
+        for file in outputs.glob(f"{draft.name}*"):  # As a kill leaves it: the rows are in the log.
+            if not file.name.endswith("shm"):
+                shutil.copy(file, outputs / file.name.replace("draft", "mlflow.db"))
+    if "older" in state:
+        downgrade(outputs / "mlflow.db")
+    batch, analytic = read_csv(outputs / "sweep" / "results.csv")
+
+    history = project.client().get_metric_history(batch["run_id"], "loss")
+    assert len(history) == int(batch["iterations"]) + 1
+    assert "batch (converged)" in project.run("report").text
+    project.write("new.csv", "x,城市\n10,北京\n")
+    predicted = project.run("predict", analytic["run_id"], "new.csv").out.split(",")[-1]
+    assert float(predicted) == pytest.approx(21)
+    project.run("objective=parabola")
+    assert len(project.runs()) == 3
+    assert len(project.client().list_artifacts(batch["run_id"])) == 3
+    assert project.sql("pragma journal_mode") == [("delete",)]
+    assert len(list(outputs.glob("mlflow.backup-*"))) == ("older" in state)

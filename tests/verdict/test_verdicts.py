@@ -1,0 +1,245 @@
+"""Small inputs on which a curve alone misleads."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_diabetes
+
+import gdexp
+from gdexp import SGD, Adam, Analytic, Batch, LeastSquares, Logistic, Momentum, Nesterov
+from gdexp.errors import Unsuited
+from gdexp.methods.base import Sampling
+from gdexp.objectives.base import Landscape
+from gdexp.reference.pose import pose
+from gdexp.verdict.solve import solve
+from tests.support import METHODS, OBJECTIVES, X, Y, regression
+
+LANDSCAPES = [objective() for objective in OBJECTIVES if issubclass(objective, Landscape)]
+SAMPLING = [method for method in METHODS if issubclass(method, Sampling)]
+
+
+def raw(x, y, optimizer, *objective):
+    return gdexp.fit(x, y, optimizer, *objective, standardize=False)
+
+
+def descend(landscape, optimizer):
+    return solve(pose(landscape, None), optimizer, 0)
+
+
+def test_fast_divergence_names_the_limit_and_keeps_a_finite_curve():
+    result = raw(X * 100, Y, Batch(lr=0.01))
+    assert result.status == "diverged"
+    assert "1.818e-5" in result.reason
+    assert len(result.curve["loss"]) > 1
+    assert np.isfinite(result.curve["loss"]).all()
+    assert gdexp.fit(X * 100, Y).theta == pytest.approx([0.8, 0.022])
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "status"),
+    [
+        (Batch(lr=0.17, max_iter=1000), "diverged"),
+        (Batch(lr=0.16905, max_iter=5), "diverged"),
+        (Batch(lr=0.16, max_iter=1000), "converged"),
+        (Batch(lr=0.169, max_iter=20), "max_iter"),
+        (Batch(lr=1e300), "diverged"),
+        (Batch(tol=0, max_iter=5000), "max_iter"),
+        (Batch(lr=0.5, schedule="inverse_time", decay=0.5), "max_iter"),
+        (Momentum(lr=0.32), "converged"),
+        (Momentum(lr=0.33), "diverged"),
+        (Nesterov(lr=0.114), "converged"),
+        (Nesterov(lr=0.116), "diverged"),
+        (Adam(lr=1e6, max_iter=50), "oscillating"),
+        (SGD(lr=1), "diverged"),
+        (SGD(lr=1e-12), "stalled"),
+        (SGD(lr=1e-4), "max_iter"),
+        (SGD(lr=0.02, max_epochs=2000), "noise_floor"),
+    ],
+)
+def test_status_on_the_raw_table(optimizer, status):
+    result = raw(X, Y, optimizer)
+    assert result.status == status, result.reason
+    assert np.isfinite([*result.theta, *result.curve["loss"]]).all()
+
+
+def test_a_tiny_step_is_not_convergence():
+    result = raw(X, Y, Batch(lr=1e-9, stop="loss", tol=1e-6))
+    assert (result.status, result.iterations) == ("stalled", 1)
+    assert result.metrics["final_loss"] == pytest.approx(32.3)
+
+
+@pytest.mark.parametrize("optimizer", [Batch(lr=2e-7, max_iter=10_000), SGD(lr=1e-8)])
+def test_a_flat_curve_is_blamed_on_conditioning(optimizer):
+    result = raw(X + 2000, Y, optimizer)
+    assert result.status in ("stalled", "max_iter")
+    assert result.metrics["final_loss"] == pytest.approx(4.9, abs=0.01)
+    assert "ill-conditioned" in result.reason
+    assert "standardize=true" in result.reason
+    assert gdexp.fit(X + 2000, Y).theta == pytest.approx([-4399.2, 2.2])
+
+
+def test_repeating_rows_changes_only_the_summed_loss():
+    x, y, optimizer = np.tile(X, 20), np.tile(Y, 20), Batch(lr=0.01)
+    assert raw(x, y, optimizer).curve["loss"] == pytest.approx(raw(X, Y, optimizer).curve["loss"])
+    summed = raw(x, y, optimizer, LeastSquares(reduction="sum"))
+    assert summed.status == "diverged"
+    assert summed.metrics["lr_limit"] == pytest.approx(0.169048 / 100, rel=1e-5)
+
+
+def test_results_are_in_the_users_units():
+    result = gdexp.fit(X, Y)
+    assert result.theta == pytest.approx([0.8, 2.2])
+    assert result.metrics["final_loss"] == pytest.approx(0.08)
+    assert result.metrics["r2"] == pytest.approx(1 - 0.8 / 49.2)
+    assert gdexp.fit(X * 1000, Y, SGD()).theta == pytest.approx([0.8, 0.0022], rel=0.01)
+
+
+def test_a_cycle_of_epochs_is_a_noise_floor():
+    result = raw(X, Y, SGD(lr=0.05, shuffle=False, max_epochs=1000))
+    assert result.theta == pytest.approx([0.486279, 2.341640], abs=1e-6)
+    assert result.status == "noise_floor"
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("y", [[1, 2, 3, 2, 1], [0.1] * 5, [0] * 5, [1, -1, 0, -1, 1]])
+def test_an_optimum_of_zero_is_reached(y, standardize):
+    for optimizer in (Batch(), Analytic(), Momentum()):
+        result = gdexp.fit(X, y, optimizer, standardize=standardize)
+        assert result.status == "converged"
+        assert result.theta[1] == pytest.approx(0, abs=1e-5)
+
+
+def test_the_cap_says_how_many_iterations_were_needed():
+    needed = raw(X, Y, Batch(lr=0.01)).iterations
+    assert f"needs {needed:,} iterations" in raw(X, Y, Batch(lr=0.01, max_iter=50)).reason
+    assert "would only stall" in raw(X, Y, Batch(lr=0.01, tol=1e-4, max_iter=5)).reason
+
+
+def test_a_reason_tells_an_overshoot_from_a_smooth_descent():
+    assert "smooth descent" in raw(X, Y, Batch(lr=0.08)).reason
+    assert "damped overshoot" in raw(X, Y, Batch(lr=0.09)).reason
+
+
+def test_a_passing_rise_is_not_divergence():
+    result = raw(X + 30, Y, Momentum(lr="optimal"))
+    assert result.curve["loss"].max() > 1000 * result.curve["loss"][0]
+    assert result.status == "converged"
+    assert raw(X + 30, Y, Momentum(lr="optimal", max_iter=100)).status == "max_iter"
+
+
+def test_logistic_loss_is_stable_at_any_margin():
+    result = raw(np.arange(100, 700, 100), [0, 0, 1, 0, 1, 1], Batch(lr=0.1), Logistic())
+    assert result.curve["loss"][1] == pytest.approx(680.5556, abs=1e-4)
+    assert result.status == "oscillating"
+    assert result.optimum == pytest.approx([-4.2490966, 0.0121403], abs=1e-7)
+
+
+def test_separable_classes_name_the_remedy():
+    x, y = load_breast_cancer(return_X_y=True)
+    result = gdexp.fit(x, y, Batch(max_iter=50), Logistic())
+    assert result.status == "no_optimum"
+    assert "objective.l2" in result.reason
+    assert gdexp.fit(x, y, Batch(), Logistic(l2=0.01)).status == "converged"
+    with pytest.raises(gdexp.GdexpError, match="no closed form"):
+        gdexp.fit(x, y, Analytic(), Logistic())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_default_sgd_ends_within_one_percent(seed):
+    result = gdexp.fit(*load_diabetes(return_X_y=True, scaled=False), SGD(), seed=seed)
+    assert result.metrics["final_loss"] < 1.01 * result.metrics["optimal_loss"]
+    assert result.status == "noise_floor"
+
+
+@pytest.mark.parametrize("method", SAMPLING)
+@pytest.mark.parametrize("batch", [1, 8, None])
+@pytest.mark.parametrize("loss", [LeastSquares, Logistic])
+def test_auto_is_safe_on_hostile_data(method, batch, loss):
+    x, y = regression(2, rows=60)
+    y = (y + np.sin(np.arange(60)) > np.median(y)) * 1.0
+    x[0] *= 300
+    for reduction in ("mean", "sum"):
+        result = raw(
+            x * [1e4, 1, 1e-3],
+            y,
+            method(batch_size=batch, max_iter=5000),
+            loss(reduction=reduction),
+        )
+        assert result.status not in ("diverged", "oscillating"), result.reason
+        assert result.curve["loss"][-1] < result.curve["loss"][0]
+
+
+@pytest.mark.parametrize("landscape", LANDSCAPES)
+@pytest.mark.parametrize("method", [method for method in METHODS if not method().rows_per_step])
+def test_auto_never_diverges_on_a_landscape(landscape, method):
+    with suppress(Unsuited):
+        for start in np.random.default_rng(0).uniform(-5, 5, (5, len(landscape.start))):
+            assert descend(landscape, method(init=start, max_iter=3000)).status != "diverged"
+
+
+@pytest.mark.parametrize(
+    ("landscape", "formula"),
+    [
+        (gdexp.Parabola(), lambda w: w**2),
+        (gdexp.DoubleWell(), lambda w: (w**2 - 1) ** 2 + 0.3 * w),
+        (gdexp.Rosenbrock(), lambda x, y: (1 - x) ** 2 + 100 * (y - x**2) ** 2),
+        (gdexp.Himmelblau(), lambda x, y: (x**2 + y - 11) ** 2 + (x + y**2 - 7) ** 2),
+    ],
+)
+def test_landscapes_match_their_formulas(landscape, formula):
+    curve = descend(landscape, Batch(max_iter=20)).curve
+    path = np.array([curve[name] for name in curve if name.startswith("theta")])
+    assert curve["loss"] == pytest.approx(formula(*path))
+    for j, nudge in enumerate(np.eye(len(path)) * 1e-20j):  # A complex step is an exact derivative.
+        slope = formula(*(path + nudge[:, None])).imag / 1e-20
+        assert curve[f"gradient_{j}"] == pytest.approx(slope, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("landscape", "optimizer", "status"),
+    [
+        (gdexp.DoubleWell(), Batch(), "local_minimum"),
+        (gdexp.DoubleWell(), Batch(init=-0.5), "converged"),
+        (gdexp.DoubleWell(), Batch(init=-1.2, lr=0.26), "oscillating"),
+        (gdexp.DoubleWell(), Batch(lr=1), "diverged"),
+        (gdexp.Parabola(), Batch(lr=1), "oscillating"),
+        (gdexp.Parabola(), Batch(lr=1, stop="loss"), "oscillating"),
+        (gdexp.Parabola(), Batch(lr=6, schedule="inverse_time"), "converged"),
+        (gdexp.DoubleWell(), Adam(init=3000, lr=10), "local_minimum"),
+        (gdexp.DoubleWell(), Momentum(max_iter=60), "max_iter"),
+        (gdexp.Rosenbrock(), Momentum(lr=0.001, max_iter=10), "max_iter"),
+        (gdexp.Rosenbrock(), Batch(max_iter=500), "max_iter"),
+        (gdexp.Rosenbrock(), Batch(lr=0.1), "diverged"),
+        *[(gdexp.Himmelblau(), Batch(init=[x, y]), "converged") for x in (-4, 4) for y in (-4, 4)],
+    ],
+)
+def test_status_on_landscapes(landscape, optimizer, status):
+    outcome = descend(landscape, optimizer)
+    assert outcome.status == status, outcome.reason
+
+
+def test_a_start_on_a_maximum_stalls():
+    summit = sorted(np.roots([4, 0, -4, 0.3]).real)[1]
+    outcome = descend(gdexp.DoubleWell(), Batch(init=summit))
+    assert outcome.status == "stalled"
+    assert "maximum" in outcome.reason
+
+
+def test_a_swing_through_the_optimum_closes_no_gap():
+    # Standardized, the table has H = 1, so the first step lands on θ* and the ball rolls on.
+    result = gdexp.fit(X, Y, Momentum(lr=1, stop="gradient", tol=0, max_iter=400))
+    gaps = result.curve["gap"]
+    assert gaps[1] < 1e-20
+    assert result.metrics["epochs_to_99.99"] == 1 + np.flatnonzero(gaps > 1e-4 * gaps[0])[-1]
+    paused = gdexp.fit(X, Y, Momentum(lr=0.5, beta=0.5))
+    assert (paused.status, "epochs_to_99" in paused.metrics) == ("stalled", False)
+    assert "stop=gradient" in paused.reason
+
+
+def test_a_start_on_the_optimum_has_closed_its_gap():
+    assert gdexp.fit(X, Y, Batch(init=[0.8, 2.2])).metrics["epochs_to_99.9999"] == 0
+
+
+def test_a_reason_names_the_cap_that_binds():
+    assert "raise optimizer.max_iter" in gdexp.fit(X, Y, SGD(max_iter=300)).reason
