@@ -16,6 +16,7 @@ tracking:
 
 report:
   write: false # write report.html after the sweep
+  accuracy: null # the share of the gap by which runs are ranked; null is the finest that one holds
   point: null # new features for the report to predict, such as [1,0.5]
 
 hydra:

@@ -1,5 +1,6 @@
-from .commands.fit import Result as Result
 from .commands.fit import fit as fit
+from .commands.minimize import minimize as minimize
+from .commands.result import Result as Result
 from .commands.sweep import sweep as sweep
 from .engine.objective import Objective as Objective
 from .errors import GdexpError as GdexpError
@@ -22,6 +23,7 @@ from .methods.saga import SAGA as SAGA
 from .methods.sgd import SGD as SGD
 from .methods.svrg import SVRG as SVRG
 from .objectives.double_well import DoubleWell as DoubleWell
+from .objectives.formula import Formula as Formula
 from .objectives.himmelblau import Himmelblau as Himmelblau
 from .objectives.least_squares import LeastSquares as LeastSquares
 from .objectives.logistic import Logistic as Logistic

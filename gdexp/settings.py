@@ -10,6 +10,9 @@ from gdexp.errors import GdexpError
 
 Config = dict[str, Any]  # one run's, as it is stored
 
+# Levels of accuracy: the share of the initial gap that is left, and the percentage that is closed.
+LEVELS = {1e-2: "99", 1e-4: "99.99", 1e-6: "99.9999", 1e-8: "99.999999"}
+
 # The string in an annotation finishes the error message "... must be".
 Finite = Annotated[float, Field(allow_inf_nan=False), "a finite number"]
 Positive = Annotated[Finite, Field(gt=0), "a number above 0"]
@@ -94,3 +97,8 @@ def shown(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return "null" if value is None else str(value).lower()
     return str(value)
+
+
+def as_words(overrides: dict[str, Any]) -> list[str]:
+    """Plain values by their dotted keys, as words for the command line."""
+    return [f"{key}={shown(value)}" for key, value in overrides.items()]

@@ -15,6 +15,11 @@ def number(value: float, digits: int = 4) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
+def point(values: Iterable[float], most: int = 6) -> str:
+    numbers = [number(value + 0.0) for value in values]
+    return f"({', '.join(numbers[:most])}{', …' if numbers[most:] else ''})"
+
+
 def amount(value: float) -> str:
     """A count in full, or a fraction to three digits: 1,500 or 0.25."""
     return f"{value:,.0f}" if value == int(value) or value >= 100 else number(value, 3)

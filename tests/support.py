@@ -38,10 +38,14 @@ X, Y = np.arange(1.0, 6.0), np.array([3.0, 5, 8, 9, 12])
 TABLE_A = "x,y\n1,3\n2,5\n3,8\n4,9\n5,12\n"
 
 
+def option(group, name):
+    """The class behind a packaged option."""
+    text = (PACKAGED_CONFIGS / group / f"{name}.yaml").read_bytes()
+    return load_class(yaml.safe_load(text)["_target_"], CHECKOUT)
+
+
 def packaged(group):
-    """The class behind each packaged option of a group."""
-    files = sorted(PACKAGED_CONFIGS.glob(f"{group}/*.yaml"))
-    return [load_class(yaml.safe_load(file.read_bytes())["_target_"], CHECKOUT) for file in files]
+    return [option(group, file.stem) for file in sorted(PACKAGED_CONFIGS.glob(f"{group}/*.yaml"))]
 
 
 METHODS = [method for method in packaged("optimizer") if issubclass(method, Iterative)]

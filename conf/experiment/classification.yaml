@@ -8,4 +8,5 @@ hydra:
   sweeper:
     params:
       dataset: blobs
+      objective: logistic
       report.point: "[1.0,0.5]"

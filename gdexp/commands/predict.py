@@ -11,23 +11,24 @@ import numpy as np
 
 from gdexp.commands.outputs import check_output
 from gdexp.config.run import instantiate
-from gdexp.data.prediction import score_table
+from gdexp.data.prediction import predicted_columns, score_sparse, score_table
 from gdexp.data.recipe import Recipe
-from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError
-from gdexp.objectives.sigmoid import sigmoid
 from gdexp.settings import Config
 from gdexp.store import embedded
 from gdexp.store.files import THETA, read_config, read_theta
 from gdexp.store.location import Location, run_prefix
 from gdexp.store.provenance import data_path
 from gdexp.store.store import Store
+from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.readers import read_table
 from gdexp.tables.reading import Reading, as_list
 from gdexp.tables.summary_rows import summary_rows, without
 from gdexp.tables.table import Table
 from gdexp.text import count, user_path
 from gdexp.views.spreadsheet import csv_bytes
+
+_MOST_SPARSE_COLUMNS = 1000  # Of a wider LIBSVM file, only the labels are written out again.
 
 
 def predict(
@@ -58,13 +59,21 @@ def predict(
     reading = instantiate("dataset", Reading, _typed(keys) | {"path": typed})
     missing = [*recipe.na_values, *as_list(reading.na_values)]
     table = read_table(path, replace(reading, na_values=missing), verbatim=True)
-    cells = list(table.columns)
-    kept = without(table, summaries := summary_rows(table))
-    scores = score_table(replace(recipe, na_values=missing), np.array(model["theta"]), table)
-
-    values = np.full(len(kept), np.nan)
-    values[kept] = scores.values
-    added = _added_columns(recipe, values)
+    recipe, theta = replace(recipe, na_values=missing), np.array(model["theta"])
+    summaries: dict[int, str] = {}
+    if isinstance(table, SparseTable):
+        values = (scores := score_sparse(recipe, theta, table)).values
+        if len(table.numbers) > _MOST_SPARSE_COLUMNS:
+            table = replace(table, x=table.x[:, :0], numbers=table.numbers[:0])
+        table = table.dense()
+        cells = table.columns
+    else:
+        cells = list(table.columns)
+        kept = without(table, summaries := summary_rows(table))
+        scores = score_table(recipe, theta, table)
+        values = np.full((len(kept), scores.values.shape[1]), np.nan)
+        values[kept] = scores.values
+    added = predicted_columns(recipe, values)
     content = csv_bytes([*_headings(table, added), *added], [*cells, *added.values()])
     if output:
         output.write_bytes(content)
@@ -103,13 +112,6 @@ def _typed(keys: dict[str, str]) -> dict[str, Any]:
 
     parsed = (Parser(None).parse(f"{key}={text}") for key, text in keys.items())
     return {o.key_or_group.removeprefix("dataset."): o.value() for o in parsed}
-
-
-def _added_columns(recipe: Recipe, scores: Array) -> dict[str, Any]:
-    if recipe.classes is None:
-        return {"prediction": scores}
-    labels = np.where(np.isnan(scores), "", np.array(recipe.classes)[(scores >= 0).astype(int)])
-    return {"prediction": labels.tolist(), "probability": sigmoid(scores)}
 
 
 def _headings(table: Table, added: dict[str, Any]) -> list[str]:

@@ -13,8 +13,8 @@ from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep, open_sweep
 from gdexp.verdict.record import Run
 from gdexp.views.geometry import Scene
+from gdexp.views.page import Page, near
 from gdexp.views.report import Sources, render
-from gdexp.views.terminal import Page, near
 
 
 def report(folder: Path | None, uri: str | None, output: Path | None) -> int:

@@ -21,8 +21,8 @@ from gdexp.store.store import Store
 from gdexp.store.sweeps import open_sweep
 from gdexp.text import count, number, user_path
 from gdexp.verdict.record import Run
+from gdexp.views.page import Page
 from gdexp.views.progress import Progress
-from gdexp.views.terminal import Page
 
 TOLERANCE = 1e-9
 
@@ -54,7 +54,7 @@ def reproduce(named: str, uri: str | None) -> int:
     with (
         tempfile.TemporaryDirectory() as scratch,
         Progress(len(jobs)) as progress,
-        Dispatcher(Path(scratch), progress, None) as dispatcher,
+        Dispatcher(Path(scratch), progress, [job.config for job in jobs]) as dispatcher,
     ):
         for job, folder in chain.from_iterable(dispatcher.results(jobs)):
             record, artifacts = read_result(folder)

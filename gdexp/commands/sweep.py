@@ -9,11 +9,12 @@ from gdexp.commands.outputs import check_sweep_folder
 from gdexp.config.hydra_api import argument_parser
 from gdexp.config.inspection import asks_to_inspect, inspect
 from gdexp.config.planner import Plan, make_plan
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, listing
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Job
 from gdexp.runner.recording import Task, record_all
 from gdexp.store.connection import in_background
+from gdexp.store.files import read_theta
 from gdexp.store.location import Location
 from gdexp.store.provenance import environment_tags, run_key
 from gdexp.store.store import Store
@@ -37,7 +38,8 @@ def sweep_command(words: list[str]) -> int:
         inspect(arguments, parser, Path.cwd())
         return 0
     plan, done, store = _run(arguments, words)
-    show_sweep(done, store, plan.notices)
+    _check_point(plan, done, store)
+    show_sweep(done, store, plan.notices, [run.words for run in plan.runs])
     _report_if_asked(plan, done, store)
     return int(not done.results or any(run.status == Status.FAILED for run in done.entries))
 
@@ -58,11 +60,29 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     plan, done, store = _run(arguments, words)
     if not done.results:
         raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
+    _check_point(plan, done, store)
     _report_if_asked(plan, done, store)
     table = pandas.DataFrame(result_rows(done))
     notices = (notice for entry in done.entries for notice in entry.notices)
     table.attrs = {"folder": str(done.folder), "notices": [*plan.notices, *dict.fromkeys(notices)]}
     return table
+
+
+def _check_point(plan: Plan, done: Sweep, store: Store) -> None:
+    """A study's own point is passed over where the data has other columns."""
+    if not (done.point and "report.point" in plan.typed):
+        return
+    from gdexp.data.recipe import Recipe
+
+    for comparison in done.comparisons:
+        recipe = read_theta(store.artifacts(comparison.runs[0].run_id))["recipe"]
+        inputs = Recipe.from_json(recipe).inputs if recipe else []
+        if len(done.point) != len(inputs) or any(source.levels for source in inputs):
+            names = listing(source.name for source in inputs) or "it has none"
+            raise GdexpError(
+                f"report.point needs a number for each feature of {comparison.name}, and no "
+                f"categories among them: {names}."
+            )
 
 
 def _report_if_asked(plan: Plan, done: Sweep, store: Store) -> None:
@@ -87,12 +107,15 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
         entries,
         not plan.tracking.reuse,
         plan.report.point,
+        plan.report.accuracy,
     )
     check_sweep_folder(done)
     with (
         SweepLock(plan.folder, location.outputs) as lock,
         Progress(len(entries)) as progress,
-        Dispatcher(lock.pending, progress, plan.workers, plan.launch) as dispatcher,
+        Dispatcher(
+            lock.pending, progress, [run.config for run in entries], plan.workers, plan.launch
+        ) as dispatcher,
     ):
         try:
             dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))

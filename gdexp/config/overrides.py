@@ -22,6 +22,7 @@ MOST_RUNS = 100_000
 # Their values are users' own words, in which brackets call no function.
 _WORDS = re.compile(r"dataset\.(path|target|features|exclude|categorical|sheet|na_values)$")
 _ONE_WORD = re.compile(r"dataset\.(path|target|sheet)$")
+_BRACKETS = str.maketrans("（）", "()")
 
 
 def geomspace(start: int | float, stop: int | float, count: int) -> ChoiceSweep:
@@ -53,6 +54,9 @@ class Parser:
 
     def _repair(self, key: str, value: str) -> str:
         """Quote those parts of a value that the grammar rejects or would misread."""
+        if key.endswith("objective.f"):  # Its brackets and signs are all mathematics.
+            formulas = (part.strip() for part in _split_at_commas(value.translate(_BRACKETS)))
+            return ",".join(f if f[:1] in "'\"" else _quoted(f) for f in formulas)
         words = bool(_WORDS.search(key))
         if not words and (re.fullmatch(r"[\w.,-]*\w", value, re.ASCII) or self._parses(value)):
             return value

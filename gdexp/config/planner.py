@@ -23,7 +23,7 @@ from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
 from gdexp.errors import GdexpError, suggestion
 from gdexp.settings import Config, dotted
-from gdexp.text import command_line, user_path
+from gdexp.text import user_path
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Plan:
     workers: int | None
     launch: Launch | None  # None for the built-in threads
     notices: list[str]
+    typed: set[str]  # the keys on the command line
 
 
 def make_plan(arguments: Namespace, root: Path) -> Plan:
@@ -110,6 +111,10 @@ class Planner:
         axes = self._axes(master)
 
         resolver = Resolver(self.root, {o.key_or_group for o in self.typed if not o.is_delete()})
+        # Advice that changes the method can then be added to any command.
+        keys = [o.key_or_group for o in self.typed]
+        later = {key for i, key in enumerate(keys) if "optimizer" not in keys[i:]}
+        resolver.superseded = {key for key in keys if key.startswith("optimizer.")} - later
         runs: dict[str, PlannedRun] = {}
         for config, chosen in self._configs(axes, resolver):
             run = resolver.resolve(config, chosen)
@@ -122,7 +127,7 @@ class Planner:
                 tracking, experiment=master.hydra.runtime.choices.get("experiment") or "gdexp"
             )
         folder = master.hydra.sweep.dir if self.multirun else master.hydra.run.dir
-        planned = [replace(run, command=self._command(run, resolver)) for run in runs.values()]
+        planned = [replace(run, words=self._words(run, resolver)) for run in runs.values()]
         return Plan(
             planned,
             _varied(axes, planned),
@@ -132,6 +137,7 @@ class Planner:
             workers,
             self._launch(master, first),
             resolver.notices(planned),
+            resolver.typed,
         )
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:
@@ -186,19 +192,15 @@ class Planner:
             return None
         return Launch(self.folders, self.config_name, [str(o.input_line) for o in structural])
 
-    def _command(self, run: PlannedRun, resolver: Resolver) -> str:
-        """The command that repeats one run alone, whatever study or sweep it came from."""
-        words = [
-            "gdexp",
-            *(word for folder in self.folders[:1] for word in ("--config-dir", folder)),
-        ]
+    def _words(self, run: PlannedRun, resolver: Resolver) -> tuple[str, ...]:
+        words = [word for folder in self.folders[:1] for word in ("--config-dir", folder)]
         words += [f"{group}={run.config[group]['name']}" for group in GROUPS if group in run.config]
         words += [
             literal(key, value)
             for key, value in dotted(run.config).items()
             if key in run.explicit or key in resolver.swept
         ]
-        return command_line([*words, "tracking.reuse=false"])
+        return tuple(words)
 
 
 def _varied(axes: list[list[Override]], runs: list[PlannedRun]) -> list[str]:

@@ -22,8 +22,10 @@ from gdexp.errors import GdexpError, listing, suggestion
 from gdexp.methods.base import Iterative
 from gdexp.objectives.base import needs_data
 from gdexp.settings import Config, keys
+from gdexp.text import command_line
 
 _NEEDS = {
+    "dataset.interactions": "a dataset.degree of 2 or more",
     "optimizer.decay": "optimizer.schedule=inverse_time",
     "optimizer.shuffle": "an optimizer.batch_size",
     "optimizer.beta": "a numeric optimizer.lr, as optimal chooses its own β",
@@ -35,7 +37,11 @@ class PlannedRun:
     config: Config
     uses_seed: bool
     explicit: frozenset[str]  # keys whose values are not their class's defaults
-    command: str = ""
+    words: tuple[str, ...] = ()  # that ask for this run alone, whatever sweep it came from
+
+    @property
+    def command(self) -> str:
+        return command_line(["gdexp", *self.words, "tracking.reuse=false"])
 
     @property
     def identity(self) -> str:
@@ -48,6 +54,7 @@ class Resolver:
 
     def __init__(self, root: Path, typed: set[str]) -> None:
         self.root, self.typed = root, typed
+        self.superseded: set[str] = set()  # keys that were typed before their group's last choice
         self.swept: set[str] = set()  # keys that a study or the command line sets
         self.passes_seed_on = False  # to a plug-in's own seed field
         self.used: set[str] = set()
@@ -162,7 +169,7 @@ def check_all_used(resolver: Resolver) -> None:
         group, _, name = key.partition(".")
         if group not in GROUPS:
             continue
-        typed = key in resolver.typed
+        typed = key in resolver.typed - resolver.superseded
         if not resolver.names[group]:
             remedy = "The objective needs no data, so remove it."
         elif key in resolver.accepted:

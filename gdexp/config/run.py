@@ -4,14 +4,15 @@ from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from gdexp.config.plugins import load_class
 from gdexp.errors import GdexpError, suggestion
 from gdexp.methods.base import Iterative
 from gdexp.methods.custom import Custom
-from gdexp.settings import Config, Count, Finite, Flag, Seed, Settings, keys, validated
+from gdexp.settings import LEVELS, Config, Count, Finite, Flag, Seed, Settings, keys, validated
 
+Level = Annotated[float, AfterValidator(lambda level: list(LEVELS)[list(LEVELS).index(level)])]
 GROUPS = ("dataset", "objective", "optimizer")
 PLUGIN_METHODS = {"optimizer": ("step",), "objective": ("loss", "gradient")}
 
@@ -37,6 +38,7 @@ class Report(Settings):
     group = "report"
 
     write: Flag = False
+    accuracy: Annotated[Level | None, "1e-2, 1e-4, 1e-6, 1e-8 or null"] = None
     point: Annotated[list[Finite] | None, "a list with a number for each feature"] = None
 
 

@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from gdexp.data.datasets import Blobs, Dataset, Diabetes, Synthetic
+from gdexp.data.datasets import Blobs, BreastCancer, Dataset, Diabetes, Digits, Iris, Synthetic
+from gdexp.data.recipe import Numbered
 from gdexp.engine.arrays import Array, blocks
+from gdexp.engine.matrices import Rows
 from gdexp.engine.memory import check_memory
 
 
 class Sample(NamedTuple):
-    x: Array
+    x: Rows
     y: Array
-    names: list[str]
+    names: list[str] | Numbered
     target: str = "y"
     classes: list[str] | None = None
 
@@ -28,9 +30,14 @@ def built_in(settings: Dataset) -> Sample:
     if isinstance(settings, Diabetes):
         found = datasets.load_diabetes(scaled=False)
         return Sample(found.data, found.target, list(found.feature_names), "progression")
-    found = datasets.load_breast_cancer()
-    names, classes = found.feature_names.tolist(), found.target_names.tolist()
-    return Sample(found.data, found.target.astype(float), names, "diagnosis", classes)
+    load, target = {
+        BreastCancer: (datasets.load_breast_cancer, "diagnosis"),
+        Iris: (datasets.load_iris, "species"),
+        Digits: (datasets.load_digits, "digit"),
+    }[type(settings)]
+    found = load()
+    names, classes = (list(map(str, part)) for part in (found.feature_names, found.target_names))
+    return Sample(found.data, found.target.astype(float), names, target, classes)
 
 
 def _synthetic(settings: Synthetic) -> Sample:
@@ -57,7 +64,7 @@ def _synthetic(settings: Synthetic) -> Sample:
         + x @ theta[1:]
         + settings.noise * random.standard_normal(rows)
     )
-    return Sample(x, y, [f"x{j}" for j in range(1, features + 1)])
+    return Sample(x, y, Numbered(range(1, features + 1)))
 
 
 def _blobs(settings: Blobs) -> Sample:

@@ -1,7 +1,7 @@
 """Settings of the datasets."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -19,9 +19,16 @@ class Dataset(Settings):
 
     intercept: Flag = True
     degree: Annotated[int, Field(ge=1, le=100), "a whole number from 1 to 100"] = 1
+    interactions: Flag = False
     standardize: Flag = True
     test_fraction: Share = 0.0
     seed: Seed = 0
+
+    def in_force(self) -> dict[str, Any]:
+        used = super().in_force()
+        if self.degree == 1:
+            del used["interactions"]
+        return used
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +59,16 @@ class Diabetes(Dataset):
 @dataclass(frozen=True, kw_only=True)
 class BreastCancer(Dataset):
     """Wolberg, Street and Mangasarian's 569 biopsies, as scikit-learn ships them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Iris(Dataset):
+    """Fisher's 150 flowers of three species, as scikit-learn ships them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digits(Dataset):
+    """Alpaydin and Kaynak's 1,797 handwritten digits, as scikit-learn ships them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from gdexp.errors import GdexpError
 
 
 class InMemoryTable(NamedTuple):
-    """A 2-D array, or a DataFrame with its column names."""
+    """A 2-D array, dense or sparse, or a DataFrame with its column names."""
 
     values: Any
     headings: list[str] | None
@@ -37,6 +37,8 @@ def held(given: Any, what: str) -> InMemoryTable:
         frame = given.to_frame() if given.ndim == 1 else given
         if frame.size and not (given.ndim == 1 and given.name is None):
             return InMemoryTable(frame, [str(name) for name in frame.columns], frame.index)
+    if hasattr(given, "tocsr"):
+        return InMemoryTable(_compressed(given, what), None)
     try:
         masked = np.ma.is_masked(given)
         array = np.ma.filled(given.astype(float), np.nan) if masked else np.asarray(given)
@@ -44,16 +46,31 @@ def held(given: Any, what: str) -> InMemoryTable:
         raise GdexpError(f"{what} has rows of different lengths. Make them equal.") from error
     if array.ndim not in (1, 2) or not array.size or array.dtype.kind in "cV":
         raise GdexpError(
-            f"{what} has the shape {array.shape} and the type {array.dtype}. Give a dense array "
-            "or a pandas DataFrame, with at least one row and column."
+            f"{what} has the shape {array.shape} and the type {array.dtype}. Give an array, a "
+            "sparse matrix or a pandas DataFrame, with at least one row and column."
         )
     return InMemoryTable(
         array.reshape(len(array), -1), None, given.index if hasattr(given, "iloc") else None
     )
 
 
+def _compressed(given: Any, what: str) -> Any:
+    """CSR with ascending columns, sharing the caller's arrays where they are that already."""
+    from scipy.sparse import csr_array
+
+    if given.ndim != 2 or 0 in given.shape or given.dtype.kind not in "fiub":
+        raise GdexpError(f"{what} has the shape {given.shape}. Give real rows and columns.")
+    rows = csr_array(given, dtype=float)
+    if not (given.has_canonical_format if given.format == "csr" else rows.has_canonical_format):
+        rows = rows.copy()
+        rows.sum_duplicates()
+    if not np.isfinite(rows.data.sum()):
+        raise GdexpError(f"{what} is sparse and holds NaN or an infinity. Leave those rows out.")
+    return rows
+
+
 def check_paired(x: InMemoryTable, y: InMemoryTable) -> None:
-    if y.values.shape != (len(x.values), 1):
+    if y.values.shape != (x.values.shape[0], 1):
         raise GdexpError(
             f"X has the shape {x.values.shape} and y {y.values.shape}. Give one y for each row."
         )

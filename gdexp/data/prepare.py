@@ -1,17 +1,19 @@
 """From a dataset's settings, or from arrays, to a design that runs can share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gdexp.data.builtin import Sample, built_in
+from gdexp.data.classes import MOST_CLASSES, checked, numeric_classes
 from gdexp.data.datasets import Dataset, File
 from gdexp.data.in_memory import InMemoryTable, check_paired
-from gdexp.data.recipe import Data, Input, Recipe
+from gdexp.data.recipe import Data, Input, Numbered, Recipe, has_powers
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
+from gdexp.engine.matrices import Rows, is_sparse
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError
 from gdexp.objectives.base import DataLoss
@@ -22,28 +24,21 @@ class Prepared:
     design: Design
     recipe: Recipe
     notices: list[str]
-    test: tuple[Array, Array] | None
+    test: tuple[Rows, Array] | None
 
 
 def load(settings: Dataset, path: Path | None, objective: Any) -> Prepared:
     """`path` is where the file of a `File` dataset is."""
-    two_classes = _classifies(objective)
+    classifies = _classifies(objective)
     if isinstance(settings, File) and path:
-        import pyarrow as pa
-
-        from gdexp.data.selection import select
-        from gdexp.tables.readers import read_table
-
-        data = select(read_table(path, settings), settings, two_classes)
-        pa.default_memory_pool().release_unused()
-    else:
-        sample = built_in(settings)
-        if two_classes and not sample.classes:
-            raise GdexpError(
-                "objective=logistic needs two classes, and this dataset's target is a quantity. "
-                "Use dataset=blobs, dataset=breast_cancer or a file."
-            )
-        data = _from_sample(sample if two_classes else sample._replace(classes=None), settings)
+        return _split(_from_file(settings, path, classifies), settings, objective)
+    sample = built_in(settings)
+    if classifies and not sample.classes:
+        raise GdexpError(
+            "objective=logistic needs classes, and this dataset's target is a quantity. "
+            "Use dataset=blobs, dataset=iris or a file."
+        )
+    data = _from_sample(sample if classifies else sample._replace(classes=None), settings)
     return _split(data, settings, objective)
 
 
@@ -51,57 +46,96 @@ def _classifies(objective: Any) -> bool:
     return isinstance(objective, DataLoss) and objective.classifies
 
 
+def _from_file(settings: File, path: Path, classifies: bool) -> Data:
+    import pyarrow as pa
+
+    from gdexp.data.selection import select
+    from gdexp.data.sparse import select_sparse
+    from gdexp.tables.libsvm import SparseTable
+    from gdexp.tables.readers import read_table
+
+    table = read_table(path, settings)
+    if isinstance(table, SparseTable):
+        data = select_sparse(table, settings, classifies) or select(
+            table.dense(), settings, classifies
+        )
+    else:
+        data = select(table, settings, classifies)
+    del table
+    pa.default_memory_pool().release_unused()
+    return data
+
+
 def from_arrays(x: InMemoryTable, y: InMemoryTable, settings: Dataset, objective: Any) -> Prepared:
     """Clean numbers are used where they lie, without a copy."""
     check_paired(x, y)
-    two_classes = _classifies(objective)
-    names = x.headings or [f"x{j}" for j in range(x.values.shape[1])]
+    classifies, (rows, width) = _classifies(objective), x.values.shape
     target, outcome = (y.headings or ["y"])[0], y.columns[0]
-    target += " (target)" * (target in names)
-    if outcome.dtype == bool and not two_classes:
-        y, outcome = InMemoryTable(np.asarray(y.values, float), None), outcome.astype(float)
-    if _are_clean(x, y) and not (two_classes and set(np.unique(outcome)) != {0, 1}):
-        classes = ["0", "1"] if two_classes else None
-        sample = Sample(
-            np.asarray(x.values, float), np.asarray(outcome, float), names, target, classes
+    target += " (target)" if target in (x.headings or ()) else ""
+    sparse = not x.headings and is_sparse(x.values)
+    if sparse and settings.degree > 1:
+        check_memory(rows, width, "Powers need the table in full, so leave degree at 1.")
+        x, sparse = x._replace(values=x.values.toarray()), False
+    if (sparse or _is_clean(x)) and (clean := _clean_target(outcome, classifies)):
+        names = x.headings or Numbered(range(width))
+        values = x.values if sparse else np.asarray(x.values, float)
+        data = _from_sample(
+            Sample(values, clean[0], names, target, clean[1]), settings, bool(x.headings)
         )
-        return _split(_from_sample(sample, settings, bool(x.headings)), settings, objective)
+        data.notices.extend(checked(clean[0], clean[1], target) if clean[1] else [])
+        return _split(data, settings, objective)
+    if sparse:
+        raise GdexpError("y has missing values or stray text. Leave those rows out of X and y.")
 
     from gdexp.data.selection import select
     from gdexp.tables.readers import table_in_memory
 
-    table = table_in_memory(x.headings and [*names, target], [*x.columns, outcome])
+    outcome = outcome.astype(float) if outcome.dtype == bool and not classifies else outcome
+    table = table_in_memory(x.headings and [*x.headings, target], [*x.columns, outcome])
     table.names[-1] = target
     choice = File(path="X", target=target, categorical=x.categorical, **vars(settings))
-    return _split(select(table, choice, two_classes), settings, objective)
+    return _split(select(table, choice, classifies), settings, objective)
 
 
-def _are_clean(x: InMemoryTable, y: InMemoryTable) -> bool:
+def _is_clean(x: InMemoryTable) -> bool:
     """Whether there is nothing to decide: all finite numbers, and no constant column."""
-    if not (x.is_numeric and y.is_numeric) or len(set(x.headings or ())) < len(x.headings or ()):
+    if not x.is_numeric or len(set(x.headings or ())) < len(x.headings or ()):
         return False
     values = np.asarray(x.values)
     suspects = np.flatnonzero((values[:64] == values[0]).all(axis=0))
     with np.errstate(all="ignore"):
-        finite = np.isfinite(values.sum() + np.asarray(y.values).sum())
+        finite = np.isfinite(values.sum())
     return bool(finite) and not any((values[:, j] == values[0, j]).all() for j in suspects)
 
 
+def _clean_target(column: Any, classifies: bool) -> tuple[Array, list[str] | None] | None:
+    """Its numbers, or its classes and their labels, unless some row needs a decision."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in (
+        "fiu" if classifies else "fiub"
+    ):
+        values = np.asarray(column, float)
+        if not np.isfinite(values).all():
+            return None
+        return numeric_classes(values) if classifies else (values, None)
+    if not classifies:
+        return None
+    from gdexp.data.selection import read_labels
+    from gdexp.tables.readers import table_in_memory
+
+    labels = read_labels(table := table_in_memory(["y"], [column]), 0, [])
+    return None if table.notices or np.isnan(labels.codes).any() else (labels.codes, labels.levels)
+
+
 def _from_sample(sample: Sample, settings: Dataset, named: bool = True) -> Data:
-    inputs, columns = [Input(name) for name in sample.names], [*sample.names, sample.target]
-    recipe = Recipe(
-        inputs,
-        sample.target,
-        settings.intercept,
-        settings.degree,
-        sample.classes,
-        [],
-        columns,
-        named,
-    )
-    check_memory(len(sample.y), recipe.width, "Lower the degree, or use fewer columns.")
-    x = sample.x if settings.degree == 1 else recipe.features(list(sample.x.T), len(sample.y))
-    return Data(x, sample.y, recipe, [])
+    x, names, rows = sample.x, sample.names, len(sample.y)
+    inputs = names if isinstance(names, Numbered) else [Input(name) for name in names]
+    if settings.degree > 1:
+        inputs = [replace(s, powers=has_powers(v)) for s, v in zip(inputs, x.T, strict=True)]
+    shape = settings.intercept, settings.degree, sample.classes
+    recipe = Recipe(inputs, sample.target, *shape, named=named, interactions=settings.interactions)
+    stored, outputs = x.nnz if is_sparse(x) else None, min(len(sample.classes or "y"), MOST_CLASSES)
+    check_memory(rows, recipe.width, "Lower the degree, or use fewer columns.", stored, outputs)
+    return Data(x if recipe.is_plain else recipe.features(list(x.T), rows), sample.y, recipe, [])
 
 
 def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
@@ -120,6 +154,7 @@ def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
         y,
         intercept=settings.intercept,
         standardize=settings.standardize,
+        classes=len(data.recipe.classes or ()),
         scale_target=isinstance(objective, DataLoss) and not objective.classifies,
     )
     return Prepared(design, data.recipe, data.notices, test)

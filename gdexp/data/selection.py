@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from gdexp.data.classes import MOST_CLASSES, checked
 from gdexp.data.datasets import File
-from gdexp.data.recipe import Data, Input, Recipe
+from gdexp.data.recipe import Data, Input, Recipe, has_powers
 from gdexp.engine.arrays import Array, Mask
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError, listing
@@ -20,19 +21,19 @@ from gdexp.tables.columns import (
 )
 from gdexp.tables.reading import as_list
 from gdexp.tables.summary_rows import summary_rows, without
-from gdexp.tables.table import Table
+from gdexp.tables.table import Table, position
 from gdexp.text import count
 
 MOST_LEVELS = 50
 
 
-def select(table: Table, settings: File, two_classes: bool) -> Data:
+def select(table: Table, settings: File, classifies: bool) -> Data:
     notices, missing = table.notices, as_list(settings.na_values)
     table.remedies += (
         ", or name the column in dataset.categorical or dataset.exclude" * table.padded
     )
     target, candidates, categorical = _roles(table, settings, missing)
-    if summaries := summary_rows(table, {*categorical, *[target] * two_classes}):
+    if summaries := summary_rows(table, {*categorical, *[target] * classifies}):
         labels = listing(dict.fromkeys(repr(label[:30]) for label in summaries.values()), 5)
         notices.append(f"Left out {count(len(summaries), 'row')} of totals or notes: {labels}.")
         without(table, summaries)
@@ -41,7 +42,7 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
 
     why = " (the last column; dataset.target changes that)" * (settings.target is None)
     notices.append(f"Target: {table.names[target]}{why}.")
-    outcome = _read_target(table, target, missing, two_classes)
+    outcome = _read_target(table, target, missing, classifies)
     left_out: dict[str, list[str]] = defaultdict(list)
     columns: dict[int, Array | Labels] = {}
     for j in candidates:
@@ -68,7 +69,8 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
             continue
         # Without an intercept, the first category's own indicator stands in for it.
         baseline = settings.intercept or any(source.levels for source in inputs)
-        inputs.append(Input(table.names[j], levels, int(baseline), j in table.percents))
+        powers = settings.degree == 1 or has_powers(numbers)
+        inputs.append(Input(table.names[j], levels, int(baseline), j in table.percents, powers))
         values.append(numbers)
         notices += _remarks(inputs[-1], numbers, len(columns) > 1 and bool(table.headings))
     notices += [
@@ -97,15 +99,24 @@ def select(table: Table, settings: File, two_classes: bool) -> Data:
         table.names,
         table.headings is not None,
         table.decimal == "comma",
+        settings.interactions,
     )
-    check_memory(len(y), recipe.width, "Lower dataset.degree, or use fewer columns.")
+    check_memory(
+        len(y),
+        recipe.width,
+        "Lower dataset.degree, or use fewer columns.",
+        outputs=len(classes or "y"),
+    )
     return Data(recipe.features(values, len(y)), y, recipe, notices)
 
 
 def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[int], set[int]]:
     """The target, the columns that may be features, and those that are categories by order."""
     features, excluded, categorical = (
-        [table.position(column, f"dataset.{key}") for column in as_list(getattr(settings, key))]
+        [
+            position(table.names, column, f"dataset.{key}", table.source)
+            for column in as_list(getattr(settings, key))
+        ]
         for key in ("features", "exclude", "categorical")
     )
     everything = range(len(table.names))
@@ -115,7 +126,7 @@ def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[in
         if target is None:
             raise GdexpError(f"No column of {table.source} is left to predict. Set dataset.target.")
     else:
-        target = table.position(settings.target, "dataset.target")
+        target = position(table.names, settings.target, "dataset.target", table.source)
     if target in features:
         raise GdexpError(f"dataset.features holds the target {table.names[target]}. Remove it.")
     chosen = everything if settings.features is None else dict.fromkeys(features)
@@ -123,19 +134,23 @@ def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[in
     return target, [j for j in chosen if j not in barred], set(categorical)
 
 
-def _read_target(table: Table, j: int, missing: Missing, two_classes: bool) -> Array | Labels:
+def read_labels(table: Table, j: int, missing: Missing) -> Labels:
+    labels = as_labels(table, j, missing)
+    if len(labels.levels) > 2 and kind_of(table, j, missing) == "numbers":
+        as_numbers(table, j, missing)  # A stray word gets its own message.
+    return (
+        merge_spellings(table, j, labels) if 2 < len(labels.levels) <= 4 * MOST_CLASSES else labels
+    )
+
+
+def _read_target(table: Table, j: int, missing: Missing, classifies: bool) -> Array | Labels:
     kind = kind_of(table, j, missing)
-    if two_classes:
-        labels = as_labels(table, j, missing)
-        if kind == "numbers" and len(labels.levels) > 2:
-            as_numbers(table, j, missing)  # A stray word gets its own message.
-        return (
-            merge_spellings(table, j, labels) if 2 < len(labels.levels) <= MOST_LEVELS else labels
-        )
+    if classifies:
+        return read_labels(table, j, missing)
     if kind in ("text", "dates"):
         raise GdexpError(
             f"The target {table.names[j]} of {table.source} holds {kind}, not numbers. Name "
-            "another column in dataset.target, or use objective=logistic for two classes."
+            "another column in dataset.target, or use objective=logistic for classes."
         )
     return as_numbers(table, j, missing)
 
@@ -211,10 +226,6 @@ def _targets(
     if not isinstance(outcome, Labels):
         return outcome[complete], None
     classes = outcome.present(complete)
-    if len(classes) != 2:
-        raise GdexpError(
-            f"objective=logistic needs two classes, but {table.names[j]} of {table.source} has "
-            f"{len(classes):,}: {listing(classes, 6)}. Mend the labels, or check dataset.target."
-        )
-    table.notices.append(f"Probabilities are of class {classes[1]}, against {classes[0]}.")
-    return outcome.among(classes)[complete], classes
+    codes = outcome.among(classes)[complete]
+    table.notices += checked(codes, classes, f"{table.names[j]} of {table.source}")
+    return codes, classes

@@ -39,17 +39,27 @@ def indices(count: int) -> range:
     return range(np.uint64(count))
 
 
-def dot(a: Array, b: Array) -> float:
+def _dot_by_loop(a: Array, b: Array) -> float:
     total = 0.0
     for j in indices(len(a)):
         total += a[j] * b[j]
     return total
 
 
-def combine(out: Array, s: float, a: Array, t: float, b: Array) -> None:
-    """out ← s·a + t·b. `out` may be one of the two."""
+@compiled_as(_dot_by_loop)
+def dot(a: Array, b: Array) -> float:
+    return a @ b  # type: ignore[return-value]
+
+
+def _combine_by_loop(out: Array, s: float, a: Array, t: float, b: Array) -> None:
     for j in indices(len(out)):
         out[j] = s * a[j] + t * b[j]
+
+
+@compiled_as(_combine_by_loop)
+def combine(out: Array, s: float, a: Array, t: float, b: Array) -> None:
+    """out ← s·a + t·b. `out` may be one of the two."""
+    out[:] = s * a + t * b
 
 
 def _copy_by_loop(out: Array, a: Array) -> None:

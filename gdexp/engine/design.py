@@ -5,8 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, blocks, frozen
+from gdexp.engine.arrays import EPS, Array, blocks, frozen
 from gdexp.engine.jit import compiled
+from gdexp.engine.matrices import Rows, is_sparse
 from gdexp.engine.threads import over_rows
 from gdexp.engine.timing import Shared, once
 from gdexp.errors import GdexpError
@@ -36,9 +37,16 @@ def _rescale(x: Array, center: Array, factor: Array, out: Array) -> None:
             out[i, lead + np.uint64(j)] = (x[i, j] - center[j]) * factor[j]
 
 
-def moments(x: Array) -> tuple[Array, Array]:
+def moments(x: Rows) -> tuple[Array, Array]:
     """Each column's mean and population deviation, accurate at any offset and scale."""
     rows, columns = x.shape
+    if is_sparse(x):
+        _check_size(np.abs(x.data).max(initial=0))
+        stored = np.bincount(x.indices, minlength=columns)
+        mean = np.bincount(x.indices, x.data, columns) / rows
+        spread = np.bincount(x.indices, (x.data - mean[x.indices]) ** 2, columns)
+        deviation = np.sqrt((spread + (rows - stored) * mean**2) / rows)
+        return mean, np.where(deviation > rows * EPS * np.abs(mean), deviation, 0.0)
     origin = x[0].copy()
     sum_deviations = compiled(_sum_deviations, x, origin, origin, origin)
     sum_squares = compiled(_sum_squares, x, origin, origin, origin)
@@ -54,24 +62,32 @@ def moments(x: Array) -> tuple[Array, Array]:
         return total
 
     shift, reach = reduce(np.add, over_rows(deviations, rows, columns)) / rows
-    if not np.all(np.abs(origin) + reach < LARGEST_VALUE):
-        raise GdexpError(
-            f"The data holds numbers beyond {LARGEST_VALUE:g}, whose squares overflow. "
-            "Use larger units, or a lower dataset.degree."
-        )
+    _check_size(np.abs(origin) + reach)
     mean, unit = origin + shift, np.where(reach > 1e-300, reach, 1.0)
     return mean, unit * np.sqrt(reduce(np.add, over_rows(squares, rows, columns)) / rows)
 
 
+def _check_size(sizes: Array) -> None:
+    if not np.all(sizes < LARGEST_VALUE):
+        raise GdexpError(
+            f"The data holds numbers beyond {LARGEST_VALUE:g}, whose squares overflow. "
+            "Use larger units, or a lower dataset.degree."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """Features as (x − center) / scale, after a leading 1 where there is an intercept."""
+    """Features as (x − center) / scale, after a leading 1 where there is an intercept.
+
+    Where θ has a stretch for each of several `outputs`, each is converted alike.
+    """
 
     intercept: bool
     center: Array
     scale: Array
     y_center: float = 0.0
     y_scale: float = 1.0
+    outputs: int = 1
 
     @property
     def lead(self) -> int:
@@ -81,42 +97,59 @@ class Coordinates:
     def is_identity(self) -> bool:
         return not self.center.any() and bool((self.scale == 1).all())
 
-    def rows(self, x: Array, out: Array | None = None) -> Array:
-        """The design matrix of these rows."""
+    def rows(self, x: Rows, out: Array | None = None) -> Rows:
+        """The design matrix of these rows. Sparse ones are never centred."""
+        if is_sparse(x):
+            return self._sparse_rows(x)
         out = np.empty((len(x), self.lead + x.shape[1])) if out is None else out
         arguments = x, self.center, 1 / self.scale, out
         compiled(_rescale, *arguments)(*arguments)
         return out
 
+    def _sparse_rows(self, x: Rows) -> Rows:
+        data = x.data if self.is_identity else x.data / self.scale[x.indices]
+        columns, starts = x.indices, x.indptr
+        if self.intercept:
+            data, columns = (
+                np.insert(data, starts[:-1], 1.0),
+                np.insert(columns + 1, starts[:-1], 0),
+            )
+            starts = starts + np.arange(len(starts), dtype=starts.dtype)
+        return type(x)((data, columns, starts), shape=(x.shape[0], self.lead + x.shape[1]))
+
     def targets(self, y: Array) -> Array:
         return (y - self.y_center) / self.y_scale
 
+    def _by_output(self, vectors: Array) -> Array:
+        return vectors.reshape(*vectors.shape[:-1], self.outputs, self.lead + len(self.scale))
+
     def step_to_user(self, step: Array) -> Array:
         """A change of θ, or a stack of them, in the user's units."""
-        user = step * self.y_scale
+        user = self._by_output(step * self.y_scale)
         user[..., self.lead :] /= self.scale
         if self.intercept:
             user[..., 0] -= user[..., 1:] @ self.center
-        return user
+        return user.reshape(step.shape)
 
     def to_user(self, theta: Array) -> Array:
-        user = self.step_to_user(theta)
+        user = self._by_output(self.step_to_user(theta))
         user[..., : self.lead] += self.y_center
-        return user
+        return user.reshape(theta.shape)
 
     def from_user(self, user: Array) -> Array:
-        theta = user.copy()
-        theta[: self.lead] += user[self.lead :] @ self.center - self.y_center
-        theta[self.lead :] *= self.scale
-        return theta / self.y_scale
+        theta = self._by_output(np.array(user))
+        if self.intercept:
+            theta[..., 0] += theta[..., 1:] @ self.center - self.y_center
+        theta[..., self.lead :] *= self.scale
+        return theta.reshape(user.shape) / self.y_scale
 
     def gradient_to_user(self, gradient: Array) -> Array:
         """A gradient, or a stack of them, with respect to θ in the user's units."""
-        user = gradient / self.y_scale
+        user = self._by_output(gradient / self.y_scale)
         user[..., self.lead :] *= self.scale
         if self.intercept:
             user[..., 1:] += user[..., :1] * self.center
-        return user
+        return user.reshape(gradient.shape)
 
 
 class Design(Shared):
@@ -127,10 +160,18 @@ class Design(Shared):
     """
 
     def __init__(
-        self, x: Array, y: Array, *, intercept: bool, standardize: bool, scale_target: bool
+        self,
+        x: Rows,
+        y: Array,
+        *,
+        intercept: bool,
+        standardize: bool,
+        scale_target: bool,
+        classes: int = 0,
     ) -> None:
         super().__init__()
-        self.x, self.y = frozen(x), frozen(y)
+        self.sparse, self.classes = is_sparse(x), classes
+        self.x, self.y = x if self.sparse else frozen(x), frozen(y)
         self.intercept, self.standardize, self.scale_target = intercept, standardize, scale_target
         self.count, self.size = len(y), int(x.shape[1]) + intercept
 
@@ -139,12 +180,12 @@ class Design(Shared):
         center, scale = self._center_and_scale(self.x)
         if not self.scale_target:
             return Coordinates(self.intercept, center, scale)
-        (y_center,), (y_scale,) = self._center_and_scale(self.y[:, None])
+        (y_center,), (y_scale,) = self._center_and_scale(frozen(self.y[:, None]))
         return Coordinates(self.intercept, center, scale, float(y_center), float(y_scale))
 
-    def _center_and_scale(self, x: Array) -> tuple[Array, Array]:
-        mean, deviation = moments(frozen(x))
-        center = mean * self.intercept
+    def _center_and_scale(self, x: Rows) -> tuple[Array, Array]:
+        mean, deviation = moments(x)
+        center = mean * (self.intercept and not is_sparse(x))
         constant = np.where(center == mean, 1.0, np.abs(mean))
         return center, np.where(deviation > 0, deviation, constant)
 
@@ -156,15 +197,17 @@ class Design(Shared):
         return Coordinates(self.intercept, np.zeros(features), np.ones(features))
 
     @once
-    def matrix(self) -> tuple[Array, Array]:
+    def matrix(self) -> tuple[Rows, Array]:
         """The rows and targets that the optimizer sees."""
         rows = self.rows_in(self.coordinates)
         return rows, self.coordinates.targets(self.y)
 
-    def rows_in(self, coordinates: Coordinates) -> Array:
+    def rows_in(self, coordinates: Coordinates) -> Rows:
+        if self.sparse:
+            return coordinates.rows(self.x)
         out = np.empty((self.count, self.size))
         coordinates.rows(self.x[:1])  # Compiles here, where the stopwatch can leave it out.
-        list(over_rows(lambda span: coordinates.rows(self.x[span], out[span]), *out.shape))
+        over_rows(lambda span: coordinates.rows(self.x[span], out[span]), *out.shape)
         return out
 
     @once

@@ -9,9 +9,16 @@ import psutil
 from gdexp.errors import GdexpError
 
 
-def check_memory(rows: int, columns: int, remedy: str) -> None:
-    """A fit holds up to three copies of the design, and a few squares of its shorter side."""
+def check_memory(
+    rows: int, columns: int, remedy: str, stored: int | None = None, outputs: int = 1
+) -> None:
+    """A fit holds up to three copies of the design, and a few squares of its shorter side.
+
+    Of a sparse design, only the `stored` entries count.
+    """
     needed = 8 * (3 * rows * columns + 6 * min(rows, columns) ** 2) + 2000 * columns
+    needed = (needed if stored is None else 60 * stored) + outputs * (100 * rows + 400 * columns)
+    needed = min(needed, 10**30)
     total = _memory_limit()
     if needed > total:
         raise GdexpError(

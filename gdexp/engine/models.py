@@ -26,6 +26,23 @@ class RowLoss(Protocol):
     def slope(self, scores: Array, at: int, output: int, target: float) -> float: ...
     def to_slopes(self, scores: Array, at: int, target: float) -> None: ...
 
+    # The rest take whole arrays, with a row for each row of the data and a column for each output.
+
+    def curvature(self, slopes: Array, y: Array) -> tuple[Array, Array | None]:
+        """d and u, where a row's Hessian in its scores is diag(d) − uuᵀ."""
+
+    def rise(self, scores: Array, slopes: Array, y: Array, shifts: Array) -> Array:
+        """Each row's rise above its tangent, for a stack of shifts, without cancellation."""
+
+    def margins(self, scores: Array, y: Array) -> Array | None:
+        """For classes: by how much each row's own is ahead."""
+
+    def constant_loss(self, y: Array) -> float:
+        """The mean loss of the best constant model."""
+
+    def score_fit(self, scores: Array, y: Array) -> dict[str, float]:
+        """R² or the accuracy."""
+
 
 class Penalty:
     """(l2/2)‖θ‖², with an `l2` for each column."""
@@ -43,6 +60,20 @@ class Penalty:
     def prox(self, column: np.uint64, theta: float, step: float) -> float:
         """The proximal step of the rest."""
         return theta
+
+
+class ElasticNet(Penalty):
+    """Adds l1·‖θ‖₁, whose proximal step gives exact zeros."""
+
+    def __init__(self, l2: Array, l1: Array) -> None:
+        self.l2, self.l1 = l2, l1
+
+    def value(self, column: np.uint64, theta: float) -> float:
+        return self.slope(column, theta) * theta / 2 + float(self.l1[column]) * abs(theta)
+
+    def prox(self, column: np.uint64, theta: float, step: float) -> float:
+        threshold: float = step * self.l1[column]
+        return theta - min(max(theta, -threshold), threshold)
 
 
 class Model:
@@ -145,7 +176,7 @@ class Linear(Model):
     def sparse_gradient(
         self, theta: Array, rows: Indices, scale: float, out: Array
     ) -> Iterable[int]:
-        x, row = self.x, rows[0]
+        x, row, support = self.x, rows[0], self.x.support(rows, self.row_loss.outputs())
         if len(rows) == 1:  # The commonest case takes one pass over the entries.
             slopes = self.slopes(theta, row)
             for output in range(self.row_loss.outputs()):
@@ -155,9 +186,24 @@ class Linear(Model):
                     index = self.offset(output) + column
                     penalty = scale * x.weight(column) * self.penalty.slope(column, theta[index])
                     out[index] = slope * x.value(row, entry) + penalty
-        else:
-            self.gradient(theta, rows, scale, out)
-        return indices(len(out))
+            return support
+        for j in support:
+            column = (
+                np.uint64(j) % np.uint64(x.width) if self.row_loss.outputs() > 1 else np.uint64(j)
+            )
+            out[j] = scale * x.support_weight(j) * self.penalty.slope(column, theta[j])
+        self._add_rows(theta, rows, scale, out, False)
+        return support
+
+    def weight(self, index: int) -> float:
+        return self.x.support_weight(index)
+
+    @always_compiled
+    def prox(self, theta: Array, step: float) -> None:
+        for output in range(self.row_loss.outputs()):
+            for j in indices(self.x.width):
+                index = self.offset(output) + np.uint64(j)
+                theta[index] = self.penalty.prox(np.uint64(j), theta[index], step)
 
     def _penalty(self, theta: Array) -> float:
         total = 0.0

@@ -10,10 +10,10 @@ import numpy as np
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.loop import Chunk
 from gdexp.engine.problem import Problem
+from gdexp.settings import LEVELS
 
 log = logging.getLogger("gdexp")
 
-MILESTONES = {"99": 1e-2, "99.99": 1e-4, "99.9999": 1e-6}  # percent closed → share left
 Ending = Literal["rule", "cap", "blowup"]
 
 
@@ -28,8 +28,10 @@ class Trace:
     seconds: Array
     gaps: Array
     path: Array  # θ at each point, with one or two parameters; else without columns
-    milestones: dict[str, float]  # epochs to close each share of the initial gap
+    milestones: dict[float, float]  # the epochs since which the gap has stayed below each level
     sampled: bool
+    recent: Array  # θ at the last three snapshots that were tested
+    measure: float  # what the stop rule last compared with the tolerance
 
 
 def measure(
@@ -71,7 +73,7 @@ def watch(
             if (kept := np.flatnonzero(chunk.kept[:end])).size:
                 points.append([column[kept] for column in columns])
             last, theta = [column[end - 1 : end] for column in columns], chunk.thetas[end - 1]
-            milestones.update(chunk.epochs[:end], gaps[:end], for_good=not sampled)
+            milestones.update(chunk.epochs[:end], gaps[:end])
         if ending != "cap":
             break
         loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale
@@ -80,26 +82,23 @@ def watch(
     if last[0][0] != points[-1][0][-1]:
         points.append(last)
     steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*points, strict=True))
-    return Trace(
-        ending, theta.copy(), steps, epochs, seconds, gaps, path, milestones.epochs, sampled
-    )
+    facts = milestones.epochs, sampled, rule.recent, rule.measure
+    return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 
 class _Milestones:
-    """The epochs that it took to close each share of the initial gap."""
+    """The epochs from which each share of the initial gap has stayed closed."""
 
     def __init__(self, problem: Problem, start: Array, initial: float) -> None:
         known = problem.optimum is not None
         there = known and problem.distance(start, start) == 0
-        self.epochs = dict.fromkeys(MILESTONES if there else (), 0.0)
-        self._levels = {
-            name: share * initial for name, share in MILESTONES.items() if known and not there
-        }
+        self.epochs = dict.fromkeys(LEVELS if there else (), 0.0)
+        self._levels = {share: share * initial for share in LEVELS if known and not there}
 
-    def update(self, epochs: Array, gaps: Array, for_good: bool) -> None:
+    def update(self, epochs: Array, gaps: Array) -> None:
         for name, level in self._levels.items():
             below = gaps <= level
-            if for_good and not below.all():
+            if not below.all():
                 self.epochs.pop(name, None)
                 below[: len(below) - below[::-1].argmin()] = False
             if name not in self.epochs and below.any():
@@ -111,18 +110,20 @@ class _StopRule:
 
     def __init__(self, problem: Problem, stop: str, tol: float, start: Array, gap: float) -> None:
         self.problem, self.stop, self.tol = problem, stop, tol
-        self.theta, self.gap = start[None], np.array([gap])
+        self.recent, self.gap, self.measure = start[None], np.array([gap]), 0.0
 
     def first_met(self, thetas: Array, gaps: Array) -> int | None:
-        if not len(thetas) or not self.tol:
+        if not len(thetas):
             return None
         sizes = measure(
-            self.stop,
-            lambda: thetas - np.concatenate([self.theta, thetas[:-1]]),
-            lambda: self.problem.gradients(thetas),
+            self.stop if self.tol else "gap",
+            lambda: thetas - np.concatenate([self.recent[-1:], thetas[:-1]]),
+            lambda: self.problem.slopes(thetas),
             gaps - np.concatenate([self.gap, gaps[:-1]]),
             gaps,
         )
-        self.theta, self.gap = thetas[-1:], gaps[-1:]
-        met = sizes < self.tol
-        return int(met.argmax()) if met.any() else None
+        met = sizes < (self.tol or -np.inf)
+        last = int(met.argmax()) if met.any() else len(sizes) - 1
+        self.recent = np.concatenate([self.recent, thetas[max(last - 2, 0) : last + 1]])[-3:]
+        self.gap, self.measure = gaps[-1:], float(sizes[last])
+        return last if met[last] else None

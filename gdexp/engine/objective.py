@@ -108,7 +108,7 @@ class Objective:
     @cached_property
     def L_batch(self) -> float:
         """The greatest curvature behind a `batch_gradient`."""
-        return self.L_max * self._share(self.batch) if self.is_sampling else self.L
+        return self.L_max * self.share(self.batch) if self.is_sampling else self.L
 
     def whole_pass(self) -> Indices:
         self.work += self.n_samples
@@ -131,12 +131,12 @@ class Objective:
     def batch_gradient(self, theta: Array, out: Array) -> None:
         """The gradient of the next batch."""
         rows = self.next_batch()
-        self.model.gradient(theta, rows, self._share(len(rows)), out)
+        self.model.gradient(theta, rows, self.share(len(rows)), out)
 
     def sparse_gradient(self, theta: Array, out: Array) -> Iterable[int]:
         """The same, at the indices that it gives."""
         rows = self.next_batch()
-        return self.model.sparse_gradient(theta, rows, self._share(len(rows)), out)
+        return self.model.sparse_gradient(theta, rows, self.share(len(rows)), out)
 
     def checked(self, theta: Any) -> Array:
         vector = np.ascontiguousarray(np.asarray(theta, np.float64))
@@ -169,7 +169,7 @@ class Objective:
                 self.model.fetch(self._sampler.coming(max(ROWS_AHEAD - len(rows), 0) + i))
         return rows
 
-    def _share(self, rows: int) -> float:
+    def share(self, rows: int) -> float:
         """Under `reduction=sum`, a batch's gradient is the sum over its own rows."""
         return rows / self.n_samples if self.summed else 1.0
 

@@ -9,7 +9,7 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, Indices
 from gdexp.engine.design import Coordinates
 from gdexp.engine.jit import compiled
-from gdexp.engine.matrices import Matrix
+from gdexp.engine.matrices import Matrix, Rows
 from gdexp.engine.models import Model
 from gdexp.engine.timing import Shared, once
 
@@ -23,10 +23,16 @@ class Curvature:
     vectors: Array | None = None  # one in each row
 
     @classmethod
-    def of(cls, hessian: Array) -> "Curvature":
-        values, vectors = np.linalg.eigh(hessian)
+    def of(cls, hessian: Array, flat: int = 0) -> "Curvature":
+        """`flat` directions are known to have no curvature at all."""
+        values, vectors = (part[..., flat:] for part in np.linalg.eigh(hessian))
         values = np.maximum(values[::-1], EPS * values[-1])
         return cls(float(values[0]), values, vectors.T[::-1])
+
+    @property
+    def condition(self) -> float:
+        """1 where it is unknown."""
+        return self.largest / (self.smallest or self.largest)
 
     @property
     def smallest(self) -> float | None:
@@ -47,11 +53,10 @@ class Problem(Shared, ABC):
     quadratic = False  # whether the Hessian is constant, which makes the theory exact
     curvature_is_bound = False  # whether L holds everywhere, not just along the way
     bounded_gradient = False  # if so, no η can make the loss grow without bound
-    unbounded = False  # whether J is known to have no minimizer
+    nonsmooth = False  # whether J has an l1 penalty
     interpreted = False  # whether the model is a user's Python
     loss_scale = 1.0  # from the optimizer's losses to the user's
     scoring_cost = 1  # rough operations for one value of `gap`
-    rounding = 0.0  # a difference in θ this small means nothing
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,6 +71,31 @@ class Problem(Shared, ABC):
     @abstractmethod
     def optimal_loss(self) -> float:
         """J*, or 0 without an optimum."""
+
+    @property
+    def rounding(self) -> float:
+        """A difference in θ this small means nothing."""
+        return 1e-14
+
+    @property
+    def loss_rounding(self) -> float:
+        """A gap this small means nothing."""
+        return 0.0
+
+    @property
+    def even_basis(self) -> Array | None:
+        """Directions, one in each row, along which J is more evenly curved than along θ's own."""
+        return None
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether J is known to have no minimizer."""
+        return False
+
+    @property
+    def constant_loss(self) -> float | None:
+        """J of the best constant model, where there is data."""
+        return None
 
     @abstractmethod
     def gap(self, thetas: Array) -> Array:
@@ -103,9 +133,14 @@ class Problem(Shared, ABC):
         """How well a θ in the user's units, with this loss, fits the training rows."""
         return {}
 
-    def test_scores(self, theta: Array, x: Array, y: Array) -> dict[str, float]:
+    def test_scores(self, theta: Array, x: Rows, y: Array) -> dict[str, float]:
         """The same on other rows, and their mean loss without the penalty."""
         return {}
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of θ's entries, where there is no data to give them."""
+        return {1: ["w"], 2: ["x", "y"]}.get(self.size) or [f"w{j}" for j in range(self.size)]
 
     @property
     def notices(self) -> list[str]:
@@ -123,6 +158,9 @@ class Problem(Shared, ABC):
     def local_minima(self) -> list[Array]:
         """Minima that are not the lowest."""
         return []
+
+    def random_start(self, random: np.random.Generator) -> Array:
+        return random.standard_normal(self.size)
 
     def nearest_optimum(self, theta: Array) -> Array:
         assert self.optimum is not None
@@ -144,7 +182,7 @@ class Problem(Shared, ABC):
         return 0.0 if length <= self.rounding else length / max(float(scale), self.rounding, 1e-150)
 
     def gradients(self, thetas: Array) -> Array:
-        """∇J at each row of `thetas`."""
+        """∇J at each row of `thetas`, without an l1 penalty."""
         own, thetas, out = self._threads, np.array(thetas, float, order="C"), np.empty(thetas.shape)
         if not hasattr(own, "kernel"):
             own.model = self.model(by_rows=False)
@@ -152,6 +190,10 @@ class Problem(Shared, ABC):
             own.kernel = _gradients if self.interpreted else compiled(_gradients, *arguments)
         own.kernel(own.model, thetas, self.all_rows, out)
         return out
+
+    def slopes(self, thetas: Array) -> Array:
+        """The shortest of J's subgradients, which vanishes at a minimum."""
+        return self.gradients(thetas)
 
     @once
     def all_rows(self) -> Indices:

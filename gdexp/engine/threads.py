@@ -1,6 +1,7 @@
 """Using every core while giving the same bits on any number of them."""
 
-from collections.abc import Callable, Generator, Iterator
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
@@ -40,15 +41,28 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
         yield pool
 
 
-def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> Iterator[Value]:
-    """Apply `work` to spans of rows in parallel. The spans depend on the shape alone."""
-    spans = max(1, min(_MOST_SPANS, rows * columns // _CELLS_PER_SPAN, rows))
-    slices = [slice(rows * i // spans, rows * (i + 1) // spans) for i in range(spans)]
-    if spans == 1:
-        yield work(slices[0])
-        return
-    with thread_pool(cores()) as pool:
-        yield from pool.map(work, slices)
+@cache
+def _span_pool(process: int) -> ThreadPoolExecutor:
+    """Kept, since a solver comes back every millisecond. A forked process needs its own."""
+    return ThreadPoolExecutor(cores(), initializer=one_blas_thread)
+
+
+def in_parallel(work: Callable[[Any], Value], items: Sequence[Any]) -> list[Value]:
+    """`work` must not call this itself."""
+    if len(items) == 1:
+        return [work(items[0])]
+    with one_blas_thread():
+        return list(_span_pool(os.getpid()).map(work, items))
+
+
+def spans(rows: int, cells: int, most: int = _MOST_SPANS) -> list[slice]:
+    """The shares of the rows that are worth a thread each. They depend on the sizes alone."""
+    count = max(1, min(most, cells // _CELLS_PER_SPAN, rows))
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> list[Value]:
+    return in_parallel(work, spans(rows, rows * columns))
 
 
 def one_ahead(items: Iterator[Value]) -> Generator[Value, None, None]:

@@ -19,6 +19,8 @@ from gdexp.settings import Positive
 class AdaGrad(Sampling):
     """s ← s + g², then θ ← θ − η·g / (√s + ε). Duchi, Hazan and Singer (2011)."""
 
+    adaptive = True
+
     eps: Positive = 1e-8
 
     def start(self, theta: Array, objective: Objective) -> Stepper:

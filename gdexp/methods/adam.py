@@ -19,6 +19,8 @@ from gdexp.settings import Positive, Share
 class Adam(Sampling):
     """θ ← θ − η·m̂ / (√v̂ + ε), with running means m of g and v of g². Kingma and Ba (2015)."""
 
+    adaptive = True
+
     beta1: Share = 0.9
     beta2: Share = 0.999
     eps: Positive = 1e-8

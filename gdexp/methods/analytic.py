@@ -7,4 +7,7 @@ from gdexp.methods.base import (
 
 @dataclass(frozen=True, kw_only=True)
 class Analytic(Optimizer):
-    """The closed form of least squares. It takes no steps: see `reference`."""
+    """The optimum itself: in closed form for least squares, and else certified.
+
+    It takes no steps: see `reference`.
+    """

@@ -46,7 +46,8 @@ class Iterative(Optimizer):
     ] = "auto"
     max_epochs: Annotated[Positive | Literal["auto"], "a number above 0, or auto"] = "auto"
     init: Annotated[
-        Literal["auto", "random"] | Finite | list[Finite], "auto, random or a list of numbers"
+        Literal["auto", "random"] | Finite | list[Finite] | list[list[Finite]],
+        "auto, random or a list of numbers",
     ] = "auto"
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
@@ -64,6 +65,11 @@ class Iterative(Optimizer):
     @property
     def shuffles(self) -> bool:
         return self.rows_per_step is not None
+
+    @property
+    def has_sparse_steps(self) -> bool:
+        """Whether a sampled step costs no more than its rows' stored entries."""
+        return False
 
     @property
     def uses_seed(self) -> bool:
@@ -102,6 +108,10 @@ class Descent(Iterative):
     """A method that steps along gradients at a rate η."""
 
     plain: ClassVar[bool] = False  # whether its step is θ − η·g, and nothing more
+    adaptive: ClassVar[bool] = False  # whether it moves each parameter by about η
+    steady: ClassVar[bool] = (
+        False  # whether on a steady slope it goes η / (1 − β) times that a step
+    )
 
     lr: Rate = "auto"
     schedule: Annotated[
@@ -170,6 +180,25 @@ class Sampling(Descent):
     @property
     def shuffles(self) -> bool:
         return self.shuffle and self.batch_size is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VarianceReduced(Descent):
+    """A method that takes one row a step, yet converges at a constant η."""
+
+    steady, sampling_epochs = True, 100_000.0
+
+    @property
+    def rows_per_step(self) -> int:
+        return 1
+
+    @property
+    def is_restless(self) -> bool:
+        return False
+
+    @property
+    def has_sparse_steps(self) -> bool:
+        return True
 
 
 def extreme_curvatures(objective: Objective) -> tuple[float, float]:

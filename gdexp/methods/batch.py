@@ -16,7 +16,7 @@ from gdexp.methods.base import (
 class Batch(Descent):
     """Gradient descent on all rows at once: θ ← θ − η·∇J. Cauchy (1847)."""
 
-    plain = proximal = True
+    plain = steady = proximal = True
 
     lr: OptimalRate = "auto"  # type: ignore[assignment]
 

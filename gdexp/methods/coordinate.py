@@ -27,10 +27,10 @@ class Coordinate(Iterative):
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):
             raise Unsuited("Coordinate descent needs a built-in loss over rows. Use optimizer=cg.")
-        return _Stepper(model, *objective.problem.columns)
+        return Sweeps(model, *objective.problem.columns)
 
 
-class _Stepper(Stepper):
+class Sweeps(Stepper):
     def __init__(self, model: Linear, columns: Matrix, curvatures: Array) -> None:
         self.model, self.columns, self.curvatures = model, columns, curvatures
         self.scores = np.zeros(len(model.y) * model.row_loss.outputs())  # θᵀx of every row
@@ -41,7 +41,12 @@ class _Stepper(Stepper):
             for output in range(outputs):
                 for j in range(model.x.width):
                     self.shift(output, j, theta[model.offset(output) + np.uint64(j)])
-        for output in range(outputs):
+        self.sweep(theta)
+        objective.whole_pass()
+
+    def sweep(self, theta: Array) -> None:
+        model = self.model
+        for output in range(model.row_loss.outputs()):
             for j in range(model.x.width):
                 curvature = self.curvatures[j]
                 if curvature:
@@ -51,7 +56,6 @@ class _Stepper(Stepper):
                     new = model.penalty.prox(column, old - slope / curvature, 1 / curvature)
                     theta[model.offset(output) + column] = new
                     self.shift(output, j, new - old)
-        objective.whole_pass()
 
     def partial(self, output: int, j: int) -> float:
         loss, y, columns, total = self.model.row_loss, self.model.y, self.columns, 0.0

@@ -21,6 +21,8 @@ from gdexp.settings import Share
 class Momentum(Sampling):
     """The heavy ball: v ← β·v − η·g, then θ ← θ + v. Polyak (1964)."""
 
+    steady = True
+
     lr: OptimalRate = "auto"  # type: ignore[assignment]
     beta: Share = 0.9
 

@@ -18,6 +18,8 @@ from gdexp.settings import Share
 class Nesterov(Sampling):
     """The heavy ball with g taken at θ + β·v. Nesterov (1983), as in Sutskever et al. (2013)."""
 
+    steady = True
+
     beta: Share = 0.9
 
     def start(self, theta: Array, objective: Objective) -> Stepper:

@@ -16,6 +16,8 @@ from gdexp.settings import Positive, Share
 class RMSProp(Sampling):
     """s ← ρ·s + (1 − ρ)·g², then θ ← θ − η·g / (√s + ε). Tieleman and Hinton (2012)."""
 
+    adaptive = True
+
     rho: Share = 0.99
     eps: Positive = 1e-8
 

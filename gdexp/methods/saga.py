@@ -8,21 +8,21 @@ from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
 from gdexp.methods.base import (
-    Descent,
     Scheduled,
+    VarianceReduced,
 )
 from gdexp.methods.schedule import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
-class SAGA(Descent):
+class SAGA(VarianceReduced):
     """θ ← prox(θ − η·(gᵢ − the last gᵢ + the mean of every row's last)), for one row i.
 
     Defazio, Bach and Lacoste-Julien (2014). A step touches only the row's own columns, each
     weighted by how rare it is: Leblond, Pedregosa and Lacoste-Julien (2017).
     """
 
-    proximal, sampling_epochs = True, 10_000.0
+    proximal = True
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):
@@ -31,14 +31,6 @@ class SAGA(Descent):
 
     def default_lr(self, theta: Array, objective: Objective) -> float:
         return 1 / (3 * objective.L_max)
-
-    @property
-    def rows_per_step(self) -> int:
-        return 1
-
-    @property
-    def is_restless(self) -> bool:
-        return False
 
 
 class _Stepper(Scheduled):

@@ -19,7 +19,7 @@ class SGD(Sampling):
     With `average`, θ is the mean of those iterates. Polyak and Juditsky (1992).
     """
 
-    plain = True
+    plain = steady = True
 
     batch_size: BatchSize = 1
     average: Flag = False
@@ -34,6 +34,10 @@ class SGD(Sampling):
     @property
     def is_restless(self) -> bool:
         return super().is_restless and not self.average
+
+    @property
+    def has_sparse_steps(self) -> bool:
+        return not self.average
 
 
 class _Stepper(Scheduled):

@@ -6,34 +6,24 @@ from gdexp.engine.arrays import Array, copy
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import (
-    Descent,
     Scheduled,
+    VarianceReduced,
 )
 from gdexp.methods.schedule import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
-class SVRG(Descent):
+class SVRG(VarianceReduced):
     """θ ← θ − η·(gᵢ(θ) − gᵢ(a) + ∇J(a)), for one row i. Johnson and Zhang (2013).
 
     The anchor a is θ as it was at the start of the pass, so a pass costs three epochs.
     """
-
-    sampling_epochs = 30_000.0
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(self.schedule_for(theta, objective, epochs_per_pass=3), len(theta))
 
     def default_lr(self, theta: Array, objective: Objective) -> float:
         return 1 / (2 * objective.L_max)
-
-    @property
-    def rows_per_step(self) -> int:
-        return 1
-
-    @property
-    def is_restless(self) -> bool:
-        return False
 
 
 class _Stepper(Scheduled):

@@ -20,8 +20,9 @@ class DataLoss(Settings):
 
     reduction: Annotated[Literal["mean", "sum"], "mean or sum"] = "mean"
     l2: NonNegative = 0.0
+    l1: NonNegative = 0.0
 
-    def row_loss(self) -> RowLoss:
+    def row_loss(self, classes: int) -> RowLoss:
         raise NotImplementedError
 
 

@@ -13,8 +13,6 @@ _POWER_STEPS = 12
 
 
 class FunctionProblem(Problem):
-    rounding = 1e-14
-
     def __init__(self, start: Array, minima: Array, least: float, local_minima: Array) -> None:
         """`minima` are the lowest ones, where J is `least`."""
         super().__init__()

@@ -1,42 +1,109 @@
-"""What least squares and logistic regression share: rows, a penalty and the curvature."""
+"""What all linear models share: rows, a penalty and a bound on the curvature."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.design import Coordinates, Design
-from gdexp.engine.matrices import Dense, Matrix
-from gdexp.engine.models import Linear, Model, Penalty
+from gdexp.engine.matrices import (
+    Dense,
+    Matrix,
+    Rows,
+    Sparse,
+    cells,
+    linear_scores,
+    matrix,
+    row_squares,
+    transposed,
+    weighted_gram,
+)
+from gdexp.engine.models import ElasticNet, Linear, Model, Penalty
 from gdexp.engine.problem import Curvature, Problem
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
+from gdexp.reference.newton import derivatives
 
 # A full spectrum of higher rank would cost more than most runs.
 LARGEST_SPECTRUM = 2000
 
 
+class Reference(NamedTuple):
+    """θ* in the user's units, J* in the optimizer's, and how they are known."""
+
+    theta: Array
+    loss: float
+    account: str
+    error: float = 0.0  # how far above the true J* `loss` may be
+
+
 class LinearProblem(Problem):
-    """A loss of θᵀx over rows, plus (l2/2)‖θ‖² without the intercept."""
+    """A loss of θᵀx over rows, plus (l2/2)‖θ‖² + l1·‖θ‖₁ without the intercept."""
 
     curvature_is_bound = True
 
     def __init__(self, design: Design, objective: DataLoss) -> None:
         super().__init__()
-        self.design, self.l2, self.summed = design, objective.l2, objective.reduction == "sum"
-        self.row_loss = objective.row_loss()
-        self.max_curvature = self.row_loss.max_curvature
-        self.size, self.count = design.size, design.count
+        self.design, self.objective, self.row_loss = (
+            design,
+            objective,
+            objective.row_loss(design.classes),
+        )
+        self.outputs, self.width, self.count = self.row_loss.outputs(), design.size, design.count
+        self.size, self.summed = self.outputs * self.width, objective.reduction == "sum"
         self.weight = 1.0 if self.summed else 1 / design.count
-        self.penalty = np.full(self.size, self.l2)
-        self.penalty[: int(design.intercept)] = 0.0
+        self.bound = self.weight * self.row_loss.max_curvature  # the Hessian is at most this · XᵀX
+        penalized: Array = (np.arange(self.width) >= design.intercept).astype(float)
+        self.l2, self.l1, self.nonsmooth = (
+            objective.l2 * penalized,
+            objective.l1 * penalized,
+            objective.l1 > 0,
+        )
+        self.quadratic = not (objective.classifies or self.nonsmooth)
+        self.loss_scale = design.coordinates.y_scale**2
 
     @property
+    @abstractmethod
+    def reference(self) -> Reference | None: ...
+
+    @property
+    def optimal_loss(self) -> float:
+        return self.reference.loss if self.reference else 0.0
+
+    def reported_optimum(self, theta: Array) -> Array:
+        assert self.reference
+        return self.reference.theta
+
+    @once
     def coordinates(self) -> Coordinates:
-        return self.design.coordinates
+        return replace(self.design.coordinates, outputs=self.outputs)
+
+    @once
+    def constant_loss(self) -> float:
+        return (
+            self.weight * self.count * self.row_loss.constant_loss(self.design.y) / self.loss_scale
+        )
+
+    @once
+    def rounding(self) -> float:
+        """Roundings of the target, seen through a typical row."""
+        standard, own = self.design.standard, self.design.coordinates
+        target = np.hypot(standard.y_center - own.y_center, standard.y_scale) / own.y_scale
+        row = np.hypot(standard.center - own.center, standard.scale) / own.scale
+        return 64 * EPS * float(target / np.hypot(own.lead, np.linalg.norm(row)))
+
+    @once
+    def loss_rounding(self) -> float:
+        return (
+            self.weight * (64 * EPS) ** 2 * float(self.design.y @ self.design.y) / self.loss_scale
+        )
 
     @once
     def factor(self) -> Factor:
-        return factorize(self.design, self.l2 / (self.weight * self.max_curvature))
+        return factorize(self.design, self.objective.l2 / self.bound)
 
     @once
     def root(self) -> Array:
@@ -44,13 +111,16 @@ class LinearProblem(Problem):
         root, working = self.factor.root, self.factor.coordinates
         if not self.design.standardize:
             root = working.gradient_to_user(root) * working.y_scale
-        return np.asarray(root * np.sqrt(self.weight * self.max_curvature))
+        return np.asarray(root * np.sqrt(self.bound))
 
     @once
     def spectrum(self) -> Curvature:
+        """Of that Hessian, for the parameters of one output."""
+        if self.design.sparse:
+            return self._sparse_spectrum()
         factor = self.factor
-        if factor.penalty_apart or (factor.unique and self.size > LARGEST_SPECTRUM):
-            return Curvature(self._largest_eigenvalue())
+        if factor.penalty_apart or (factor.unique and self.width > LARGEST_SPECTRUM):
+            return self._top_of_spectrum(self.root, 1.0, self.l2 * factor.penalty_apart)
         if self._rows_are_eigenvectors:
             values = np.linalg.norm(self.root, axis=1)
             vectors = self.root / values[:, None]
@@ -59,68 +129,109 @@ class LinearProblem(Problem):
         squares = np.maximum(values, EPS**2 * values[0]) ** 2
         return Curvature(float(squares[0]), squares, vectors)
 
+    def _sparse_spectrum(self) -> Curvature:
+        rows = self.design.matrix[0]
+        if self.width > LARGEST_SPECTRUM // 4:
+            return self._top_of_spectrum(rows, self.bound, self.l2)
+        hessian = weighted_gram(rows, np.full(self.count, self.bound)) + np.diag(self.l2)
+        norms = np.sqrt(np.diag(hessian)) + 1e-300
+        rank = np.linalg.matrix_rank(hessian / norms / norms[:, None], hermitian=True)
+        return Curvature.of(hessian, self.width - int(rank))
+
     @property
     def _rows_are_eigenvectors(self) -> bool:
         """A wide design is factored by its SVD, which may be in the optimizer's coordinates."""
         return is_wide(self.design) and self.design.standardize
 
-    def _largest_eigenvalue(self) -> float:
+    def _top_of_spectrum(self, rows: Rows, weight: float, diagonal: Array) -> Curvature:
+        """L of weight·XᵀX + diag(diagonal), by Lanczos's method."""
         from scipy.sparse.linalg import LinearOperator, eigsh
 
         def times(vector: Array) -> Array:
-            apart = self.penalty * vector * self.factor.penalty_apart
-            return np.asarray((self.root @ vector) @ self.root + apart)
+            return np.asarray(weight * ((rows @ vector) @ rows) + diagonal * vector)
 
-        hessian = LinearOperator((self.size, self.size), times, dtype=float)
-        start = np.random.default_rng(0).standard_normal(self.size)
-        return float(eigsh(hessian, 1, v0=start, tol=1e-9, return_eigenvectors=False)[0])
+        hessian = LinearOperator((self.width, self.width), times, dtype=float)
+        start = np.random.default_rng(0).standard_normal(self.width)
+        return Curvature(float(eigsh(hessian, 1, v0=start, tol=1e-9, return_eigenvectors=False)[0]))
 
     def curvature(self, start: Array) -> Curvature:
         return self.spectrum
 
     @once
-    def longest_row(self) -> float:
-        """max‖x‖²."""
-        rows, _ = self.design.matrix
-        return float(np.einsum("ij,ij->i", rows, rows).max())
-
-    def row_curvature(self, start: Array) -> float:
-        return self.weight * self.count * self.max_curvature * self.longest_row + self.l2
-
-    @once
-    def columns(self) -> tuple[Matrix, Array]:
-        columns = np.ascontiguousarray(self.design.matrix[0].T)
-        squares = np.einsum("ij,ij->i", columns, columns)
-        return Dense(columns), self.weight * self.max_curvature * squares + self.penalty
-
-    def model(self, by_rows: bool) -> Model:
-        rows, targets = self.design.matrix
-        penalty = Penalty(self.penalty)
-        return Linear(self.row_loss, Dense(rows), targets, penalty, self.weight * self.count)
+    def rank(self) -> int | None:
+        """Of the design with its l2 penalty, or None where that would take too long to find."""
+        if self.objective.l2:
+            return self.width
+        if not self.design.sparse:
+            return len(self.factor.root)
+        return None if self.spectrum.values is None else len(self.spectrum.values)
 
     def identifiable(self, step: Array) -> Array:
         """The part of a change in θ that changes the loss."""
-        if self.factor.unique:
-            return step
-        assert self.spectrum.vectors is not None
-        return (self.spectrum.vectors @ step) @ self.spectrum.vectors
+        steps = step.reshape(self.outputs, self.width)
+        if self.outputs > 1:  # Adding one vector to every class's θ changes no probability.
+            steps = steps - steps.mean(axis=0) * ((self.l2 == 0) & (self.l1 == 0))
+        if self.rank != self.width and not self.nonsmooth and self.spectrum.vectors is not None:
+            steps = (steps @ self.spectrum.vectors.T) @ self.spectrum.vectors
+        return steps.ravel()
 
     def from_optimum(self, theta: Array) -> Array:
         return self.identifiable(super().from_optimum(theta))
 
+    @once
+    def _column_weights(self) -> Array:
+        stored = np.bincount(self.design.matrix[0].indices, minlength=self.width)
+        return np.asarray(self.count / np.where(stored, stored, np.inf))
+
+    def random_start(self, random: np.random.Generator) -> Array:
+        """Sparse steps never visit an empty column, so that starts at 0."""
+        used = np.tile(self._column_weights > 0, self.outputs) if self.design.sparse else 1
+        return super().random_start(random) * used
+
+    @once
+    def _steepest_row(self) -> float:
+        rows = self.design.matrix[0]
+        rarest = self._column_weights.max() if self.design.sparse else 1.0
+        return float(self.bound * self.count * row_squares(rows).max() + rarest * self.objective.l2)
+
+    def row_curvature(self, start: Array) -> float:
+        return self._steepest_row
+
+    @once
+    def columns(self) -> tuple[Matrix, Array]:
+        columns = transposed(self.design.matrix[0])
+        return matrix(columns), self.bound * row_squares(columns) + self.l2
+
+    def model(self, by_rows: bool) -> Model:
+        rows, targets = self.design.matrix
+        x = Sparse(rows, self._column_weights, self.outputs) if self.design.sparse else Dense(rows)
+        penalty = ElasticNet(self.l2, self.l1) if self.nonsmooth else Penalty(self.l2)
+        return Linear(self.row_loss, x, targets, penalty, self.weight * self.count)
+
+    def row_cost(self, by_rows: bool) -> float:
+        return self.outputs * (cells(self.design.x) / self.count + 20)
+
+    def slopes(self, thetas: Array) -> Array:
+        gradients, l1 = self.gradients(thetas), np.tile(self.l1, self.outputs)
+        at_zero = gradients - np.clip(gradients, -l1, l1)
+        return np.where(thetas == 0, at_zero, gradients + l1 * np.sign(thetas))
+
     def scores(self, theta: Array, loss: float) -> dict[str, float]:
-        scores = self.test_scores(theta, self.design.x, self.design.y)
-        return {name: value for name, value in scores.items() if name != "loss"}
+        scores = linear_scores(self.design.x, theta, self.design.intercept)
+        found = self.row_loss.score_fit(scores, self.design.y)
+        slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.lead :]
+        return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.nonsmooth else {})
+
+    def test_scores(self, theta: Array, x: Rows, y: Array) -> dict[str, float]:
+        scores = linear_scores(x, theta, self.design.intercept)
+        loss = derivatives(self.row_loss, scores, y)[0] / len(y)
+        return {"loss": loss, **self.row_loss.score_fit(scores, y)}
 
     @property
     def notices(self) -> list[str]:
-        if self.factor.unique:
+        if self.nonsmooth or self.rank in (self.width, None):
             return []
         return [
-            f"θ is not unique: dependent columns leave a rank of {len(self.factor.root):,} "
-            f"in {self.size:,}. The loss and the fitted values are unique."
+            f"θ is not unique: dependent columns leave a rank of {self.rank:,} in "
+            f"{self.width:,}. The loss and the fitted values are unique."
         ]
-
-    def predictions(self, theta: Array, x: Array) -> Array:
-        lead = self.coordinates.lead
-        return np.asarray(x @ theta[lead:] + theta[:lead].sum())

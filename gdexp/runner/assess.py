@@ -20,6 +20,7 @@ def assess(
     notices = [*data.notices, *problem.notices]
     metrics: dict[str, float | None] = {"n_samples": problem.count, "n_parameters": problem.size}
     with np.errstate(all="ignore"):
+        metrics["constant_loss"] = (problem.constant_loss or 0.0) * problem.loss_scale
         metrics |= problem.scores(outcome.theta, outcome.metrics["final_loss"])
         if data.test:
             scores = problem.test_scores(outcome.theta, *data.test)
@@ -33,4 +34,13 @@ def assess(
             "mu": smallest,
             "condition_number": smallest and largest / smallest,
         }
+    if (outputs := problem.coordinates.outputs) > 1:
+        optimum = None if outcome.optimum is None else outcome.optimum.reshape(outputs, -1)
+        outcome = replace(outcome, theta=outcome.theta.reshape(outputs, -1), optimum=optimum)
+    if data.design.sparse and outcome.sampled and not getattr(optimizer, "has_sparse_steps", False):
+        name = type(getattr(optimizer, "method", optimizer)).__name__
+        notices.append(
+            f"Each sampled step of {name} works on all {problem.size:,} parameters, however few "
+            "entries its rows have."
+        )
     return replace(outcome, metrics=outcome.metrics | finite(metrics)), notices

@@ -5,9 +5,10 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import IO, Any
 
 # Set before the libraries load, these reach every thread, a launcher's jobs, and Accelerate.
@@ -39,7 +40,15 @@ class Child:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self.process.stdin and self.process.stdout
-        self._input, self.output = self.process.stdin, self.process.stdout
+        self._input = self.process.stdin
+        self.on_line: Callable[[str], None] = lambda line: None
+        self._relay = Thread(target=self._pass_on, args=[self.process.stdout], daemon=True)
+        self._relay.start()
+
+    def _pass_on(self, output: IO[bytes]) -> None:
+        with output:
+            for line in output:
+                self.on_line(line.decode(errors="replace").rstrip("\r\n"))
 
     def send(self, message: object) -> None:
         with suppress(OSError):  # A child that has died is noticed by its silence.
@@ -62,6 +71,7 @@ class Child:
         self.process.wait()
         with suppress(OSError):
             self._input.close()
+        self._relay.join(0.3)
 
 
 def messages(pipe: IO[bytes]) -> Iterator[Any]:

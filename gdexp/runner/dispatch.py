@@ -5,18 +5,21 @@ which hold the interpreter. It also means that a run can always be stopped, and 
 the record down with it.
 """
 
+import atexit
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from threading import Thread
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gdexp.runner.child import Child
 from gdexp.runner.cluster import cancel
 from gdexp.runner.jobs import Job, in_working_order
 from gdexp.runner.worker import POOL_BROKE, PROGRESS, UNRECOVERABLE
+from gdexp.settings import Config
 from gdexp.store.files import write_result
+from gdexp.store.provenance import code_digest, plugin_targets
 from gdexp.views.progress import Progress
 
 if TYPE_CHECKING:
@@ -24,12 +27,20 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.02
 _LARGEST_BATCH = 250  # runs; a batch holds the store's write lock
+_spares: list[tuple[str, Child]] = []  # idle workers, each with the digest of its code
 
 
 class Dispatcher:
     def __init__(
-        self, pending: Path, progress: Progress, workers: int | None, launch: "Launch | None" = None
+        self,
+        pending: Path,
+        progress: Progress,
+        configs: list[Config],
+        workers: int | None = None,
+        launch: "Launch | None" = None,
     ) -> None:
+        self._plain = not (launch or any(map(plugin_targets, configs)))
+        self._code, self._reusable = code_digest((), pending), False
         self.pending, self.progress, self.workers, self.launch = pending, progress, workers, launch
         self._child: Child | None = None
         self._ordered: list[Job] = []
@@ -39,15 +50,18 @@ class Dispatcher:
         return self
 
     def __exit__(self, kind: type | None, *error: object) -> None:
+        if self._child and self._reusable and not kind:
+            _spares.append((self._code, self._child))
+            self._child = None
         self._stop()
         if kind and self.launch:
             cancel(self.pending.parent)
 
     def start(self, warm_up: Job | None = None) -> None:
-        self._child = Child("gdexp.runner.worker")
-        self._relay = Thread(target=self._show_output, args=[self._child.output], daemon=True)
-        self._relay.start()
-        self._child.send(None if self.launch else warm_up)
+        self._child = _worker(self._code, fresh=not self._plain)
+        self._child.on_line = self._show_line
+        if warm_up and not self.launch:
+            self._child.send(warm_up)
 
     def order(self, jobs: list[Job]) -> None:
         """Set the worker going."""
@@ -71,6 +85,7 @@ class Dispatcher:
                 if waiting:
                     time.sleep(_POLL_SECONDS)
             yield from self._arrivals(waiting)
+            self._reusable = self._plain and not waiting and status is None
             if waiting:
                 self._stop()
                 self._blame([job for job in self._ordered if job.key in waiting], status)
@@ -101,18 +116,32 @@ class Dispatcher:
             yield [(waiting.pop(key), self.pending / key) for key in batch]
             self.progress.advance(len(batch))
 
-    def _show_output(self, pipe: Any) -> None:
-        with pipe:
-            for raw in pipe:
-                message, _, status = raw.decode(errors="replace").rstrip("\r\n").partition(PROGRESS)
-                if status:
-                    self.progress.detail(status)
-                if message:
-                    self._last_line = message
-                    self.progress.say(message)
+    def _show_line(self, line: str) -> None:
+        message, _, status = line.partition(PROGRESS)
+        if status:
+            self.progress.detail(status)
+        if message:
+            self._last_line = message
+            self.progress.say(message)
 
     def _stop(self) -> None:
         if child := self._child:
             self._child = None
             child.stop()
-            self._relay.join(0.3)
+
+
+def _worker(code: str, fresh: bool) -> Child:
+    """One that has run only this same gdexp serves again, which spares a notebook its start."""
+    with suppress(IndexError):
+        while not fresh:
+            its_code, spare = _spares.pop()
+            if its_code == code and spare.process.poll() is None:
+                return spare
+            spare.stop()
+    return Child("gdexp.runner.worker")
+
+
+@atexit.register
+def _stop_spares() -> None:
+    for _, spare in _spares:
+        spare.stop()

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Sequence
 from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from gdexp.methods.base import Iterative
 from gdexp.reference.pose import pose
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
-from gdexp.settings import shown
+from gdexp.settings import as_words, shown
 from gdexp.store.files import FORMAT, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
 from gdexp.verdict.solve import Curve, solve
@@ -105,9 +105,12 @@ class ProblemCache:
         outcome, notices = assess(problem, data, optimizer, config["seed"], curvature=True)
         theta, curve = outcome.theta.tolist(), outcome.curve
         leading = {
-            f"theta_{j}": v for j, v in enumerate(theta[:_THETAS_AS_METRICS]) if np.isfinite(v)
+            f"theta_{j}": v
+            for j, v in enumerate(outcome.theta.flat[:_THETAS_AS_METRICS].tolist())
+            if np.isfinite(v)
         }
         tags = {"gdexp.status": outcome.status, "gdexp.reason": outcome.reason}
+        tags["gdexp.advice"] = " ".join(as_words(outcome.advice))
         tags["gdexp.sampled"] = shown(outcome.sampled)
         tags["gdexp.limit_is_sharp"] = shown(outcome.limit_is_sharp)
         if notices:
@@ -124,16 +127,13 @@ class ProblemCache:
             },
             "dataset": data and _dataset_facts(job, data),
         }
-        plain_names = {1: ["w"], 2: ["x", "y"]}.get(len(theta)) or [
-            f"w{j}" for j in range(len(theta))
-        ]
         model = {
             "format": FORMAT,
-            "names": data.recipe.names if data else plain_names,
+            "names": data.recipe.names if data else problem.variables,
             "theta": theta,
             "optimum": None if outcome.optimum is None else outcome.optimum.tolist(),
             "status": outcome.status,
-            "recipe": data and asdict(data.recipe),
+            "recipe": data and data.recipe.to_json(),
             "notices": notices,
         }
         return record, (model, curve, config)

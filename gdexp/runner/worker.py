@@ -1,4 +1,4 @@
-"""The process that computes. It reads two messages: a job to warm up on, then its orders.
+"""The process that computes. Each message is a job to warm up on, or an order of jobs.
 
 It ends when its input closes, so it cannot outlive the command that started it.
 """
@@ -11,6 +11,7 @@ import sys
 import time
 from concurrent.futures import BrokenExecutor
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import IO, Any
@@ -61,19 +62,32 @@ def main() -> None:
     log.setLevel(logging.DEBUG)
     log.propagate = False
 
-    from gdexp.runner.execute import ProblemCache, carry_out_chunk
+    from gdexp.runner.execute import ProblemCache
 
     cache = ProblemCache()
-    if first := inbox.get():
-        cache.warm_up(first)
-    jobs, pending, workers, launcher = inbox.get()
+    while True:
+        if isinstance(message := inbox.get(), tuple):
+            _carry_out(cache, *message)
+            cache = ProblemCache()
+            os.chdir(
+                Path(sys.executable).anchor
+            )  # Windows cannot move a folder in which a process stands.
+        else:
+            cache.warm_up(message)
+
+
+def _carry_out(
+    cache: Any, jobs: list[Any], pending: Path, workers: int | None, launcher: Any
+) -> None:
+    from gdexp.runner.execute import carry_out_chunk
+
     try:
         if launcher:
             from gdexp.runner.launchers import launch
 
             launch(launcher, pending.parent, jobs, partial(carry_out_chunk, pending), workers)
-        else:
-            cache.carry_out(pending, workers, jobs)
+            sys.exit()
+        cache.carry_out(pending, workers, jobs)
     except BrokenExecutor:
         sys.exit(POOL_BROKE)
     except Exception as error:

@@ -12,7 +12,7 @@ import yaml
 from gdexp.errors import GdexpError
 from gdexp.settings import Config
 
-FORMAT = 1
+FORMAT = 2
 THETA, CURVE, CONFIG = "theta.json", "curve.csv", "config.yaml"
 DRAFT = ".draft-"  # starts the name of a folder that is being written or removed
 _RECORD, _ARTIFACTS = "record.json", "artifacts"
@@ -29,7 +29,7 @@ def write_result(
     if artifacts:
         theta, curve, config = artifacts
         (inner := draft / _ARTIFACTS).mkdir()
-        write_json(inner / THETA, theta, indent=1)
+        write_json(inner / THETA, theta, indent=1 if len(theta["names"]) < 1000 else None)
         (inner / CONFIG).write_text(
             yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
         )
@@ -74,6 +74,17 @@ def read_theta(artifacts: Path) -> dict[str, Any]:
     if stored["format"] > FORMAT:
         raise GdexpError(f"This run has the newer format {stored['format']}. Upgrade gdexp.")
     return stored
+
+
+def named_thetas(model: dict[str, Any]) -> list[tuple[str, float, float | None]]:
+    """Each entry's name, θ and θ*. Where θ has a row for each class, the name starts with that."""
+    names, theta, optimum = model["names"], model["theta"], model["optimum"]
+    if isinstance(theta[0], list):
+        names = [f"{label}: {name}" for label in model["recipe"]["classes"] for name in names]
+        theta, optimum = (
+            [value for row in rows or () for value in row] for rows in (theta, optimum)
+        )
+    return list(zip(names, theta, optimum or [None] * len(theta), strict=True))
 
 
 def read_config(artifacts: Path) -> Config:

@@ -52,7 +52,7 @@ def _save_view(sweep: Sweep, store: Store) -> str:
     ]
     view = {
         "searchFilter": f"tags.`{member}` = 'true'",
-        "orderByKey": "metrics.`epochs_to_99.99`",
+        "orderByKey": f"metrics.`{sweep.comparisons[0].cost_metric}`",
         "orderByAsc": True,
         "selectedColumns": columns,
         "columnOrder": columns,

@@ -12,10 +12,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gdexp.errors import GdexpError
-from gdexp.store.files import DRAFT, FORMAT, read_json, read_result, write_json
+from gdexp.store.files import DRAFT, FORMAT, read_curve, read_json, read_result, write_json
 from gdexp.store.location import Location
 from gdexp.store.store import Store
 from gdexp.text import without_secrets
+from gdexp.verdict.levels import from_curve
 from gdexp.verdict.ranking import Comparison, comparisons
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
@@ -33,6 +34,7 @@ class Sweep:
     entries: list[Run]
     fresh: bool  # whether it ruled out reuse, as a measurement of time must
     point: list[float] | None = None  # new features for the report to predict
+    accuracy: float | None = None  # the level by which to rank
 
     @property
     def results(self) -> list[Run]:
@@ -41,7 +43,7 @@ class Sweep:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Ask only once the runs have ended."""
-        return comparisons(self.results, self.varied)
+        return comparisons(self.results, self.varied, self.accuracy)
 
     def save(self) -> None:
         named = self.location.named
@@ -54,6 +56,7 @@ class Sweep:
             "varied": self.varied,
             "fresh": self.fresh,
             "point": self.point,
+            "accuracy": self.accuracy,
             "runs": [
                 {"config": e.config, "name": e.name, "run_id": e.run_id, "reused": e.reused}
                 | ({"failure": e.reason} if e.reason and not e.metrics else {})
@@ -103,13 +106,30 @@ def open_sweep(folder: Path | None, uri: str | None) -> tuple[Sweep, Store]:
         entries.append(entry := Run(run["config"], run["name"], reused=run["reused"]))
         if run["run_id"] in stored:
             entry.take(stored[run["run_id"]])
+            _bring_up_to_date(entry, store)
         else:
             reason = run.get("failure", "It was deleted from the store, or never finished.")
             entry.fail(reason, "skipped" in run)
     if not stored:
         raise GdexpError(f"{location} holds no run of {folder}. Repeat the sweep's command.")
     facts = {key: manifest[key] for key in ("experiment", "command", "varied", "fresh", "point")}
-    return Sweep(folder, location, entries=entries, **facts), store
+    return Sweep(
+        folder, location, entries=entries, accuracy=manifest.get("accuracy"), **facts
+    ), store
+
+
+def _bring_up_to_date(run: Run, store: Store) -> None:
+    """Format 1 had three levels, and counted a sampling method's first visit to each."""
+    if run.tags["gdexp.format"] == "1" and run.metrics.get("epochs_to_99"):
+        with suppress(GdexpError):  # Its files are gone.
+            curve = read_curve(store.artifacts(run.run_id))
+            at_rest = (
+                run.status == Status.CONVERGED or run.flat.get("optimizer.schedule") == "cosine"
+            )
+            kept = {
+                key: value for key, value in run.metrics.items() if not key.startswith("epochs_to")
+            }
+            run.metrics = kept | from_curve(curve["epoch"], curve["gap"], at_rest)
 
 
 def _with_secrets(masked: str | None) -> str | None:

@@ -1,7 +1,6 @@
 """Opening a table file of any supported format, or a table held in memory."""
 
 import csv
-import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,16 +13,16 @@ import pyarrow as pa
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError, listing, suggestion
 from gdexp.tables.cells import decimal_votes, is_number
-from gdexp.tables.delimited import Opener, read_delimited
+from gdexp.tables.delimited import read_delimited
 from gdexp.tables.layout import find_layout
+from gdexp.tables.libsvm import SparseTable, is_libsvm, read_libsvm
 from gdexp.tables.reading import Reading, as_list
 from gdexp.tables.table import Cells, Table, from_arrow, number_text
 
-_LIBSVM = re.compile(rb"(?:#.*\n|\s*[-+.\deE]+\s*\n)*\s*[-+.\deE]+ +(?:qid:\d+ +)?\d+:[-+.\deE]+\s")
 _SMALLER = "Keep fewer rows or columns in the file."
 
 
-def read_table(path: Path, reading: Reading, verbatim: bool = False) -> Table:
+def read_table(path: Path, reading: Reading, verbatim: bool = False) -> Table | SparseTable:
     """Read the file at `path`, whose format is told by its content.
 
     `verbatim` keeps the cells of a text file as text, so that 007 can be written out again.
@@ -40,15 +39,12 @@ def read_table(path: Path, reading: Reading, verbatim: bool = False) -> Table:
         elif signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             table = _read_workbook(path, reading)
         else:
-            with opener() as stream:
-                sparse = _LIBSVM.match(stream.read(4096) + b"\n")
             # A cell of text seldom takes more than 24 bytes.
             check_memory(path.stat().st_size // 24, 1, _SMALLER)
-            table = (
-                _read_libsvm(opener, reading)
-                if sparse
-                else read_delimited(opener, reading, verbatim)
-            )
+            with opener() as stream:
+                if is_libsvm(stream.read(2**18).decode("latin-1").splitlines()):
+                    return read_libsvm(opener, reading.path, "utf-8")
+            table = read_delimited(opener, reading, verbatim)
     except (OSError, csv.Error, pa.ArrowException) as error:
         raise GdexpError(
             f"Cannot read {reading.path}: {error}. Check that the file is whole, or save it again."
@@ -78,22 +74,6 @@ def _read_parquet(path: Path, reading: Reading) -> Table:
             names += [name.strip() for name in part.column_names]
             columns += map(from_arrow, part.columns)
     return Table(reading.path, names, columns, _numbered(rows), padded=False)
-
-
-def _read_libsvm(opener: Opener, reading: Reading) -> Table:
-    from sklearn.datasets import load_svmlight_file
-
-    try:
-        with io.BufferedReader(opener()) as stream:
-            # Columns keep the file's own indices, so that another file lines up with this one.
-            features, labels = load_svmlight_file(stream, zero_based=True)
-    except ValueError as error:
-        raise GdexpError(f"{reading.path} is not valid LIBSVM: {error} Mend that line.") from error
-    used = np.unique(features.indices)
-    check_memory(len(labels), len(used), _SMALLER)
-    columns = [*features[:, used].toarray(order="F").T, labels]
-    names = [*(f"x{index}" for index in used), "label"]
-    return Table(reading.path, names, columns, _numbered(len(labels)), sparse=True, padded=False)
 
 
 def _read_workbook(path: Path, reading: Reading) -> Table:

@@ -68,23 +68,22 @@ class Table:
     def row(self, index: int) -> list[str]:
         return [cell_text(cells, index) for cells in self.columns]
 
-    def find(self, name: str) -> int | None:
-        """A column by its name, or by the one name that differs only in case and spacing."""
-        if name in self.names:
-            return self.names.index(name)
-        alike = [j for j, known in enumerate(self.names) if _loose(known) == _loose(name)]
-        return alike[0] if len(alike) == 1 else None
 
-    def position(self, column: str | float, key: str) -> int:
-        """The column that a config key names."""
-        found = self.find(str(column))
-        if found is not None:
-            return found
-        if isinstance(column, int) and -len(self.names) <= column < len(self.names):
-            return column % len(self.names)
-        raise GdexpError(
-            f"{key}={column} is no column of {self.source}. {suggestion(str(column), self.names)}"
-        )
+def find(names: list[str], name: str) -> int | None:
+    """A column by its name, or by the one name that differs only in case and spacing."""
+    if name in names:
+        return names.index(name)
+    alike = [j for j, known in enumerate(names) if _loose(known) == _loose(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def position(names: list[str], column: str | float, key: str, source: str) -> int:
+    """The column that a config key names."""
+    if (found := find(names, str(column))) is not None:
+        return found
+    if isinstance(column, int) and -len(names) <= column < len(names):
+        return column % len(names)
+    raise GdexpError(f"{key}={column} is no column of {source}. {suggestion(str(column), names)}")
 
 
 def _loose(name: str) -> str:

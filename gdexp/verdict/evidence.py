@@ -1,4 +1,4 @@
-"""The facts about a finished descent that its verdict and its metrics rest on."""
+"""The facts about a finished descent that its verdict, its advice and its metrics rest on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,72 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.engine.loop import Stepper
 from gdexp.engine.monitor import Trace
-from gdexp.engine.problem import Problem
-from gdexp.methods.base import Iterative, Limit
-from gdexp.methods.schedule import Schedule
+from gdexp.engine.problem import Curvature
+from gdexp.methods.base import VarianceReduced
+from gdexp.reference.least_squares import LeastSquaresProblem
+from gdexp.reference.linear import LinearProblem
+from gdexp.reference.local import NEAR, Ground, Site, examine
+from gdexp.reference.noise import predicted_floor
 from gdexp.reference.theory import Forecast
 from gdexp.text import count
+from gdexp.verdict.plan import Plan
 
-NEAR = 1e-3  # the distance within which θ counts as the optimum
-
-
-@dataclass
-class Plan:
-    """A method as it is set up for one run, and what theory says of it beforehand."""
-
-    problem: Problem
-    optimizer: Iterative
-    start: Array
-    stepper: Stepper
-    limit: Limit | None
-
-    @property
-    def schedule(self) -> Schedule | None:
-        return getattr(self.stepper, "schedule", None)
-
-    @property
-    def lr(self) -> float | None:
-        """η at the start; a plug-in's too, if it has a number by that name."""
-        lr = getattr(self.schedule or getattr(self.optimizer, "method", None), "lr", None)
-        return float(lr) if isinstance(lr, int | float) else None
-
-    @property
-    def beta(self) -> float:
-        return float(getattr(self.stepper, "beta", 0.0))
-
-    @property
-    def plain(self) -> bool:
-        return getattr(self.optimizer, "plain", False)
-
-    @property
-    def decays(self) -> bool:
-        return bool(self.schedule and self.schedule.name != "constant")
-
-    @property
-    def exact(self) -> bool:
-        """Whether theory knows on which side of the limit every run ends."""
-        return bool(self.limit and self.limit.sharp and not self.decays)
-
-    @property
-    def unstable(self) -> bool:
-        return self.exact and self._margin > 1e-12
-
-    @property
-    def stable(self) -> bool:
-        return self._margin < -1e-12
-
-    @property
-    def _margin(self) -> float:
-        return self.lr / self.limit.lr - 1 if self.limit and self.lr else np.nan
+GOOD_FIT = 1e-4  # the share of the best constant model's loss that a converged run's gap is below
 
 
 @dataclass
 class Evidence(Plan):
-    """A finished descent."""
-
     trace: Trace
+
+    @property
+    def iterations(self) -> int:
+        return int(self.trace.steps[-1])
 
     @cached_property
     def distance(self) -> float | None:
@@ -79,9 +34,68 @@ class Evidence(Plan):
         return self.problem.distance(self.trace.theta, self.start) if known else None
 
     @cached_property
+    def site(self) -> Site | None:
+        """What lies around the end, unless the problem is convex or the run is at its optimum."""
+        settled = isinstance(self.problem, LinearProblem) or self.problem.quadratic
+        if settled or self.trace.ending == "blowup" or self._at_known_optimum:
+            return None
+        return examine(self.problem, self.trace.theta, self.start)
+
+    @cached_property
+    def gaps(self) -> Array:
+        """Above the optimum, or else above the bottom that the run was heading for."""
+        if self.problem.optimum is not None or not (self.site and self.site.bottom.at_rest):
+            return self.trace.gaps
+        return self.trace.gaps - self.site.bottom.loss
+
+    @property
+    def gap(self) -> float:
+        return float(self.gaps[-1])
+
+    @cached_property
+    def good_gap(self) -> float:
+        """The most that a converged run may have."""
+        if not (constant := self.problem.constant_loss):  # There is nothing to explain.
+            return np.inf
+        return GOOD_FIT * abs(constant) + self.problem.loss_rounding
+
+    @cached_property
+    def _at_known_optimum(self) -> bool:
+        if (
+            self.distance is None
+            or self.distance > NEAR
+            or abs(self.trace.gaps[-1]) > self.good_gap
+        ):
+            return False
+        # Seen from a far start, even another minimum looks near.
+        theta, error = self.trace.theta, self.problem.from_optimum(self.trace.theta)
+        return all(
+            np.linalg.norm(error) < np.linalg.norm(theta - other)
+            for other in self.problem.local_minima
+        )
+
+    @property
+    def at_a_minimum(self) -> bool:
+        site = self.site
+        if not (site and site.ground == Ground.MINIMUM):
+            return False
+        return bool(
+            self.trace.gaps[-1] + self.problem.optimal_loss - site.bottom.loss <= self.good_gap
+        )
+
+    @property
+    def near(self) -> bool:
+        """Whether θ is at a minimum, and no lower one is known."""
+        if self._at_known_optimum or not (self.site and self.at_a_minimum):
+            return self._at_known_optimum
+        least = self.problem.optimal_loss
+        slack = 1e-12 * abs(least) + min(1e-9, 1e-9 * abs(self.trace.gaps[0]))
+        return self.problem.optimum is None or self.site.bottom.loss <= least + slack
+
+    @cached_property
     def forecast(self) -> Forecast | None:
         """Theory's account of this run, where it has an exact one."""
-        if not (self.exact and self.plain and self.lr) or getattr(self.optimizer, "average", False):
+        if not (self.exact and self.plain and self.lr) or self.averages:
             return None
         error = self.problem.from_optimum(self.start)
         return Forecast.of(self.problem.curvature(self.start), error, self.lr)
@@ -92,36 +106,54 @@ class Evidence(Plan):
             return None
         return self.forecast.iterations(self.optimizer.stop, self.optimizer.tolerance)
 
+    @cached_property
+    def predicted_floor(self) -> float | None:
+        """The mean gap that theory expects on the second half of the curve, once it has settled."""
+        problem, objective, steps = self.problem, self.objective, self.trace.steps
+        noisy = self.plain and objective.is_sampling and self.optimizer.shuffles and self.iterations
+        if not (noisy and self.lr and isinstance(problem, LeastSquaresProblem)):
+            return None
+        if self.decays or self.averages or not problem.noise:
+            return None
+        late, lr = steps[2 * steps >= self.iterations], self.lr * objective.share(objective.batch)
+        return predicted_floor(problem.noise, lr, problem.count, objective.batch, late)
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        return self.problem.optimum_curvature(self.start)
+
     @property
-    def near(self) -> bool:
-        if self.distance is None or self.distance > NEAR:
-            return False
-        # Seen from a far start, even another minimum looks near.
-        theta, error = self.trace.theta, self.problem.from_optimum(self.trace.theta)
-        return all(
-            np.linalg.norm(error) < np.linalg.norm(theta - other)
-            for other in self.problem.local_minima
+    def is_noisy(self) -> bool:
+        """Whether sampling adds noise that does not die down by itself."""
+        return self.trace.sampled and not (
+            isinstance(self.optimizer, VarianceReduced) or self.averages
+        )
+
+    @property
+    def schedule_ran_out(self) -> bool:
+        """Whether η had all but vanished by the end, so that short steps prove nothing."""
+        schedule = self.schedule
+        return bool(
+            schedule and schedule.name == "cosine" and self.iterations >= 0.9 * schedule.total
         )
 
     @property
     def cap(self) -> tuple[str, str]:
         """The key of the cap that binds, and its size."""
         steps, epochs = self.optimizer.caps(self.trace.sampled)
-        if steps is not None and steps == (
-            self.schedule.total if self.schedule and steps else self.iterations
-        ):
+        last = self.schedule.total if self.schedule and self.schedule_ran_out else self.iterations
+        if steps is not None and (steps == last or not epochs):
             return "optimizer.max_iter", count(steps, "iteration")
         return "optimizer.max_epochs", count(epochs or 0, "epoch")
 
-    @property
-    def iterations(self) -> int:
-        return int(self.trace.steps[-1])
-
-    @property
-    def has_momentum(self) -> bool:
-        return bool(self.schedule and not self.plain)
-
     def between(self, first: float, last: float) -> Array:
-        """The curve over a share of the run; never empty."""
+        """The gaps over a share of the run; never empty."""
         low, high = np.searchsorted(self.trace.steps, np.array([first, last]) * self.iterations)
-        return self.trace.gaps[low : high + 1]
+        return self.gaps[low : high + 1]
+
+    @property
+    def above_start(self) -> bool:
+        """Whether the run ends clearly worse than it began."""
+        initial = self.gaps[0]
+        slack = abs(self.problem.optimal_loss) / 2 if self.trace.sampled else 0.0
+        return bool(np.median(self.between(0.75, 1)) > max(initial, slack) + 1e-9 * abs(initial))

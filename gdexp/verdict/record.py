@@ -1,10 +1,13 @@
 """A run as it is recorded. Rankings and views know nothing else of it."""
 
+import json
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from gdexp.settings import Config, dotted
+from gdexp.verdict.levels import metric
 from gdexp.verdict.status import Status
 
 
@@ -39,6 +42,10 @@ class Run:
         return self.tags.get("gdexp.reason", "")
 
     @property
+    def advice(self) -> list[str]:
+        return self.tags.get("gdexp.advice", "").split()
+
+    @property
     def notices(self) -> list[str]:
         return self.tags.get("gdexp.notices", "").splitlines()
 
@@ -54,6 +61,38 @@ class Run:
         if "gdexp.limit_is_sharp" in self.tags:
             return self.tags["gdexp.limit_is_sharp"] == "true"
         return "lr_limit" in self.metrics and not self.samples and "accuracy" not in self.metrics
+
+    @property
+    def problem(self) -> str:
+        """Equal for runs that can be compared."""
+        return json.dumps([self.config.get("dataset"), self.config["objective"]])
+
+    @property
+    def is_analytic(self) -> bool:
+        return str(self.config["optimizer"]["_target_"]).endswith(".Analytic")
+
+    @property
+    def is_uncounted(self) -> bool:
+        """Whether it moved without ever asking the objective."""
+        return bool(self.metrics["iterations"] and not self.metrics["epochs"])
+
+    @property
+    def gap(self) -> float:
+        """Without an optimum, the loss ranks runs as the gap would."""
+        if self.status == Status.DIVERGED:
+            return math.inf
+        return self.metrics.get("final_gap", self.metrics["final_loss"])
+
+    @property
+    def is_fit_to_use(self) -> bool:
+        """Whether its θ predicts as well as θ*: J is within 1% of J*, or R² within 0.001."""
+        if "final_gap" not in self.metrics or self.status == Status.CONVERGED:
+            return self.status in (Status.CONVERGED, Status.NO_OPTIMUM)
+        least, constant = self.metrics["optimal_loss"], self.metrics.get("constant_loss", 0)
+        return self.gap <= max(0.01 * least, 1e-3 * constant)
+
+    def cost(self, level: float) -> float:
+        return self.metrics.get(metric(level), math.inf)
 
     def take(self, stored: Stored) -> None:
         self.run_id, self.metrics, self.tags = stored.run_id, stored.metrics, stored.tags

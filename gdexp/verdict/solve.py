@@ -1,33 +1,25 @@
 """One run: a pure function from a problem and an optimizer to its outcome, in the user's units."""
 
 import math
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gdexp.engine.arrays import Array
-from gdexp.engine.loop import descend
-from gdexp.engine.monitor import watch
-from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
-from gdexp.engine.threads import one_ahead
 from gdexp.engine.timing import Stopwatch
-from gdexp.errors import GdexpError, Unsuited
+from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Optimizer
-from gdexp.methods.custom import Custom
-from gdexp.reference.least_squares import LeastSquaresProblem
-from gdexp.text import count
-from gdexp.verdict.evidence import Evidence, Plan
+from gdexp.reference.linear import LinearProblem
+from gdexp.text import number
+from gdexp.verdict.advice import Overrides
+from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.judge import judge
+from gdexp.verdict.levels import held
+from gdexp.verdict.plan import Plan, starting_point
 from gdexp.verdict.status import Status
-
-# How far the loss may rise before a run is stopped. Only where theory has proved divergence is a
-# small rise enough: momentum can rise a long way and come back, and a decaying η any way at all.
-_PROVEN_RISE, _UNPROVEN_RISE, _DECAYING_RISE = 1e6, 1e30, 1e200
-_COSTLY_SCORING = 20_000  # operations; from here on, stepping goes on while scoring catches up
 
 Curve = dict[str, NDArray[Any]]
 
@@ -42,6 +34,7 @@ class Outcome:
     curve: Curve
     sampled: bool = False
     limit_is_sharp: bool = False
+    advice: Overrides = field(default_factory=dict)
 
 
 def solve(problem: Problem, optimizer: Optimizer, seed: int) -> Outcome:
@@ -49,14 +42,19 @@ def solve(problem: Problem, optimizer: Optimizer, seed: int) -> Outcome:
     with np.errstate(all="ignore"):
         if isinstance(optimizer, Iterative):
             return _report(iterate(problem, optimizer, seed))
-        return _closed_form(problem)
+        return _analytic(problem)
 
 
-def _closed_form(problem: Problem) -> Outcome:
-    if not isinstance(problem, LeastSquaresProblem):
-        raise Unsuited("This objective has no closed form. Use optimizer=batch.")
+def _analytic(problem: Problem) -> Outcome:
+    if not isinstance(problem, LinearProblem):
+        raise Unsuited("analytic needs a built-in loss over rows. Use optimizer=newton.")
     with Stopwatch() as clock:
-        theta, loss = problem.solution.theta, problem.optimal_loss * problem.loss_scale
+        found = problem.reference
+    if not found:
+        separable = "The classes can be separated, so there is no optimum."
+        cause = separable if problem.unbounded else "No optimum could be certified."
+        raise Unsuited(f"{cause} Set objective.l2=0.01, which changes the model.")
+    theta, loss = found.theta, found.loss * problem.loss_scale
     metrics = {"iterations": 0, "epochs": 0, "final_loss": loss, "optimal_loss": loss}
     figures = metrics | {"final_gap": 0, "distance": 0, "solve_seconds": clock.total}
     curve: Curve = {
@@ -66,60 +64,25 @@ def _closed_form(problem: Problem) -> Outcome:
         "loss": np.array([loss]),
         "gap": np.array([0.0]),
     }
-    reason = "The exact least-squares solution, in closed form."
+    bound = f", within {number(found.error * problem.loss_scale, 1)} of J*" if found.error else ""
+    reason = f"{found.account}{bound}."
     return Outcome(Status.CONVERGED, reason, theta, theta, finite(figures), curve)
 
 
 def iterate(problem: Problem, optimizer: Iterative, seed: int) -> Evidence:
-    """Set the method up, and run it under the monitor."""
-    start = _starting_point(problem, optimizer, seed)
-    if optimizer.stop == "gap" and problem.optimum is None and not problem.unbounded:
-        raise GdexpError("optimizer.stop=gap needs an objective with known minima. Use step.")
-    if optimizer.rows_per_step and not problem.count:
-        raise Unsuited(
-            "This objective has no rows to sample. Use optimizer=batch, or "
-            "optimizer.batch_size=null."
-        )
-    batch = 1 if isinstance(optimizer, Custom) else optimizer.rows_per_step
-    objective = Objective(problem, start, seed, batch, optimizer.shuffles)
-    with Stopwatch() as clock:
-        stepper = optimizer.start(start, objective)
-    plan = Plan(problem, optimizer, start, stepper, optimizer.limit(stepper, objective))
-
-    chunks = descend(
-        stepper, objective, start, lambda: optimizer.caps(objective.sampled > 0), clock
-    )
-    if problem.scoring_cost > _COSTLY_SCORING and not (problem.interpreted or stepper.is_users):
-        chunks = one_ahead(chunks)
-    rise = _DECAYING_RISE if plan.decays else _PROVEN_RISE if plan.unstable else _UNPROVEN_RISE
-    with closing(chunks):
-        trace = watch(problem, start, chunks, optimizer.stop, optimizer.tolerance, rise)
-    return Evidence(**vars(plan), trace=trace)
+    plan = Plan.of(problem, optimizer, starting_point(problem, optimizer, seed), seed)
+    return Evidence(**vars(plan), trace=plan.run())
 
 
-def _starting_point(problem: Problem, optimizer: Iterative, seed: int) -> Array:
-    if optimizer.init == "auto":
-        start = problem.default_start
-    elif optimizer.init == "random":  # A stream apart from the row order's.
-        start = np.random.default_rng([seed, 1]).standard_normal(problem.size)
-    elif len(given := np.array(optimizer.init, dtype=float, ndmin=1)) == problem.size:
-        start = problem.coordinates.from_user(given)
-    else:
-        order = ", the intercept first" if problem.coordinates.intercept else ""
-        raise GdexpError(
-            f"optimizer.init has {count(len(given), 'number')} but θ has {problem.size}. "
-            f"Give one for each parameter{order}."
-        )
-    if not abs(problem.gap(start[None])[0]) * problem.loss_scale < 1e240:
-        raise GdexpError(
-            "The loss at the start is not finite, or nearly so. Change optimizer.init."
-        )
-    return start
+def levels_held(run: Evidence) -> dict[str, float]:
+    trace = run.trace
+    at_rest = run.schedule_ran_out or (trace.ending == "rule" and run.near)
+    return held(trace.milestones, trace.epochs, trace.gaps, at_rest)
 
 
 def _report(run: Evidence) -> Outcome:
     problem, trace = run.problem, run.trace
-    status, reason = judge(run)
+    status, reason, advice = judge(run)
     curve = _curve(run)
     metrics: dict[str, Any] = {
         "iterations": run.iterations,
@@ -127,6 +90,7 @@ def _report(run: Evidence) -> Outcome:
         "final_loss": curve["loss"][-1],
         "distance": run.distance,
         "predicted_iterations": run.predicted_iterations,
+        "predicted_floor": run.predicted_floor and run.predicted_floor * problem.loss_scale,
         "solve_seconds": trace.seconds[-1],
         "lr": run.lr,
         "lr_limit": run.limit and run.limit.lr,
@@ -140,10 +104,12 @@ def _report(run: Evidence) -> Outcome:
     if run.stepper.is_users and run.iterations and not trace.epochs[-1]:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:
-        metrics |= {f"epochs_to_{name}": epochs for name, epochs in trace.milestones.items()}
+        metrics |= levels_held(run)
     theta = problem.coordinates.to_user(trace.theta)
     sharp = bool(run.limit and run.limit.sharp)
-    return Outcome(status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp)
+    return Outcome(
+        status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
+    )
 
 
 def _curve(run: Evidence) -> Curve:

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gdexp.settings import LEVELS
 from gdexp.text import number
-from gdexp.verdict.ranking import COST, Comparison, SeedGroup, grouped
+from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
 from gdexp.verdict.record import Run
 from gdexp.views.curves import shown_settings
-from gdexp.views.findings import SIZES, Growth, spoken
+from gdexp.views.findings import spoken
+from gdexp.views.growth import Laws
 from gdexp.views.plot import (
     INK,
     PALETTE,
@@ -32,18 +34,21 @@ def rates(comparison: Comparison) -> Figure | None:
     methods = [m for m in comparison.methods if len({s.lr for s in m.settings if s.lr}) > 1][:24]
     if not methods:
         return None
+    level = comparison.level
     # Methods that stop in different ways can be compared only at one accuracy.
     bests = [method.best.typical for method in methods]
     unlike = len({run.flat["optimizer.name"] for run in bests}) > 1 or any(
         run.samples for run in bests
     )
-    by_cost = unlike and any(method.best.cost < math.inf for method in methods)
+    by_cost = unlike and any(method.best.cost(level) < math.inf for method in methods)
 
     def height(setting: SeedGroup) -> float:
         if setting.gap == math.inf:
             return math.nan
         return (
-            setting.cost if by_cost else median(run.metrics["iterations"] for run in setting.runs)
+            setting.cost(level)
+            if by_cost
+            else median(run.metrics["iterations"] for run in setting.runs)
         )
 
     everything = [setting for method in methods for setting in method.settings]
@@ -73,7 +78,9 @@ def rates(comparison: Comparison) -> Figure | None:
     caption += "Other settings that never reach this accuracy are not drawn." * by_cost
     layout = {
         "xaxis": axis("η", True),
-        "yaxis": axis("epochs to close 99.99% of the gap" if by_cost else "iterations", True),
+        "yaxis": axis(
+            f"epochs to close {LEVELS[level]}% of the gap" if by_cost else "iterations", True
+        ),
         "shapes": [_wall(limit, *look, alone=len(walls) == 1) for limit, look in walls.items()],
     }
     return Figure("The cost of each η", caption, traces, layout)
@@ -198,7 +205,9 @@ def seed_shares(comparison: Comparison) -> Figure | None:
     if not any(len(setting.runs) > 1 for setting in settings):
         return None
     tests: dict[str, Callable[[Run], bool]] = {
-        "closed 99.99% of the gap": lambda run: COST in run.metrics,
+        f"closed {LEVELS[comparison.level]}% of the gap": lambda run: (
+            comparison.cost_metric in run.metrics
+        ),
         "converged": lambda run: run.status == "converged",
     }
     bars = [
@@ -223,24 +232,25 @@ def seed_shares(comparison: Comparison) -> Figure | None:
     )
 
 
-def scaling(fits: list[Growth]) -> list[Figure]:
-    """Time against each size, with the other at its largest."""
+def growth(laws: Laws) -> list[Figure]:
+    """Against each key, with the others at their largest."""
     figures = []
-    for key in fits[0].exponents:
-        other = next(name for name in SIZES if name != key)
-        held = max(run.flat[other] for run in fits[0].runs)
+    for key, name in laws.axes.items():
+        runs = laws.fits[0].runs
+        held = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
         traces = []
-        for fit, color in zip(fits, PALETTE, strict=False):
-            runs = sorted(
-                (run for run in fit.runs if run.flat[other] == held), key=lambda run: run.flat[key]
+        for fit, color in zip(laws.fits, PALETTE, strict=False):
+            pairs = zip(fit.runs, fit.values, strict=True)
+            points = sorted(
+                (run.flat[key], value) for run, value in pairs if held.items() <= run.flat.items()
             )
-            x, y = [run.flat[key] for run in runs], [run.metrics["solve_seconds"] for run in runs]
-            traces.append(
-                scatter(
-                    x, y, f"{fit.method}: exponent {fit.exponents[key]:.1f}", color, "lines+markers"
-                )
-            )
-        caption = f"At {held:,} {SIZES[other]}. Exponents are fitted to all the runs."
-        layout = {"xaxis": axis(SIZES[key], True), "yaxis": axis("seconds", True)}
-        figures.append(Figure(f"Time as the {SIZES[key]} grow", caption, traces, layout))
+            exponent = f": exponent {fit.exponents[key]:.1f}" if fit.exponents else ""
+            x, y = np.reshape(points, (-1, 2)).T
+            traces.append(scatter(x, y, fit.method + exponent, color, "lines+markers"))
+        caption = "".join(f"At {size:,} {laws.axes[other]}. " for other, size in held.items())
+        layout = {"xaxis": axis(name, True), "yaxis": axis(laws.quantity, True)}
+        title = f"{'Time' if laws.quantity == 'seconds' else 'The cost'} against {name}"
+        figures.append(
+            Figure(title, f"{caption}Exponents are fitted to all the runs.", traces, layout)
+        )
     return figures

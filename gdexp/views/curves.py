@@ -86,6 +86,15 @@ def descent(comparison: Comparison, curves: Curves) -> Figure | None:
     caption = "Each curve ends in a mark for its status."
     caption += " Lines are medians over seeds, and bands their range." * (len(runs) > len(lines))
     caption += " Dotted lines are the closed form, from the Hessian's spectrum." * bool(theory)
+    floors = [(line, line.setting.typical.metrics.get("predicted_floor")) for line in lines if few]
+    for line, floor in floors:
+        if floor and len(line.x) > 1:
+            dashes: dict[str, Any] = {"line": {"dash": "dash", "width": 1.3}, "showlegend": False}
+            theory.append(
+                scatter(line.x[[1, -1]], [floor] * 2, "predicted floor", line.color, **dashes)
+            )
+    if any(floor for _, floor in floors):
+        caption += " Dashed lines are the noise floors that theory predicts."
     layout = {
         "xaxis": axis("passes over the data" if by_passes else "iterations", log_x),
         "yaxis": axis("J − J*" if up == "gap" else "J", log_y, span),

@@ -2,23 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
-
-import numpy as np
 
 from gdexp.errors import listing
-from gdexp.store.sweeps import Sweep
+from gdexp.settings import LEVELS
 from gdexp.text import count, number
 from gdexp.verdict.labels import short_value
 from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
 from gdexp.verdict.record import Run
-
-SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
+from gdexp.verdict.status import Status
 
 
 def findings(comparison: Comparison) -> list[str]:
     """The sentences that apply, the most telling first."""
-    tellers = (_starts, _tolerances, _head_start, _overshoot, _winner, _divergence)
+    tellers = (_starts, _tolerances, _head_start, _overshoot, winner, _divergence)
     return [sentence for tell in tellers if (sentence := tell(comparison))]
 
 
@@ -30,14 +26,18 @@ def _values(runs: Iterable[Run], key: str) -> str:
     return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), 6)
 
 
-def _winner(comparison: Comparison) -> str | None:
-    if not comparison.ranking:
+def closes(setting: SeedGroup, level: float) -> str:
+    seeds = f" (the median of {len(setting.runs)} seeds)" if setting.runs[1:] else ""
+    return f"closes {LEVELS[level]}% of the gap in {count(setting.cost(level), 'epoch')}{seeds}"
+
+
+def winner(comparison: Comparison) -> str | None:
+    if not (ranking := comparison.ranking()):
         if comparison.reference and not comparison.settings:
             loss = number(comparison.reference.metrics["final_loss"], 6)
             return f"The analytic solution has a loss of {loss}."
         return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
-    best, rivals = comparison.ranking[0], comparison.ranking[1:]
-    name = spoken(best.name)
+    best, name = ranking[0], spoken(ranking[0].name)
     if (
         len(comparison.settings) == 1
         and len(ends := grouped(best.runs, lambda run: run.status)) > 1
@@ -48,35 +48,51 @@ def _winner(comparison: Comparison) -> str | None:
         return f"{name} ({best.typical.status}): {best.typical.reason}"
     if comparison.varied == ["optimizer.tol"] and _tolerances(comparison):
         return None  # They all take one path, so none is faster.
-    if best.typical.status == "no_optimum":
+    if best.typical.status == Status.NO_OPTIMUM:
         return f"No setting can converge. {best.typical.reason}"
-    # A rival is another method if there is one, and never the winner's own path cut elsewhere.
-    rivals = [s for s in rivals if _method(s) != _method(best)] or [
-        s for s in rivals if s.rank[0] != best.cost or s.lr != best.lr
-    ]
-    if math.isinf(best.cost):
-        figure = "gap" if "final_gap" in best.typical.metrics else "loss"
-        against = (
-            f", against {number(rivals[0].gap, 3)} for {spoken(rivals[0].name)}" if rivals else ""
+    if "final_gap" not in best.typical.metrics:
+        loss, epochs = number(best.gap, 6), count(best.typical.metrics["epochs"], "epoch")
+        return (
+            f"No optimum is certified, so runs are compared by their losses alone: {name} ends at "
+            f"{loss} ({best.typical.status}) after {epochs}."
         )
-        opening = "no setting closes 99.99% of the gap, and it" if figure == "gap" else "it"
-        smallest = f"the smallest {figure}, {number(best.gap, 3)}"
-        return f"{name} wins: {opening} ends with {smallest}{against}."
-    seeds = f" (the median of {len(best.runs)} seeds)" * (len(best.runs) > 1)
-    closes = f"closes 99.99% of the gap in {count(best.cost, 'epoch')}{seeds}"
+    if not (reached := [level for level in best.held if level >= comparison.level]):
+        return f"No setting closes 99% of the gap; {name} gets nearest, to {number(best.gap, 3)}."
+    level = min(reached)
+    return f"{_early_lead(comparison, best, level)}{name} {_margin(ranking, level)}."
+
+
+def _margin(ranking: list[SeedGroup], level: float) -> str:
+    """A rival is another method if there is one, and never the winner's own path cut elsewhere."""
+    best, cost = ranking[0], ranking[0].cost(level)
+    others = [s for s in ranking[1:] if s.path != best.path] or ranking[1:]
+    rivals = [s for s in others if s.method != best.method] or others
+    if tied := [spoken(s.name) for s in rivals if s.cost(level) == cost]:
+        return f"ties with {listing(tied, 3)}: each {closes(best, level)}"
+    wins = f"wins: it {closes(best, level)}"
     if not rivals:
-        return f"{name} wins: it {closes}."
-    if math.isinf(rivals[0].cost):
-        return f"{name} wins: it {closes}, and {spoken(rivals[0].name)}, the next best, never does."
-    if rivals[0].cost == best.cost:
-        return f"{name} ties with {spoken(rivals[0].name)}: each {closes}."
-    ratio = number(rivals[0].cost / best.cost, 3) if best.cost else "∞"
-    margin = f"{ratio} times as fast as the next best, {spoken(rivals[0].name)}"
-    return f"{name} wins: it {closes}, {margin}."
+        return wins
+    rival = min(rivals, key=lambda s: s.cost(level))
+    if rival.cost(level) == math.inf:
+        return f"{wins}, and no other {'setting' if rival.method == best.method else 'method'} does"
+    if rival.cost(level) < cost:
+        return f"{wins}; {spoken(rival.name)} is sooner there, but stops falsely"
+    ratio = number(rival.cost(level) / cost, 3) if cost else "∞"
+    return f"{wins}, {ratio} times as fast as {spoken(rival.name)}, the next best"
 
 
-def _method(setting: SeedGroup) -> str:
-    return str(setting.runs[0].flat["optimizer.name"])
+def _early_lead(comparison: Comparison, best: SeedGroup, level: float) -> str:
+    """The opening of a sentence, where another setting is ahead at coarser levels."""
+    leaders = {coarse: comparison.ranking(coarse)[0] for coarse in LEVELS if coarse > level}
+    ahead = [coarse for coarse, s in leaders.items() if s.cost(coarse) < best.cost(coarse)]
+    if not ahead:
+        return ""
+    early = leaders[ahead[0]]
+    lead = closes(early, min(coarse for coarse in ahead if leaders[coarse] is early))
+    ends = "reaches its cap" if early.typical.status == Status.MAX_ITER else "stalls"
+    fate = "is overtaken" if level in early.held else f"{ends} at a gap of {number(early.gap, 2)}"
+    start = LEVELS[max(fine for fine in LEVELS if fine < min(ahead))]
+    return f"{spoken(early.name)} leads early: it {lead}, but {fate}. From {start}% on, "
 
 
 def _divergence(comparison: Comparison) -> str | None:
@@ -94,6 +110,7 @@ def _divergence(comparison: Comparison) -> str | None:
 def _starts(comparison: Comparison) -> str | None:
     if comparison.varied != ["optimizer.init"] or "dataset" in comparison.runs[0].config:
         return None
+    certified = "final_gap" in comparison.runs[0].metrics
 
     def place(run: Run) -> str:
         theta = (value for name, value in sorted(run.metrics.items()) if name.startswith("theta_"))
@@ -103,16 +120,20 @@ def _starts(comparison: Comparison) -> str | None:
 
     def fate(run: Run) -> str:
         if run.status == "converged":
-            return f"in the minimum{place(run)}" if several else "in the lowest minimum"
+            return (
+                f"in the minimum{place(run)}"
+                if several or not certified
+                else "in the lowest minimum"
+            )
         return "in a local minimum" if run.status == "local_minimum" else f"as {run.status}"
 
     ends = grouped(comparison.runs, fate)
     parts = (
         f"from {_values(runs, 'optimizer.init')} the descent ends {fate(runs[0])}" for runs in ends
     )
-    return (
-        f"{'The start decides' if len(ends) > 1 else 'Every start ends alike'}: {'; '.join(parts)}."
-    )
+    opening = "The start decides" if len(ends) > 1 else "Every start ends alike"
+    caveat = "" if certified else " Nothing certifies that no minimum is lower."
+    return f"{opening}: {'; '.join(parts)}.{caveat}"
 
 
 def _tolerances(comparison: Comparison) -> str | None:
@@ -143,6 +164,8 @@ def _tolerances(comparison: Comparison) -> str | None:
 def _head_start(comparison: Comparison) -> str | None:
     """A sampling method that is nearly there before a full batch has moved."""
     methods = [method.best.typical for method in comparison.methods]
+    if any(run.status == Status.DIVERGED for run in methods):
+        return None
     sampled = [run for run in methods if run.samples]
     if (
         len(methods) != 2
@@ -194,53 +217,25 @@ def _overshoot(comparison: Comparison) -> str | None:
     return f"{'; '.join(parts)}; the turning points are {turns}."
 
 
-class Growth(NamedTuple):
-    """A fit of time ∝ rowsᵃ · featuresᵇ for one method."""
+def overall(groups: list[Comparison]) -> str:
+    """Several problems in a sentence."""
 
-    method: str
-    runs: list[Run]
-    exponents: dict[str, float]
-
-    @property
-    def law(self) -> str:
-        powers = self.exponents.items()
-        return " · ".join(f"{SIZES[key]}^{power:.1f}" for key, power in powers)
-
-
-def growths(sweep: Sweep) -> list[Growth]:
-    """Empty unless the sweep measured its times anew, and is about size alone."""
-    sizes = [key for key in SIZES if len({run.flat.get(key) for run in sweep.results}) >= 3]
-    measured = sweep.fresh and all(run.status != "diverged" for run in sweep.results)
-    if not (measured and sizes) or set(sweep.varied) - {*sizes, "optimizer.name", "seed"}:
-        return []
-    timed = (
-        run for run in sweep.results if run.metrics["solve_seconds"] > 0 and sizes[0] in run.flat
-    )
-    found = []
-    for runs in grouped(timed, lambda run: run.flat["optimizer.name"]):
-        logs = np.log([[math.e, *(run.flat[key] for key in sizes)] for run in runs])
-        slopes = np.linalg.lstsq(logs, np.log([run.metrics["solve_seconds"] for run in runs]))[0]
-        found.append(
-            Growth(
-                runs[0].flat["optimizer.name"],
-                runs,
-                dict(zip(sizes, slopes[1:].tolist(), strict=True)),
+    def leader(comparison: Comparison) -> str:
+        if ranking := comparison.ranking():
+            contested = len(comparison.settings) > 1
+            return (
+                f"{spoken(ranking[0].name)} is best"
+                if contested
+                else f"{ranking[0].name} ends as {ranking[0].typical.status}"
             )
+        return (
+            "every setting diverged" if comparison.settings else "the analytic solution was found"
         )
-    return found
 
-
-def growth_findings(fits: list[Growth]) -> list[str]:
-    def size(run: Run) -> tuple[int, ...]:
-        return tuple(run.flat[key] for key in SIZES)
-
-    largest = sorted(
-        (max(fit.runs, key=size) for fit in fits), key=lambda run: run.metrics["solve_seconds"]
-    )
-    times = (
-        f"{run.flat['optimizer.name']} takes {number(run.metrics['solve_seconds'], 2)} s"
-        for run in largest
-    )
-    laws = (f"{fit.law} for {fit.method}" for fit in fits)
-    rows, features = size(largest[0])
-    return [f"Time grows as {listing(laws)}.", f"At {rows:,} × {features:,}, {listing(times)}."]
+    outcomes = sorted(grouped(groups, leader), key=len, reverse=True)
+    if len(outcomes) == 1:
+        return f"On all {len(groups):,} problems, {leader(groups[0])}."
+    parts = [f"{leader(same[0])} on {listing((c.name for c in same), 3)}" for same in outcomes[:5]]
+    if rest := sum(map(len, outcomes[5:])):
+        parts.append(f"{rest:,} more differ")
+    return f"Of {len(groups):,} problems, {'; '.join(parts)}."

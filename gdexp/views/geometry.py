@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gdexp.data.recipe import Recipe
-from gdexp.objectives.sigmoid import sigmoid
+from gdexp.engine.matrices import linear_scores
+from gdexp.objectives.logistic import class_scores, likeliest, probabilities
 from gdexp.text import number
 from gdexp.verdict.ranking import Comparison
 from gdexp.views.curves import Curves, shown_settings
@@ -33,8 +34,8 @@ class Scene(NamedTuple):
 
 def has_plane_view(recipe: Recipe) -> bool:
     """Whether the data can be drawn: one numeric input, or two with classes."""
-    numeric = all(source.levels is None for source in recipe.inputs)
-    return numeric and len(recipe.inputs) in ((1, 2) if recipe.classes else (1,))
+    numeric = len(recipe.inputs) <= 2 and all(source.levels is None for source in recipe.inputs)
+    return numeric and len(recipe.inputs) in {0: [1], 2: [1, 2]}.get(len(recipe.classes or ()), [2])
 
 
 def _padded(values: Any, margin: float) -> tuple[float, float]:
@@ -117,12 +118,11 @@ def _contours(scene: Scene, spans: list[tuple[float, float]]) -> Trace:
     }
 
 
-def scores(recipe: Recipe, theta: list[float], inputs: list[Any]) -> Any:
-    lead = int(recipe.intercept)
-    features = recipe.features(
-        [np.ravel(column).astype(float) for column in inputs], np.size(inputs[0])
+def scores(recipe: Recipe, theta: Any, inputs: list[Any]) -> Any:
+    columns = [np.ravel(column).astype(float) for column in inputs]
+    return linear_scores(
+        recipe.features(columns, len(columns[0])), np.array(theta), recipe.intercept
     )
-    return features @ theta[lead:] + sum(theta[:lead])
 
 
 def classified(model: dict[str, Any], point: list[float] | None) -> str:
@@ -134,11 +134,11 @@ def classified(model: dict[str, Any], point: list[float] | None) -> str:
         or any(source.levels for source in recipe.inputs)
     ):
         return ""
-    score, where = float(scores(recipe, model["theta"], point)[0]), ", ".join(map(number, point))
+    score, where = scores(recipe, model["theta"], point)[0], ", ".join(map(number, point))
     if not recipe.classes:
-        return f", and predicts {number(score, 6)} at ({where})"
-    chance = number(float(sigmoid(np.array(abs(score)))), 3)
-    chosen = recipe.classes[score >= 0]
+        return f", and predicts {number(score[0], 6)} at ({where})"
+    chance = number(probabilities(score).max(), 3)
+    chosen = recipe.classes[likeliest(score)]
     return f", and puts the new point ({where}) in class {chosen}, with probability {chance}"
 
 
@@ -147,7 +147,9 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
         return None
     recipe, design = scene.data.recipe, scene.data.design
     rows = np.random.default_rng(0).permutation(design.count)[:_MOST_POINTS]
-    inputs, y = design.x[rows, :: recipe.degree].T, design.y[rows]
+    x, y = design.x[rows], design.y[rows]
+    x = x if isinstance(x, np.ndarray) else x.toarray()
+    inputs = x[:, [recipe.terms.index((j,)) for j in range(len(recipe.inputs))]].T
     point = point if point and len(point) == len(inputs) else None
     spans = [_padded([*column, *(point or [])[j : j + 1]], 0.05) for j, column in enumerate(inputs)]
     names = [source.name for source in recipe.inputs]
@@ -163,7 +165,7 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
         ):
             if model[key]:
                 heights = scores(recipe, model[key], [grid])
-                heights = sigmoid(heights) if recipe.classes else heights
+                heights = probabilities(heights)[:, 1] if recipe.classes else heights[:, 0]
                 traces.append(scatter(grid, heights, name, color, line={"dash": dash}))
         up = (
             f"probability that {recipe.target} is {recipe.classes[1]}"
@@ -173,25 +175,33 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
         return Figure("The fit", caption, traces, {"xaxis": axis(names[0]), "yaxis": axis(up)})
 
     across, upward = (np.linspace(*span, 80) for span in spans)
-    margins = scores(recipe, model["theta"], list(np.meshgrid(across, upward))).reshape(80, 80)
-    boundary = {
-        "type": "contour",
-        "x": numbers(across),
-        "y": numbers(upward),
-        "z": [numbers(row) for row in margins],
-        "contours": {"start": 0, "end": 0, "size": 1, "coloring": "none"},
-        "line": {"color": INK, "width": 2.5},
-        "name": "boundary",
-        "hoverinfo": "skip",
-    }
+    grid = scores(recipe, model["theta"], list(np.meshgrid(across, upward)))
+    every = class_scores(grid)
+    boundaries = []
+    for code in range(every.shape[1]):  # A class's region is where it is ahead of all others.
+        margins = every[:, code] - np.delete(every, code, axis=1).max(axis=1)
+        region = {"type": "constraint", "operation": "<", "value": 0}
+        boundaries.append(
+            {
+                "type": "contour",
+                "x": numbers(across),
+                "y": numbers(upward),
+                "z": [numbers(row) for row in margins.reshape(len(upward), -1)],
+                "contours": region,
+                "fillcolor": f"{PALETTE[code % len(PALETTE)]}22",
+                "line": {"color": INK, "width": 1.5},
+                "showlegend": False,
+                "hoverinfo": "skip",
+            }
+        )
     traces = [
         scatter(
             inputs[0, y == code],
             inputs[1, y == code],
             f"{recipe.target} = {label}",
-            PALETTE[code],
+            PALETTE[code % len(PALETTE)],
             "markers",
-            marker=dots | {"symbol": ("circle", "square")[code]},
+            marker=dots | {"symbol": ("circle", "square", "diamond")[code % 3]},
         )
         for code, label in enumerate(recipe.classes or [])
     ]
@@ -200,4 +210,4 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
             scatter(point[0], point[1], "new point", INK, "markers", marker=_STAR | {"size": 22})
         )
     layout = {"xaxis": axis(names[0], span=spans[0]), "yaxis": axis(names[1], span=spans[1])}
-    return Figure("The decision boundary", caption, [boundary, *traces], layout)
+    return Figure("The decision boundary", caption, boundaries + traces, layout)

@@ -1,6 +1,7 @@
 """The report's page: findings, the figures that suit the sweep, and tables."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from html import escape
@@ -9,15 +10,18 @@ from string import Template
 from typing import Any, NamedTuple
 
 from gdexp.data.recipe import Recipe
+from gdexp.settings import LEVELS
+from gdexp.store.files import named_thetas
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
 from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 from gdexp.views import costs, geometry
 from gdexp.views.curves import Curves, descent
-from gdexp.views.findings import findings, growth_findings, growths, spoken
+from gdexp.views.findings import findings, overall, spoken
+from gdexp.views.growth import laws
 from gdexp.views.plot import Figure
-from gdexp.views.tables import figure_cells, summary_rows
+from gdexp.views.tables import figure_cells
 
 _MOST_SECTIONS, _MOST_THETAS, _FIRST_STEPS = 12, 100, 5
 
@@ -33,14 +37,12 @@ class Sources(NamedTuple):
 def render(sweep: Sweep, sources: Sources) -> tuple[str, str]:
     """The finding, and the page that opens with it."""
     groups, body = sweep.comparisons, []
-    if fits := growths(sweep):
-        finding, *more = growth_findings(fits)
-        body += [_paragraph(" ".join(more), "lead"), *map(_figure, costs.scaling(fits))]
+    if found := laws(sweep):
+        finding, *more = found.sentences
+        body += [_paragraph(" ".join(more), "lead"), *map(_figure, costs.growth(found))]
     else:
         sections = [_section(sweep, comparison, sources) for comparison in groups[:_MOST_SECTIONS]]
-        finding = sections[0][0]
-        if len(groups) > 1:
-            finding = f"On {groups[0].name}: {finding}"
+        finding = overall(groups) if len(groups) > 1 else sections[0][0]
         for comparison, (sentence, parts) in zip(groups, sections, strict=False):
             if len(groups) > 1:
                 body += [f"<h2>{escape(comparison.name)}</h2>", _paragraph(sentence, "lead")]
@@ -67,7 +69,7 @@ def _section(sweep: Sweep, comparison: Comparison, sources: Sources) -> tuple[st
     def curve(run: Run) -> dict[str, Any]:
         return curves(places[id(run)])
 
-    run = comparison.best or comparison.reference or comparison.runs[0]
+    run = comparison.usable or comparison.runs[0]
     model, sentences = sources.model(run), findings(comparison)
     recipe = model["recipe"] and Recipe.from_json(model["recipe"])
     usable = run.status != "diverged"
@@ -81,7 +83,10 @@ def _section(sweep: Sweep, comparison: Comparison, sources: Sources) -> tuple[st
         sentence = f"The fit {quality}{geometry.classified(model, sweep.point)}."
         sentences.insert(0 if len(comparison.runs) == 1 else 1, sentence)
 
-    small, flat = len(model["names"]) <= 2, usable and recipe and geometry.has_plane_view(recipe)
+    small, flat = (
+        len(named_thetas(model)) <= 2,
+        usable and recipe and geometry.has_plane_view(recipe),
+    )
     scene = sources.scene(run) if small or flat else None
     fit = geometry.fit(model, scene, sweep.point) if scene and flat else None
     path = geometry.path(comparison, curve, model, scene) if scene and small else None
@@ -102,8 +107,8 @@ def _section(sweep: Sweep, comparison: Comparison, sources: Sources) -> tuple[st
         parts.append(
             _paragraph("The data or the objective has changed or moved, so it is not drawn.")
         )
-    if not recipe and len(model["names"]) == 1 and len(comparison.runs) <= 6:
-        parts.append(_first_steps(comparison, curve))
+    if not recipe and small and len(comparison.runs) <= 6:
+        parts.append(_first_steps(comparison, curve, model["names"]))
     parts += [_thetas(run, model), *map(_paragraph, model["notices"])]
     return sentences[0], parts
 
@@ -140,58 +145,75 @@ def _summary(comparison: Comparison) -> str:
     if not {"optimizer.lr", "seed"} & set(comparison.varied):
         return ""
 
-    def shown(value: float | None, digits: int = 3) -> str:
-        return "–" if value is None else number(value, digits)
+    def shown(value: float | None, digits: int = 5) -> str:
+        return "–" if value is None or value == math.inf else number(value, digits)
 
-    rows = (
-        [
-            row["method"],
-            shown(row["best_lr"]) + " (edge of the grid)" * (row["lr_on_edge"] != "no"),
-            shown(row["median_epochs_to_99.99"], 5),
-            f"{shown(row['min_epochs_to_99.99'], 5)} to {shown(row['max_epochs_to_99.99'], 5)}",
-            f"{row['seeds_reached']} of {row['seeds']}",
-            shown(row["median_final_gap"], 2),
-        ]
-        for row in summary_rows([comparison])
-    )
-    header = ["method", "best η", "epochs to 99.99%", "range", "seeds there", "final gap"]
+    level, rows = comparison.level, []
+    for method in comparison.methods:
+        best, costs = method.best, method.best.costs(level)
+        spread = f"{shown(costs[0])} to {shown(costs[-1])}" if costs[0] != costs[-1] else "–"
+        lr = shown(best.lr, 3) + (" (edge of the grid)" if method.edge else "")
+        there = f"{sum(map(math.isfinite, costs))} of {len(costs)}"
+        rows.append([method.name, lr, shown(best.cost(level)), spread, there, shown(best.gap, 2)])
+    header = [
+        "method",
+        "best η",
+        f"epochs to {LEVELS[level]}%",
+        "range",
+        "seeds there",
+        "final gap",
+    ]
     return _table("Each method at its best η", header, rows)
 
 
-def _first_steps(comparison: Comparison, curves: Curves) -> str:
+def _first_steps(comparison: Comparison, curves: Curves, names: list[str]) -> str:
     tables = []
+    slopes = [f"J′({names[0]})"] if len(names) == 1 else [f"∂J/∂{name}" for name in names]
+    header = ["k", *names, *slopes, *(f"next {name}" for name in names)]
     for run in comparison.runs:
-        w, slope = curves(run)["theta_0"], curves(run)["gradient_0"]
-        steps = range(min(_FIRST_STEPS, len(w) - 1))
-        rows = ([str(k), *(number(v, 6) for v in (w[k], slope[k], w[k + 1]))] for k in steps)
-        table = _table(f"First steps: {spoken(run.name)}", ["k", "w", "J′(w)", "next w"], rows)
+        theta, gradient = (
+            [curves(run)[f"{kind}_{j}"] for j in range(len(names))]
+            for kind in ("theta", "gradient")
+        )
+        columns = [*theta, *gradient, *(column[1:] for column in theta)]
+        steps = range(min(_FIRST_STEPS, len(theta[0]) - 1))
+        rows = ([str(k), *(number(column[k], 6) for column in columns)] for k in steps)
+        table = _table(f"First steps: {spoken(run.name)}", header, rows)
         tables.append(f"<div>{table}</div>")
     return f'<div class="beside">{"".join(tables)}</div>'
 
 
 def _thetas(run: Run, model: dict[str, Any]) -> str:
-    optimum = model["optimum"] or [None] * len(model["theta"])
+    entries = named_thetas(model)
     rows = [
         [name, number(value, 8), "–" if best is None else number(best, 8)]
-        for name, value, best in zip(
-            model["names"][:_MOST_THETAS], model["theta"], optimum, strict=False
-        )
+        for name, value, best in entries[:_MOST_THETAS]
     ]
-    cut = f", the first {len(rows)} entries" * (len(rows) < len(optimum))
+    cut = f", the first {len(rows)} entries" if len(rows) < len(entries) else ""
     return _table(f"θ of {spoken(run.name)} beside the optimum{cut}", ["", "θ", "θ*"], rows)
 
 
 def _runs(sweep: Sweep, groups: list[Comparison]) -> str:
+    level = max(comparison.level for comparison in groups)
     best = {id(comparison.best) for comparison in groups if len(comparison.runs) > 1}
     rows = (
         [
             spoken(run.name) + " ★" * (id(run) in best),
             run.status,
-            *figure_cells(run),
+            *figure_cells(run, level),
             run.run_id[:8],
             run.reason,
         ]
         for run in sweep.entries
     )
-    header = ["run", "status", "iterations", "epochs to 99.99%", "loss", "gap", "id", "reason"]
+    header = [
+        "run",
+        "status",
+        "iterations",
+        f"epochs to {LEVELS[level]}%",
+        "loss",
+        "gap",
+        "id",
+        "reason",
+    ]
     return _table("The runs", header, rows, "runs")

@@ -7,6 +7,7 @@ from typing import Any
 from gdexp.settings import shown
 from gdexp.store.sweeps import Sweep
 from gdexp.text import amount, number
+from gdexp.verdict.levels import USUAL_LEVEL, metric
 from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 
@@ -19,14 +20,14 @@ def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
         | {"best": id(entry) in best, "reused": entry.reused}
         | {
             name: int(value)
-            if name.endswith(("iterations", "n_samples", "n_parameters"))
+            if name.endswith(("iterations", "n_samples", "n_parameters", "n_nonzero"))
             else value
             for name, value in sorted(
                 entry.metrics.items(), key=lambda item: _metric_order(item[0])
             )
             if name not in ("loss", "gap")
         }
-        | {"reason": entry.reason}
+        | {"reason": entry.reason, "advice": entry.tags.get("gdexp.advice", "")}
         | entry.flat
         for entry in sweep.entries
     ]
@@ -42,12 +43,14 @@ def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
     rows = []
     for comparison in groups:
         for method in comparison.methods:
-            best, costs = method.best, method.best.costs()
+            best, costs = method.best, method.best.costs(USUAL_LEVEL)
             figures = {
-                "median_epochs_to_99.99": best.cost,
+                "median_epochs_to_99.99": best.cost(USUAL_LEVEL),
                 "min_epochs_to_99.99": costs[0],
                 "max_epochs_to_99.99": costs[-1],
                 "median_final_gap": best.gap if "final_gap" in best.typical.metrics else math.inf,
+                "accuracy": comparison.level,
+                "median_epochs_to_accuracy": best.cost(comparison.level),
             }
             rows.append(
                 {"dataset": comparison.name, "method": method.name, "best_lr": best.lr}
@@ -76,11 +79,10 @@ def _write(path: Path, rows: list[dict[str, Any]]) -> None:
     path.write_bytes(csv_bytes(names, columns))
 
 
-def figure_cells(run: Run) -> list[str]:
-    """Iterations, epochs to close 99.99% of the gap, loss and gap."""
-    iterations, cost, loss, gap = map(
-        run.metrics.get, ("iterations", "epochs_to_99.99", "final_loss", "final_gap")
-    )
+def figure_cells(run: Run, level: float) -> list[str]:
+    """Iterations, epochs to this level, loss and gap."""
+    names = "iterations", metric(level), "final_loss", "final_gap"
+    iterations, cost, loss, gap = map(run.metrics.get, names)
     return [
         "-" if iterations is None else amount(iterations),
         "-" if cost is None else amount(cost),

@@ -1,237 +1,254 @@
-"""What a sweep prints: one table that fits 80 columns, and what to make of it."""
+"""What a sweep prints: one short table, and what to make of it."""
 
 import os
 import re
-import shutil
 import sys
-from collections.abc import Iterable
-from pathlib import Path
-
-from rich.cells import cell_len, chop_cells
-from rich.console import Console
-from rich.text import Text
 
 from gdexp.errors import listing
-from gdexp.store.files import read_theta
+from gdexp.settings import LEVELS
+from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, number, without_secrets
-from gdexp.verdict.labels import short_key, short_value, subject
+from gdexp.verdict.labels import label, short_key, short_value, subject
 from gdexp.verdict.ranking import Comparison, grouped
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
+from gdexp.views.findings import overall, winner
+from gdexp.views.page import WIDTH, Page, column_widths, near, packed, printable, program
 from gdexp.views.tables import figure_cells
 
-WIDTH = 80
-_MOST_DETAILED, _MOST_REASONS, _MOST_THETAS = 4, 8, 16
-_STYLES = {"converged": "green", "diverged": "red", "noise_floor": "cyan"}
-_FIGURES = ["iterations", "epochs to\n99.99%", "loss", "gap"]
+_MOST_ROWS, _MOST_DETAILED, _MOST_REASONS, _MOST_THETAS = 24, 3, 5, 16
+_STYLES = {Status.CONVERGED: "green", Status.DIVERGED: "red", Status.NOISE_FLOOR: "cyan"}
+_SCORES = {
+    "r2": "R²",
+    "test_r2": "test R²",
+    "accuracy": "accuracy",
+    "test_accuracy": "test accuracy",
+}
+_KEPT_BY_ANY_METHOD = re.compile(
+    r"(?!optimizer[.=])|optimizer\.(init|stop|tol|max_iter|max_epochs)="
+)
 
 
-class Page:
-    """Lines for standard output. Users' text is never read as markup or as control codes."""
-
-    def __init__(self) -> None:
-        self.console = Console(width=WIDTH, highlight=False, force_jupyter=False)
-        self.lines: list[Text] = []
-
-    def line(self, text: str = "", style: str = "") -> Text:
-        self.lines.append(Text(_printable(text), style))
-        return self.lines[-1]
-
-    def paragraph(self, text: str, style: str = "") -> None:
-        first, *rest = Text(_printable(text)).wrap(self.console, WIDTH - 2)
-        for line in (first.plain, *(f"  {line.plain}" for line in rest)):
-            self.line(line.rstrip(), style)
-
-    def show(self) -> None:
-        if self.console.is_terminal:
-            self.console.print(Text("\n").join(self.lines), soft_wrap=True)
-        elif self.lines:
-            print("\n".join(line.plain for line in self.lines), flush=True)
-
-
-def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-
-
-def show_sweep(sweep: Sweep, store: Store, notices: list[str]) -> None:
+def show_sweep(
+    sweep: Sweep, store: Store, notices: list[str], words: list[tuple[str, ...]]
+) -> None:
+    """`words` ask for each of the sweep's runs alone."""
     page, groups = Page(), sweep.comparisons
     several_files = len({subject(run.config) for run in sweep.results}) > 1
     about_data = (
-        f"{subject(run.config)}: " * several_files + notice
+        f"{subject(run.config)}: {notice}" if several_files else notice
         for run in sweep.results
         for notice in run.notices
     )
     for notice in dict.fromkeys([*notices, *about_data]):
         page.paragraph(notice, "dim")
     if groups:
-        page.lines += [Text()] * bool(page.lines)
+        if page.lines:
+            page.line()
         _table(page, groups)
-        for comparison in groups[:_MOST_DETAILED]:
+        if len(groups) > 1:
+            page.line()
+            page.paragraph(overall(groups), "bold")
+        detailed = groups if len(groups) <= _MOST_DETAILED else []
+        for comparison in detailed:
             page.line()
             _details(page, comparison, store, named=len(groups) > 1)
-        _reasons(
-            page,
-            [run for run in sweep.results if run.status != "converged" or len(sweep.entries) == 1],
-        )
+        alone = len(sweep.entries) == 1
+        _reasons(page, [run for run in sweep.results if alone or run.status != Status.CONVERGED])
         page.line()
-        _next_steps(page, sweep, groups)
+        _next_steps(page, sweep, detailed, words)
     page.show()
-    failures = grouped((run for run in sweep.entries if not run.metrics), lambda run: run.reason)
-    for runs in failures:
-        which = f" in {listing((run.name for run in runs), 3)}" * (len(runs) < len(sweep.entries))
+    for runs in grouped((run for run in sweep.entries if not run.metrics), lambda run: run.reason):
+        which = (
+            f" in {listing((r.name for r in runs), 3)}" if len(runs) < len(sweep.entries) else ""
+        )
         kind = "Skipped" if runs[0].status == Status.SKIPPED and groups else "Error"
-        print(_printable(f"{kind}{which}: {runs[0].reason}"), file=sys.stderr)
+        print(printable(f"{kind}{which}: {runs[0].reason}"), file=sys.stderr)
+
+
+def _shown_runs(groups: list[Comparison]) -> tuple[list[list[Run]], str]:
+    """The rows of each problem: all runs, or each method at its best, or the best alone."""
+    if sum(len(comparison.runs) for comparison in groups) <= _MOST_ROWS:
+        return [comparison.runs for comparison in groups], ""
+    chosen, room = [], max(_MOST_ROWS // len(groups), 1)
+    for comparison in groups[:_MOST_ROWS]:
+        places = {setting: place for place, setting in enumerate(comparison.ranking())}
+        bests = sorted(
+            (m.best for m in comparison.methods), key=lambda s: places.get(s, len(places))
+        )
+        runs = [setting.typical for setting in bests] + list(filter(None, [comparison.reference]))
+        chosen.append(runs[:room])
+    total = sum(len(comparison.runs) for comparison in groups)
+    return chosen, f"Each method at its best; results.csv has all {total:,} runs."
 
 
 def _table(page: Page, groups: list[Comparison]) -> None:
-    keys = groups[0].varied or ["optimizer.name"]
-    header = [*(short_key(key, keys) for key in keys), "status", *_FIGURES]
-    rows = {id(run): _cells(run, keys) for comparison in groups for run in comparison.runs}
-    widths = _widths([header, *rows.values()])
+    keys, (chosen, note) = groups[0].varied or ["optimizer.name"], _shown_runs(groups)
+    rows, headers = {}, {}
+    for comparison, runs in zip(groups, chosen, strict=False):
+        figures = ["iterations", f"epochs to\n{LEVELS[comparison.level]}%", "loss", "gap"]
+        headers[comparison.level] = [*(short_key(key, keys) for key in keys), "status", *figures]
+        for run in runs:
+            varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
+            rows[id(run)] = [*varied, run.status, *figure_cells(run, comparison.level)]
+    everything = [*headers.values(), *rows.values()]
+    widths = column_widths(everything)
     if 2 + sum(widths) + len(widths) - 1 > WIDTH:
         # Too many keys for a column each: one column holds them all, over several lines.
         room = WIDTH - 2 - sum(width + 1 for width in widths[len(keys) :])
-        for cells in (header, *rows.values()):
-            cells[: len(keys)] = [_packed(cells[: len(keys)], room, " ")]
-        widths = _widths([header, *rows.values()])
-    _row(page, " ", header, widths, "bold")
-    for comparison in groups:
+        for cells in everything:
+            cells[: len(keys)] = [packed(cells[: len(keys)], room, " ")]
+        widths = column_widths(everything)
+    level = None
+    for comparison, runs in zip(groups, chosen, strict=False):
+        if level != comparison.level:
+            page.row(" ", headers[level := comparison.level], widths, 4, "bold")
         if len(groups) > 1:
             page.paragraph(comparison.name, "bold")
-        for run in comparison.runs:
+        for run in runs:
             best = run is comparison.best and len(comparison.runs) > 1
-            line = _row(page, "*" if best else " ", rows[id(run)], widths, "bold" * best)
+            line = page.row("*" if best else " ", rows[id(run)], widths, 4, "bold" if best else "")
             line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
-
-
-def _cells(run: Run, keys: list[str]) -> list[str]:
-    varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
-    return [*varied, run.status, *figure_cells(run)]
-
-
-def _widths(rows: list[list[str]]) -> list[int]:
-    return [
-        max(cell_len(line) for cell in set(column) for line in cell.split("\n"))
-        for column in zip(*rows, strict=True)
-    ]
-
-
-def _packed(items: Iterable[str], room: int, between: str) -> str:
-    """As many items on each line as fit."""
-    lines = [""]
-    for item in items:
-        joined = between.join(filter(None, [lines[-1], item]))
-        if cell_len(joined) <= room:
-            lines[-1] = joined
-        else:
-            lines += chop_cells(item, room)
-    return "\n".join(filter(None, lines))
-
-
-def _row(page: Page, mark: str, cells: list[str], widths: list[int], style: str) -> Text:
-    """Figures align to the right, and everything to the row's last line."""
-    between = "  " if sum(widths) + 2 * len(widths) <= WIDTH else " "
-    stacks = [cell.split("\n") for cell in cells]
-    for level in range(-max(map(len, stacks)), 0):
-        padded = []
-        for j, (stack, width) in enumerate(zip(stacks, widths, strict=True)):
-            text = stack[level] if -level <= len(stack) else ""
-            space = " " * (width - cell_len(text))
-            padded.append(space + text if j >= len(cells) - len(_FIGURES) else text + space)
-        line = page.line(f"{mark if level == -1 else ' '} {between.join(padded)}".rstrip(), style)
-    return line
+    if note:
+        page.line(note, "dim")
 
 
 def _details(page: Page, comparison: Comparison, store: Store, named: bool) -> None:
-    where = f" on {comparison.name}" * named
-    if run := comparison.best or comparison.reference:
-        alone = len(comparison.runs) == 1 or run is comparison.reference
-        scores = {
-            "r2": "R²",
-            "test_r2": "test R²",
-            "accuracy": "accuracy",
-            "test_accuracy": "test accuracy",
-        }
-        facts = [f"{scores[k]} = {number(run.metrics[k], 6)}" for k in scores if k in run.metrics]
-        title = (
-            f"Run {run.run_id[:8]}{where}"
-            if alone
-            else f"Best{where}: {run.name}, run {run.run_id[:8]}"
-        )
-        page.paragraph(", ".join([title, *facts]), "bold")
-        model = read_theta(store.artifacts(run.run_id))
-        pairs = list(zip(model["names"], model["theta"], strict=True))
-        items = [
-            f"{name} = {number(value, 9 if alone else 6)}" for name, value in pairs[:_MOST_THETAS]
-        ]
-        items += [f"and {len(pairs) - _MOST_THETAS:,} more in theta.json"] * (
-            len(pairs) > _MOST_THETAS
-        )
-        for index, line in enumerate(_packed(map(_printable, items), WIDTH - 3, "   ").split("\n")):
-            page.line(("   " if index else "θ: ") + line)
-    else:
+    where, best, run = f" on {comparison.name}" if named else "", comparison.best, comparison.usable
+    contested = best and len(comparison.runs) > 1
+    if not run:
         page.paragraph(f"No best run{where}: every setting diverged.", "bold")
+    elif best and contested:
+        page.paragraph(f"Best{where}: {best.name}, {_facts(best)}", "bold")
+        if len(comparison.settings) > 1 and (sentence := winner(comparison)):
+            page.paragraph(sentence)
+        if run is not best:
+            page.paragraph(
+                f"Its θ is not fit to use. Nearest the optimum: {run.name}, {_facts(run)}"
+            )
+    else:
+        page.paragraph(f"R{_facts(run, where)[1:]}", "bold")
+    if run and (run.is_fit_to_use or not contested):
+        show_theta(page, run, store, digits=6 if contested else 9)
+    elif run:
+        page.paragraph("No run is near enough to the optimum for its θ to be used.")
+    _limits(page, comparison)
+
+
+def _facts(run: Run, where: str = "") -> str:
+    scores = [
+        f"{name} = {number(run.metrics[key], 6)}"
+        for key, name in _SCORES.items()
+        if key in run.metrics
+    ]
+    if "r2" in run.metrics and not run.flat["dataset.intercept"]:
+        scores[0] += " (centred: against the mean of y, which this model lacks)"
+    if "n_nonzero" in run.metrics:
+        scores.append(f"{run.metrics['n_nonzero']:,.0f} not zero")
+    return ", ".join([f"run {run.run_id[:8]}{where}", *scores])
+
+
+def show_theta(page: Page, run: Run, store: Store, digits: int) -> None:
+    pairs = named_thetas(read_theta(store.artifacts(run.run_id)))
+    items = [f"{name} = {number(value, digits)}" for name, value, _ in pairs[:_MOST_THETAS]]
+    if len(pairs) > _MOST_THETAS:
+        items.append(f"and {len(pairs) - _MOST_THETAS:,} more in theta.json")
+    for index, line in enumerate(packed(map(printable, items), WIDTH - 3, "   ").split("\n")):
+        page.line(("   " if index else "θ: ") + line)
+
+
+def _limits(page: Page, comparison: Comparison) -> None:
     limited = (run for run in comparison.runs if "lr_limit" in run.metrics)
-    for runs in grouped(limited, lambda run: (run.flat["optimizer.name"], run.metrics["lr_limit"]))[
-        :6
-    ]:
-        metrics = runs[0].metrics
-        page.paragraph(
-            f"{runs[0].flat['optimizer.name']} is stable for 0 < η < {number(metrics['lr_limit'])}"
-            + ("." if runs[0].limit_is_sharp else ", and may be beyond.")
+    families = grouped(limited, lambda run: (run.flat["optimizer.name"], run.metrics["lr_limit"]))
+    for runs in families[:6]:
+        namesakes = [
+            r[0] for r in families if r[0].flat["optimizer.name"] == runs[0].flat["optimizer.name"]
+        ]
+        telling = [
+            key
+            for key in comparison.varied
+            if len({str(run.flat.get(key)) for run in namesakes})
+            > 1
+            == len({str(run.flat.get(key)) for run in runs})
+        ]
+        ending = "." if runs[0].limit_is_sharp else ", and may be beyond."
+        name, limit = (
+            label(runs[0].config, ["optimizer.name", *telling]),
+            runs[0].metrics["lr_limit"],
         )
-    if edges := [method for method in comparison.methods if method.edge]:
-        cases = (
-            f"{method.best.runs[0].flat['optimizer.name']} at {number(method.best.lr or 0)}, "
-            f"the {method.edge} tried"
-            for method in edges
-        )
-        page.paragraph(
-            f"The best η is on the edge of the grid: {'; '.join(list(dict.fromkeys(cases))[:8])}."
-        )
+        page.paragraph(f"{name} is stable for 0 < η < {number(limit)}{ending}")
+    edges = (
+        f"{method.best.method} at {number(method.best.lr or 0)}, the {method.edge} tried"
+        for method in comparison.methods
+        if method.edge
+    )
+    if cases := list(dict.fromkeys(edges))[:8]:
+        page.paragraph(f"The best η is on the edge of the grid: {'; '.join(cases)}.")
 
 
 def _reasons(page: Page, runs: list[Run]) -> None:
-    """Where there are too many, some of each status."""
-    statuses = grouped(runs, lambda run: run.status)
-    turns = {id(run): turn for group in statuses for turn, run in enumerate(group)}
-    chosen = {id(run) for run in sorted(runs, key=lambda run: turns[id(run)])[:_MOST_REASONS]}
-    page.lines += [Text()] * bool(runs)
-    for run in (run for run in runs if id(run) in chosen):
-        page.paragraph(f"{run.name}: {run.reason}")
-    if len(runs) > len(chosen):
-        page.line(f"results.csv has the reasons of {len(runs) - len(chosen):,} more.")
+    """Among many, reasons that differ only in their numbers are told once."""
+    exact = len(runs) <= _MOST_REASONS
+    alike = grouped(
+        runs,
+        lambda run: (
+            run.reason
+            if exact
+            else (run.status, re.sub(r"\d[-\d.,e]*", "", run.reason.partition(";")[0]))
+        ),
+    )
+    turns = {
+        id(same): turn
+        for kind in grouped(alike, lambda same: same[0].status)
+        for turn, same in enumerate(kind)
+    }
+    told = sorted(alike, key=lambda same: turns[id(same)])[:_MOST_REASONS]
+    if runs:
+        page.line()
+    for same in told:
+        names = listing((run.name for run in same), 3) if exact else same[0].name
+        more = f" (and {len(same) - 1:,} like it)" if same[1:] and not exact else ""
+        page.paragraph(f"{names}{more}: {same[0].reason}")
+    if rest := len(runs) - sum(map(len, told)):
+        page.line(f"results.csv has the reasons of {rest:,} more.")
 
 
-def _next_steps(page: Page, sweep: Sweep, groups: list[Comparison]) -> None:
+def _next_steps(
+    page: Page, sweep: Sweep, detailed: list[Comparison], words: list[tuple[str, ...]]
+) -> None:
     if reused := sum(run.reused for run in sweep.entries):
-        page.line(
-            f"Reused {reused:,} of {count(len(sweep.entries), 'run')}; "
-            "tracking.reuse=false repeats them."
-        )
+        total = count(len(sweep.entries), "run")
+        page.line(f"Reused {reused:,} of {total}; tracking.reuse=false repeats them.")
+    uri = sweep.location.named
+    store = (
+        [f"tracking.uri={without_secrets(uri)}"]
+        if uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
+        else []
+    )
+    bests = {id(comparison.best) for comparison in sweep.comparisons}
+    advised = [pair for pair in zip(sweep.entries, words, strict=True) if pair[0].advice]
+    if advised:
+        run, own = min(advised, key=lambda pair: (id(pair[0]) not in bests, pair[0].gap))
+        page.line(f"Try:     {program()} {command_line([*_following(own, run.advice), *store])}")
     page.line(f"Results: {near(sweep.folder / 'results.csv')}")
     page.line(f"Compare: {program()} ui")
     page.line(f"Report:  {program()} report")
-    uri = sweep.location.named
-    typed = uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
-    for comparison in groups[:_MOST_DETAILED]:
-        run = comparison.reference or comparison.best
-        if run and (path := run.flat.get("dataset.path")):
-            store = [f"tracking.uri={without_secrets(str(uri))}"] if typed else []
+    for comparison in detailed:
+        chosen = comparison.reference or comparison.usable
+        if chosen and chosen.is_fit_to_use and (path := chosen.flat.get("dataset.path")):
             page.line(
-                f"Predict: {program()} {command_line(['predict', run.run_id[:8], path, *store])}"
+                f"Predict: {program()} {command_line(['predict', chosen.run_id[:8], path, *store])}"
             )
 
 
-def near(path: Path) -> Path:
-    """A path from the current folder, if it lies within it."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
-def program() -> str:
-    """The program as it was started, so that a printed command can be pasted."""
-    if not sys.argv[0].endswith("__main__.py"):
-        return "gdexp" if shutil.which("gdexp") else command_line([sys.argv[0]])
-    return command_line([sys.orig_argv[0], "-m", "gdexp"])
+def _following(words: tuple[str, ...], advice: list[str]) -> list[str]:
+    """A run's own words with the advice in place of those that it makes needless."""
+    changed = {word.partition("=")[0] for word in advice}
+    kept = [word for word in words if word.partition("=")[0] not in changed]
+    if "optimizer=analytic" in advice:
+        kept = [word for word in kept if not word.startswith("optimizer.")]
+    elif "optimizer" in changed:
+        kept = [word for word in kept if _KEPT_BY_ANY_METHOD.match(word)]
+    return kept + advice

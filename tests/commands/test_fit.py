@@ -99,7 +99,7 @@ def test_classes_come_back_as_they_were_given(labels):
         (lambda: gdexp.fit([1, np.inf, 3], [1, 2, 3]), "row 1: 'inf'"),
         (lambda: gdexp.fit(X * 1e200, Y), "overflow"),
         (lambda: gdexp.fit(X, Y, gdexp.SGD), "no optimizer"),
-        (lambda: gdexp.fit(X, Y, objective=gdexp.Logistic()), "two classes"),
+        (lambda: gdexp.fit(X, Y, objective=gdexp.Logistic()), "too many to be classes"),
         (lambda: gdexp.fit(X, Y, gdexp.Batch(init=[1])), "optimizer.init has 1 number"),
         (lambda: gdexp.fit(X, Y).predict(np.ones((2, 3))), "Cannot match"),
         (lambda: gdexp.fit(X, Y).predict(np.ones((2, 2))), "Cannot match"),

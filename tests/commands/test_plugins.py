@@ -120,7 +120,7 @@ def test_a_plugin_objective_is_judged_as_far_as_it_is_known(lab):
     )
     assert [row["status"] for row in lab.results] == ["converged"] * 6
     assert [lab.theta(row)[0] for row in lab.results] == pytest.approx([1] * 6, abs=1e-5)
-    assert ["stop rule alone" in row["reason"] for row in lab.results] == [True] * 3 + [False] * 3
+    assert ["nothing certifies" in row["reason"] for row in lab.results] == [True] * 3 + [False] * 3
     lab.run(*MINE, "objective=quartic", "optimizer.lr=10")
     assert lab.results[0]["status"] == "diverged"
 

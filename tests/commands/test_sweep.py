@@ -53,7 +53,7 @@ def test_the_main_sweep_reads_back_complete(project):
         assert (run.info.status, tags["gdexp.status"], tags["gdexp.format"]) == (
             "FINISHED",
             "converged",
-            "1",
+            "2",
         )
         assert tags["gdexp.sweep"] == project.folder.name
         assert (params["optimizer.name"], params["dataset.name"], params["objective.name"]) == (
@@ -157,7 +157,7 @@ def test_a_wide_table_still_fits_and_repeats_no_notice(project):
         max(
             cell_len(line)
             for line in said.out.splitlines()
-            if not line.startswith(("Predict", "Compare"))
+            if not line.startswith(("Predict", "Compare", "Try"))
         )
         <= 80
     )

@@ -8,12 +8,11 @@ from pathlib import Path
 import pytest
 
 from gdexp.store.files import FORMAT
+from gdexp.store.sweeps import open_sweep
 from tests.support import downgrade, read_csv
 
 
-@pytest.mark.parametrize("state", ["as it was", "in WAL mode", "under an older MLflow"])
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version, state):
+def restore(project, version, state="as it was"):
     shutil.copytree(Path(__file__).with_name(f"format_{version}"), project.root, dirs_exist_ok=True)
     outputs = project.root / "outputs"
     with closing(sqlite3.connect(draft := outputs / "draft")) as database:
@@ -26,6 +25,13 @@ def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version
                 shutil.copy(file, outputs / file.name.replace("draft", "mlflow.db"))
     if "older" in state:
         downgrade(outputs / "mlflow.db")
+    return outputs
+
+
+@pytest.mark.parametrize("state", ["as it was", "in WAL mode", "under an older MLflow"])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version, state):
+    outputs = restore(project, version, state)
     batch, analytic = read_csv(outputs / "sweep" / "results.csv")
 
     history = project.client().get_metric_history(batch["run_id"], "loss")
@@ -39,3 +45,14 @@ def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version
     assert len(project.client().list_artifacts(batch["run_id"])) == 3
     assert project.sql("pragma journal_mode") == [("delete",)]
     assert len(list(outputs.glob("mlflow.backup-*"))) == ("older" in state)
+
+
+def test_a_format_1_run_is_ranked_by_the_levels_that_its_curve_holds(project):
+    outputs = restore(project, 1)
+    run = read_csv(outputs / "sweep" / "results.csv")[0]["run_id"]
+    file = outputs / "artifacts" / run / "artifacts" / "curve.csv"
+    gaps = [1, 1e-9, 1, 1e-3, 1e-5, 1e-5]  # It passes through the optimum at step 1.
+    rows = (f"{step},{step},{gap},{gap}" for step, gap in enumerate(gaps))
+    file.write_text("\n".join(["step,epoch,loss,gap", *rows]))
+    comparison = open_sweep(outputs / "sweep", None)[0].comparisons[0]
+    assert comparison.settings[0].held == {1e-2: 3, 1e-4: 4}

@@ -1,10 +1,11 @@
 """Small inputs on which a curve alone misleads."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 
 import gdexp
 from gdexp import SGD, Adam, Analytic, Batch, LeastSquares, Logistic, Momentum, Nesterov
@@ -13,6 +14,7 @@ from gdexp.methods.base import Sampling
 from gdexp.objectives.base import Landscape
 from gdexp.reference.pose import pose
 from gdexp.verdict.solve import solve
+from tests.audit import audit
 from tests.support import METHODS, OBJECTIVES, X, Y, regression
 
 LANDSCAPES = [objective() for objective in OBJECTIVES if issubclass(objective, Landscape)]
@@ -141,15 +143,20 @@ def test_separable_classes_name_the_remedy():
     assert result.status == "no_optimum"
     assert "objective.l2" in result.reason
     assert gdexp.fit(x, y, Batch(), Logistic(l2=0.01)).status == "converged"
-    with pytest.raises(gdexp.GdexpError, match="no closed form"):
+    with pytest.raises(gdexp.GdexpError, match="no optimum"):
         gdexp.fit(x, y, Analytic(), Logistic())
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_default_sgd_ends_within_one_percent(seed):
-    result = gdexp.fit(*load_diabetes(return_X_y=True, scaled=False), SGD(), seed=seed)
+    data = load_diabetes(return_X_y=True, scaled=False)
+    result = gdexp.fit(*data, SGD(), seed=seed)
     assert result.metrics["final_loss"] < 1.01 * result.metrics["optimal_loss"]
-    assert result.status == "noise_floor"
+
+    # Noise is to blame only if the same steps with exact gradients come twice as close.
+    exact = SGD(batch_size=None, lr=result.metrics["lr"], max_iter=result.iterations)
+    gap = gdexp.fit(*data, replace(exact, schedule="cosine")).metrics["final_gap"]
+    assert result.status == ("noise_floor" if gap < result.metrics["final_gap"] / 2 else "max_iter")
 
 
 @pytest.mark.parametrize("method", SAMPLING)
@@ -243,3 +250,133 @@ def test_a_start_on_the_optimum_has_closed_its_gap():
 
 def test_a_reason_names_the_cap_that_binds():
     assert "raise optimizer.max_iter" in gdexp.fit(X, Y, SGD(max_iter=300)).reason
+
+
+def test_a_gap_as_large_as_a_constant_models_loss_is_not_convergence():
+    assert raw(X - 3, Y + 10_000, Batch(lr=0.01, tol=0.1)).status == "stalled"
+    x, y = (X - 3) * 1e-4, 1013.2 + Y * 1e-5
+    result = raw(x, y, Batch())
+    assert result.status == "stalled"
+    assert result.optimum[1] == pytest.approx(0.22)
+    assert result.advice["dataset.standardize"] is True
+
+
+@pytest.mark.parametrize("logistic", [True, False])
+def test_a_slow_descent_is_not_blamed_on_noise(logistic):
+    x, y = load_iris(return_X_y=True) if logistic else load_diabetes(return_X_y=True)
+    problem = (
+        (x[50:], y[50:], SGD(batch_size=32), Logistic()) if logistic else (x, y, SGD(batch_size=32))
+    )
+    result = gdexp.fit(*problem)
+    assert result.status == "max_iter"
+    assert "raise η" in result.reason
+    assert result.advice["optimizer.lr"] > 2 * result.metrics["lr"]
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_one_far_row_does_not_separate_the_classes(standardize):
+    x, y = [0, 1, 2, 3, 4, 5, 999_999_999], [0, 0, 1, 0, 1, 1, 1]
+    result = gdexp.fit(x, y, Analytic(), Logistic(), standardize=standardize)
+    assert result.theta == pytest.approx([-3.03507, 1.21403], abs=1e-5)
+
+
+def test_a_schedule_that_comes_too_late_has_diverged():
+    assert raw(X - 3, Y, Batch(lr=3, schedule="cosine", max_iter=300)).status == "diverged"
+
+
+def test_advice_names_the_true_cause():
+    y = [0, 1, 0, 0, 1, 1]
+    years = raw(np.arange(2001, 2007), y, SGD(lr=1.9e-6), Logistic())
+    assert years.advice["dataset.standardize"] is True
+    penalized = raw(np.arange(2001, 2007), y, Batch(), Logistic(l2=0.1))
+    assert penalized.advice["optimizer"] == "newton"
+    assert "changes the model" in penalized.reason
+    assert "large an l2" in gdexp.fit(X, [0, 1, 1, 0, 1], Batch(), Logistic(l2=1e5)).reason
+    far = descend(gdexp.Rosenbrock(), Adam(init=[100, 100], max_iter=20_000))
+    assert (far.status, "schedule ran out" in far.reason) == ("max_iter", True)
+
+
+class Function:
+    def __init__(self, loss, gradient, start):
+        self.loss, self.gradient, self.start = loss, gradient, start
+
+
+def bowl(sign, start):
+    return Function(lambda t: t[0] ** 2 + sign * t[1] ** 2, lambda t: 2 * t * [1, sign], start)
+
+
+QUARTIC = Function(lambda t: t[0] ** 4 - 3 * t[0] ** 3 + 2, lambda t: 4 * t**3 - 9 * t**2, [-1])
+
+
+@pytest.mark.parametrize(
+    ("function", "optimizer", "status", "words"),
+    [
+        (bowl(10, [4, 1]), Batch(lr=0.1), "oscillating", "lower η"),
+        (bowl(10, [4, 1]), Batch(), "converged", "nothing certifies"),
+        (bowl(-1, [1, 0]), Batch(), "stalled", "a saddle"),
+        (bowl(-1, [1, 0.001]), Batch(), "no_optimum", "keeps falling"),
+        (bowl(-1, [1, 0.001]), Batch(lr=1e-5, max_iter=50), "no_optimum", "keeps falling"),
+        (QUARTIC, Batch(lr=0.01), "stalled", "an inflection"),
+        (QUARTIC, Batch(lr=0.01), "stalled", "-6.54297 at (2.25)"),
+        (QUARTIC, Batch(lr=0.01, init=1), "converged", "a minimum"),
+        (QUARTIC, Batch(lr=1e-9, init=1, tol=1e-4), "stalled", "on a slope"),
+        ("-exp(-x^2)", Batch(init=40), "stalled", "a plateau"),
+        ("(x - y)^2", Batch(init=[3, 0]), "converged", "a minimum"),
+        ("x^4", gdexp.Newton(), "converged", "a minimum"),
+        ("x^3", Batch(init=0), "stalled", "an inflection"),
+        ("-x^2 - y^2", Batch(init=[0, 0]), "stalled", "a maximum"),
+        ("(y - x^2)(y - 2x^2)", Batch(init=[0, 0]), "stalled", "no minimum"),
+        ("x - log(x)", Batch(init=3, lr=9), "diverged", "finite"),
+        ("abs(x)", Batch(lr=0.3), "oscillating", "lower η"),
+    ],
+)
+def test_a_function_without_known_minima_is_examined(function, optimizer, status, words):
+    result = gdexp.minimize(function, None, optimizer)
+    assert (result.status, words in result.reason) == (status, True), result.reason
+
+
+def test_a_wrong_gradient_is_refused_by_its_component():
+    wrong = Function(lambda t: t @ t, lambda t: t * [2, 1], [0, 0])
+    with pytest.raises(gdexp.GdexpError, match="component 1"):
+        gdexp.minimize(wrong)
+
+
+class Huber:
+    def loss(self, theta, X, y):
+        size = np.abs(X @ theta - y)
+        return np.mean(np.minimum(size, 1) * (size - np.minimum(size, 1) / 2))
+
+    def gradient(self, theta, X, y):
+        return X.T @ np.clip(X @ theta - y, -1, 1) / len(y)
+
+
+def test_a_users_loss_gets_an_optimum():
+    # Every residual of the least-squares fit is below 1, so that is Huber's too.
+    for scale, status in ((1, "converged"), (1e-9, "stalled")):
+        result = raw(X, Y * scale, Batch(), Huber())
+        assert result.status == status
+        assert result.optimum == pytest.approx([0.8 * scale, 2.2 * scale], rel=1e-6, abs=0)
+    assert raw(X + 2000, Y, Batch(max_iter=9), Huber()).optimum == pytest.approx([-4399.2, 2.2])
+    assert (
+        gdexp.fit(np.column_stack([X, 2 * X]), Y, Batch(init=[0, 5, 0]), Huber()).status
+        == "converged"
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_predicted_floor_is_within_a_factor_of_one_and_a_half(seed):
+    random = np.random.default_rng(seed)
+    x, y = regression(seed, rows=random.integers(50, 400), columns=random.integers(2, 12))
+    objective = LeastSquares(reduction=["mean", "sum"][seed % 2], l2=[0, 0, 0.3][seed % 3])
+    optimizer = SGD(batch_size=[1, 1, 5, 16][seed % 4], max_iter=1)
+    lr = gdexp.fit(x, y, optimizer, objective).metrics["lr"] * 10 ** random.uniform(-1.5, 0)
+    result = gdexp.fit(x, y, replace(optimizer, lr=lr, max_iter="auto", max_epochs=900), objective)
+    measured = result.curve["gap"][2 * result.curve["step"] >= result.iterations].mean()
+    assert 1 / 1.5 < result.metrics["predicted_floor"] / measured < 1.5
+
+
+def test_a_slice_of_the_audit():
+    statuses, faults, helped = zip(*map(audit, range(150)), strict=True)
+    assert not any(faults), faults
+    assert len(set(statuses)) >= 8
+    assert np.mean([h for h in helped if h is not None]) >= 0.95

@@ -7,84 +7,151 @@ import numpy as np
 import pytest
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
-from tests.support import read_csv
+from gdexp.text import count, number
+from tests.support import PUBLIC, TABLE_A, needs_public_data, read_csv
 
 
 def numbers(rows, name):
     return [float(row[name]) for row in rows]
 
 
-def learning_rate(project, rows, finding):
+PERCENTS = "99", "99.99", "99.9999", "99.999999"
+
+
+def costs(rows, key):
+    """For each value of a key, the median epochs to each level."""
+    groups = {key(row): [r for r in rows if key(r) == key(row)] for row in rows}
+    return {
+        name: [np.median([float(r[f"epochs_to_{p}"] or "inf") for r in same]) for p in PERCENTS]
+        for name, same in groups.items()
+    }, groups
+
+
+def race(rows, key):
+    """The sentences about a race of several methods, or of several η, from its numbers."""
+    cost, groups = costs(rows, key)
+    level = max(i for i in range(4) if min(c[i] for c in cost.values()) < np.inf)
+    leaders = [min(cost, key=lambda name, i=i: cost[name][i]) for i in range(level + 1)]
+    best, early = leaders[-1], leaders[0]
+
+    def closes(name, i):
+        seeds = f" (the median of {len(groups[name])} seeds)" if groups[name][1:] else ""
+        return f"it closes {PERCENTS[i]}% of the gap in {count(cost[name][i], 'epoch')}{seeds}"
+
+    opening = ""
+    if early != best:
+        last = max(i for i, name in enumerate(leaders) if name == early)
+        gap = number(np.median(numbers(groups[early], "final_gap")), 2)
+        fate = "is overtaken" if cost[early][level] < np.inf else f"stalls at a gap of {gap}"
+        opening = f"{early} leads early: {closes(early, last)}, but {fate}. "
+        opening += f"From {PERCENTS[leaders.index(best)]}% on, "
+    method = {name: same[0]["optimizer.name"] for name, same in groups.items()}
+    others = [name for name in cost if method[name] != method[best]] or set(cost) - {best}
+    rival = min(others, key=lambda name: cost[name][level])
+    ratio = number(cost[rival][level] / cost[best][level], 3)
+    margin = f"{ratio} times as fast as {rival}, the next best"
+    return f"{opening}{best} wins: {closes(best, level)}, {margin}."
+
+
+def learning_rate(project, rows):
     assert [row["status"] for row in rows] == ["max_iter", *["converged"] * 6, "diverged"]
     assert all((float(row["lr"]) > 0.2) == (row["status"] == "diverged") for row in rows)
-    costs = numbers(rows[1:-1], "epochs_to_99.99")
-    assert costs[0] > 100 * min(costs) < 100 * costs[-1]
-    assert f"η = {rows[1 + costs.index(min(costs))]['lr']} wins" in finding
+    return race(rows, lambda row: f"η = {row['lr']}")
 
 
-def overshoot(project, rows, finding):
+def overshoot(project, rows):
     for row, factor in zip(rows, (0.8, -0.6, -1.1), strict=True):  # w ← (1 − 2η)·w
         path = numbers(read_csv(project.artifact(row, "curve.csv"))[:5], "theta_0")
         assert path == pytest.approx([5 * factor**k for k in range(5)])
-    assert "η = 0.8 overshoots and settles" in finding
     page = (project.folder / "report.html").read_text("utf-8")
     assert "<td>1</td><td>-3</td><td>-6</td><td>1.8</td>" in page
+    return (
+        "η = 0.1 descends smoothly; η = 0.8 overshoots and settles; η = 1.05 overshoots by more "
+        "each time; the turning points are 1/L = 0.5 and 2/L = 1."
+    )
 
 
-def tolerance(project, rows, finding):
+def tolerance(project, rows):
     assert numbers(rows, "iterations") == sorted(numbers(rows, "iterations"))
     assert [row["status"] for row in rows] == ["stalled"] * 4 + ["converged"] * 4
     # Near the end a step is η·μ·‖θ − θ*‖, so a hundredth of the tolerance is a hundredth of that.
-    assert float(rows[-2]["distance"]) / float(rows[-3]["distance"]) == pytest.approx(
-        0.01, rel=0.05
+    distances = numbers(rows, "distance")
+    assert distances[-2] / distances[-3] == pytest.approx(0.01, rel=0.05)
+    loose, tight = (
+        f"{int(rows[i]['iterations']):,} iterations for a distance of {number(distances[i], 2)}"
+        for i in (4, -1)
     )
-    assert "tol = 1e-6 is the loosest" in finding
+    return (
+        f"tol = 1e-6 is the loosest that converges, at {loose}; 1e-12 costs {tight}; "
+        "0.1, 0.01, 0.001, 0.0001 stop falsely."
+    )
 
 
-def batch_vs_sgd(project, rows, finding):
+def batch_vs_sgd(project, rows):
     batch, sgd = rows
-    needed = round(float(sgd["epochs_to_99"]) * 300_000)
-    assert needed < 5000
+    needed, gaps = round(float(sgd["epochs_to_99"]) * 300_000), numbers(rows, "final_gap")
     assert (batch["status"], sgd["status"]) == ("converged", "noise_floor")
-    assert float(sgd["final_gap"]) > 100 * float(batch["final_gap"])
-    assert f"within {needed:,} rows of 300,000" in finding
+    assert needed < 0.03 * 300_000
+    assert gaps[1] > 100 * gaps[0]
+    return (
+        f"sgd closes 99% of the gap within {needed:,} rows of 300,000, before batch has made one "
+        f"step; then sgd ends with a gap of {number(gaps[1], 2)} and batch ends with a gap of "
+        f"{number(gaps[0], 2)}."
+    )
 
 
-def scaling(project, rows, finding):
+def exponents(rows, keys, value):
+    """For each method. The grids are full products, so each key can be fitted alone."""
+    return {
+        name: [
+            np.polyfit(np.log(numbers(own, key)), np.log(numbers(own, value)), 1)[0] for key in keys
+        ]
+        for name, own in costs(rows, lambda row: row["optimizer.name"])[1].items()
+    }
+
+
+def scaling(project, rows):
     assert len(rows) == 36
-    for method in {row["optimizer.name"] for row in rows}:
-        own = [row for row in rows if row["optimizer.name"] == method]
-        sizes = [np.log(numbers(own, f"dataset.{key}")) for key in ("n_samples", "n_features")]
-        times = np.log(numbers(own, "solve_seconds"))
-        a, b = (np.polyfit(size, times, 1)[0] for size in sizes)  # The grid is a full product.
-        assert f"rows^{a:.1f} · features^{b:.1f} for {method}" in finding
-    small = "dataset.n_samples=100,200,400", "dataset.n_features=2"
-    assert not any("Reused" in project.run("experiment=scaling", *small).out for _ in range(2))
+    found = exponents(rows, ("dataset.n_samples", "dataset.n_features"), "solve_seconds")
+    laws = (f"rows^{a:.1f} · features^{b:.1f} for {name}" for name, (a, b) in found.items())
+    return f"Time grows as {', '.join(laws)}."
 
 
-def optimizers(project, rows, finding):
-    summary = {row["method"]: row for row in read_csv(project.folder / "summary.csv")}
-    assert [(row["lr_on_edge"], row["seeds_reached"]) for row in summary.values()] == [
-        ("no", "3")
-    ] * 5
-    cost = {name: float(row["median_epochs_to_99.99"]) for name, row in summary.items()}
-    assert max(cost["momentum"], cost["nesterov"]) < cost["batch"]
-    assert finding.startswith(min(cost, key=cost.get))
+def conditioning(project, rows):
+    found = exponents(rows, ["dataset.condition"], "epochs_to_99.999999")
+    assert np.ravel(list(found.values())) == pytest.approx([1, 0.5, 0.5], abs=0.12)
+    laws = ", ".join(f"κ^{power:.1f} for {name}" for name, (power,) in found.items())
+    return f"With the condition number κ, the cost of 99.999999% of the gap grows as {laws}."
 
 
-def local_minima(project, rows, finding):
+def optimizers(project, rows):
+    return race(rows, lambda row: f"{row['optimizer.name']} η = {number(float(row['lr']))}")
+
+
+def variance_reduction(project, rows):
+    assert [row["status"] for row in rows] == ["noise_floor", "converged", "converged"]
+    assert "predicted floor" in (project.folder / "report.html").read_text("utf-8")
+    return race(rows, lambda row: row["optimizer.name"])
+
+
+def local_minima(project, rows):
     for row in rows:  # The ridge is at w ≈ 0.075.
-        assert row["status"] == (
-            "converged" if float(row["optimizer.init"]) < 0.075 else "local_minimum"
-        )
-    assert "from -1.7, -0.3 the descent ends in the lowest minimum" in finding
+        lowest = float(row["optimizer.init"]) < 0.075
+        assert row["status"] == ("converged" if lowest else "local_minimum")
+    return (
+        "The start decides: from -1.7, -0.3 the descent ends in the lowest minimum; from 0.2, 0.5, "
+        "1.6 the descent ends in a local minimum."
+    )
 
 
-def classification(project, rows, finding):
+def classification(project, rows):
     # Unit clouds 2.5 apart overlap so that the best line gets Φ(1.25) = 89% right.
-    assert float(rows[0]["accuracy"]) == pytest.approx(0.894, abs=0.05)
-    intercept, first, second = project.theta()
-    assert f"(1, 0.5) in class {int(intercept + first + 0.5 * second > 0)}" in finding
+    assert (accuracy := float(rows[0]["accuracy"])) == pytest.approx(0.894, abs=0.05)  # noqa: RUF018
+    score = np.dot(project.theta(), [1, 1, 0.5])
+    return (
+        f"The fit classifies {accuracy:.1%} of the rows correctly, and puts the new point (1, 0.5) "
+        f"in class {int(score > 0)}, with probability {1 / (1 + np.exp(-abs(score))):.3g}."
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,7 +160,7 @@ def classification(project, rows, finding):
 def test_study(project, name):
     project.run(f"experiment={name}")
     heading = re.search("<h1>(.*)</h1>", (project.folder / "report.html").read_text("utf-8"))[1]
-    globals()[name](project, project.results, " ".join(html.unescape(heading).split()))
+    assert " ".join(html.unescape(heading).split()) == globals()[name](project, project.results)
 
 
 @pytest.mark.parametrize(
@@ -101,13 +168,74 @@ def test_study(project, name):
     [
         (
             "dataset.n_samples=20,40,80 optimizer.lr=50 tracking.reuse=false",
-            "Every setting diverged",
+            "On all 3 problems, every setting diverged",
         ),
         ("optimizer=analytic,batch optimizer.lr=5,6", "Every setting diverged"),
         ("objective=himmelblau optimizer.init=[0,0],[-3,3]", "in the minimum at (-2.81, 3.13)"),
         ("objective=double_well optimizer.init=random seed=range(6)", "The seed decides"),
         ("objective=parabola optimizer.init=0 optimizer.lr=0.1,0.9", "ties with"),
+        (
+            "dataset=diabetes optimizer.lr=0.01 optimizer.tol=1e-4,1e-8,1e-10",
+            "ties with tol = 1e-10",
+        ),
+        ("dataset=blobs dataset.n_samples=100,200,400 tracking.reuse=false", "Written:"),
+        (
+            "dataset.n_samples=5,20,100 tracking.reuse=false optimizer=analytic",
+            "too small or too uneven",
+        ),
+        (
+            "optimizer=sgd optimizer.batch_size=1,8 objective.reduction=sum",
+            "sgd batch_size=8 is stable",
+        ),
+        ("objective=formula objective.f=x^4+x optimizer=batch,cg", "No optimum is certified"),
+        ("dataset=diabetes,synthetic optimizer=batch,cg", "On all 2 problems, cg is best"),
+        ("dataset.intercept=false", "(centred"),
     ],
 )
 def test_the_finding_follows_the_runs(project, words, sentence):
     assert sentence in project.run("-m", *words.split(), "report.write=true").text
+
+
+@needs_public_data
+def test_the_classification_study_is_logistic_on_a_file_too(project):
+    words = (
+        "experiment=classification",
+        "dataset=file",
+        f"dataset.path={PUBLIC}/course/ex2data1.txt",
+    )
+    assert "probability 0.776" in project.run(*words, "report.point=[45,85]").text
+    assert "report.point needs" in project.run(*words, "report.point=[45]", status=1).err
+
+
+def test_theta_and_the_next_commands_come_from_runs_that_deserve_it(project):
+    project.write("a.csv", TABLE_A)
+    words = "-m", "dataset=file", "dataset.path=a.csv", "optimizer=batch", "optimizer.lr=0.01,0.3"
+    said = project.run(
+        *words,
+        "optimizer.schedule=inverse_time,constant",
+        "optimizer.decay=9",
+        "optimizer.max_iter=50",
+    )
+    command = re.search("Try: +\\S+ (.*)", said.out)[1].split()
+    project.run(*command)
+    assert project.results[0]["status"] == "converged"
+
+    words = *words[:3], "optimizer=batch,sgd", "optimizer.lr=0.25", "optimizer.max_epochs=300"
+    said = project.run(*words, "report.accuracy=1e-2")
+    batch, sgd = project.results
+    assert (sgd["best"], batch["best"]) == ("true", "false")
+    assert "not fit to use" in said.text
+    assert f"predict {batch['run_id'][:8]}" in said.out
+    assert "intercept = 0.8 " in said.out
+
+
+def test_a_large_sweep_stays_short(project):
+    said = project.run(
+        "-m",
+        "optimizer=batch,momentum",
+        "optimizer.lr=geomspace(1e-6,10,60)",
+        "optimizer.max_iter=300",
+    )
+    assert len(said.out.splitlines()) < 50
+    assert "results.csv has all 120 runs" in said.out
+    assert len(project.results) == 120

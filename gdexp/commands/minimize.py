@@ -1,0 +1,76 @@
+"""One descent on a function without data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gdexp.commands.fit import UserOptimizer, ready, result_of
+from gdexp.commands.result import Result
+from gdexp.engine.arrays import Array
+from gdexp.engine.threads import one_blas_thread
+from gdexp.errors import GdexpError
+from gdexp.methods.base import Iterative, Optimizer
+from gdexp.methods.batch import Batch
+from gdexp.objectives.base import DataLoss, Landscape
+from gdexp.objectives.formula import Formula
+from gdexp.reference.pose import pose
+
+
+class _Callable:
+    """A function of θ, or of each of its entries, with a gradient by differences."""
+
+    def __init__(self, function: Callable[..., Any], init: Any) -> None:
+        self.function, self.start = function, np.array(init, float, ndmin=1)
+        try:
+            needed = [
+                p for p in signature(function).parameters.values() if p.default is Parameter.empty
+            ]
+        except ValueError:  # Some built-in functions do not tell.
+            needed = []
+        self.spread = np.ndim(init) == 0 or len(needed) == len(self.start) > 1
+
+    def loss(self, theta: Array) -> Any:
+        return self.function(*theta) if self.spread else self.function(theta)
+
+    def gradient(self, theta: Array) -> Array:
+        """The five-point rule, good to about 12 digits."""
+        widths = 1e-4 * np.maximum(np.abs(theta), 0.01)
+
+        def across(nudge: Array) -> Any:
+            return np.squeeze(self.loss(theta + nudge) - self.loss(theta - nudge))
+
+        rises = [8 * across(nudge) - across(2 * nudge) for nudge in np.diag(widths)]
+        return np.asarray(rises / (12 * widths))
+
+
+def minimize(
+    f: str | Callable[..., Any] | Landscape,
+    init: ArrayLike | None = None,
+    optimizer: Optimizer | UserOptimizer = Batch(),  # noqa: B008  Settings are frozen.
+    *,
+    seed: int = 0,
+) -> Result:
+    """Descend a typed formula, a Python function or a landscape from `init`.
+
+    >>> minimize("x^2 + 10y^2", [4, 1]).status
+    'converged'
+    """
+    method, objective = ready(optimizer, seed), Formula(f=f) if isinstance(f, str) else f
+    if isinstance(objective, type | DataLoss) or not (
+        callable(objective) or hasattr(objective, "gradient") or isinstance(objective, Formula)
+    ):
+        raise GdexpError(
+            f"{f!r} is no function. Pass one such as 'x^2 + y^2' or gdexp.Rosenbrock()."
+        )
+    if callable(objective) and not hasattr(objective, "gradient"):
+        if init is None:
+            raise GdexpError("A Python function needs init, with a number for each variable.")
+        objective = _Callable(objective, init)  # type: ignore[assignment]
+    if init is not None and isinstance(method, Iterative):
+        method = replace(method, init=np.asarray(init).tolist())
+    with one_blas_thread():
+        return result_of(pose(objective, None), None, method, seed)

@@ -1,0 +1,85 @@
+"""What `fit` and `minimize` give."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdexp.data.in_memory import held
+from gdexp.data.recipe import Recipe
+from gdexp.engine.arrays import Array
+from gdexp.engine.matrices import is_sparse, linear_scores
+from gdexp.errors import GdexpError
+from gdexp.objectives.logistic import likeliest, probabilities
+from gdexp.verdict.solve import Curve
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A fit, in the units of its data. With more than two classes, θ has a row for each."""
+
+    status: str
+    reason: str
+    advice: dict[str, Any]  # the overrides that the reason recommends, by dotted key
+    iterations: int
+    theta: Array
+    optimum: Array | None = field(repr=False)
+    metrics: dict[str, float] = field(repr=False)
+    curve: Curve = field(repr=False)  # step, epoch, seconds, loss and gap; a DataFrame takes it
+    notices: list[str] = field(repr=False)  # what was decided about the data
+    classes: NDArray[Any] | None = field(repr=False)  # for a logistic fit, as y had them
+    recipe: Recipe | None = field(repr=False)
+    variables: list[str] = field(repr=False)  # of a function without data
+
+    @property
+    def names(self) -> list[str]:
+        return self.recipe.names if self.recipe else self.variables
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The value or the class of each row; NaN or None where it lacks a value."""
+        scores = self._scores(X)
+        if self.classes is None:
+            return scores[:, 0]
+        chosen, unknown = self.classes[likeliest(scores)], np.isnan(scores[:, 0])
+        return np.where(unknown, np.array(None), chosen) if unknown.any() else chosen
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability of `classes[1]`; with more than two, a column for each class."""
+        if self.classes is None:
+            raise GdexpError("Only objective=gdexp.Logistic() gives probabilities. Use predict.")
+        chances = probabilities(self._scores(X))
+        return chances[:, 1] if len(self.classes) == 2 else chances
+
+    def _scores(self, X: Any) -> Array:
+        if not (recipe := self.recipe):
+            raise GdexpError("A function without data has no model to predict with.")
+        width = len(recipe.columns) - 1 if recipe.columns else len(recipe.inputs)
+        if width > 1 and np.ndim(X) == 1:  # one row, not one column
+            X = X.to_frame().T.infer_objects() if hasattr(X, "iloc") else [X]
+        rows = held(X, "X")
+        if not rows.headings:
+            values, sparse = rows.values, is_sparse(rows.values)
+            as_fitted = recipe.is_plain and values.shape[1] == width == len(recipe.inputs)
+            if as_fitted and (sparse or (rows.is_numeric and np.abs(values).max() < 1e100)):
+                return linear_scores(values, self.theta, recipe.intercept)
+            if sparse and values.shape[1] != width:
+                raise GdexpError(f"X has {values.shape[1]:,} columns, and the fit had {width:,}.")
+            rows = rows._replace(values=values.toarray() if sparse else values)
+
+        from gdexp.data.prediction import score_table
+        from gdexp.tables.readers import table_in_memory
+
+        # Unlike a file, X never holds the target.
+        columns = recipe.columns[:width] or [source.name for source in recipe.inputs]
+        table = table_in_memory(rows.headings, rows.columns)
+        scores = score_table(replace(recipe, columns=columns), self.theta, table)
+        warn(scores.notices, "No prediction", depth=4)
+        return scores.values
+
+
+def warn(notices: list[str], opening: str, depth: int) -> None:
+    for notice in notices:
+        if notice.startswith(opening):
+            warnings.warn(notice, stacklevel=depth)

@@ -1,0 +1,42 @@
+"""A target's labels as classes."""
+
+import numpy as np
+
+from gdexp.engine.arrays import Array
+from gdexp.errors import GdexpError, listing
+
+MOST_CLASSES = 100
+
+
+def numeric_classes(values: Array) -> tuple[Array, list[str]]:
+    """Each row's class from 0, and the labels."""
+    levels = np.unique(values)
+    labels = [repr(float(level) + 0.0).removesuffix(".0") for level in levels[: MOST_CLASSES + 1]]
+    return np.searchsorted(levels, values).astype(float), labels + [""] * (
+        len(levels) - len(labels)
+    )
+
+
+def checked(codes: Array, labels: list[str], where: str) -> list[str]:
+    """The notices about these classes, unless they are a likely mistake."""
+    sizes, shown = np.bincount(codes.astype(int)), listing(labels, 6)
+    if len(labels) < 2:
+        raise GdexpError(
+            f"objective=logistic needs two classes or more, but {where} has only {shown}. "
+            "Check dataset.target."
+        )
+    if len(labels) == 2:
+        return [f"Probabilities are of class {labels[1]}, against {labels[0]}."]
+    if (sizes > 1).sum() == 2:
+        strays = listing((label for label, size in zip(labels, sizes, strict=True) if size == 1), 6)
+        raise GdexpError(
+            f"{where} has two classes, and labels that occur once: {strays}. Mend those, or check "
+            "dataset.target."
+        )
+    if len(labels) > min(MOST_CLASSES, len(codes) / 2):
+        raise GdexpError(
+            f"{where} has {len(labels):,} values in {len(codes):,} rows ({shown}), too many to be "
+            "classes. For a quantity use objective=least_squares, or check dataset.target."
+        )
+    tally = listing((f"{label} ({size:,})" for label, size in zip(labels, sizes, strict=True)), 12)
+    return [f"Softmax over {len(labels)} classes: {tally}."]

@@ -1,0 +1,144 @@
+"""Linear models without a closed form: classes, an l1 penalty, or sparse data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, blocks
+from gdexp.engine.design import Design
+from gdexp.engine.matrices import Rows, cells, row_span, weighted_gram
+from gdexp.engine.problem import Curvature
+from gdexp.engine.timing import once
+from gdexp.objectives.base import DataLoss
+from gdexp.reference.lasso import sparse_optimum
+from gdexp.reference.linear import LARGEST_SPECTRUM, LinearProblem, Reference
+from gdexp.reference.newton import Fit, Found, Point, smooth_optimum
+
+_CERTAIN = 1e-9  # An optimum that may be further off, as a share of J at 0, counts as unknown.
+
+
+class ConvexProblem(LinearProblem):
+    def __init__(self, design: Design, objective: DataLoss) -> None:
+        super().__init__(design, objective)
+        self.bounded_gradient = objective.classifies and not objective.l2
+        self.scoring_cost = self.outputs * (cells(design.x) + 40 * self.count)
+
+    @once
+    def _fit(self) -> Fit:
+        return Fit(*self.design.matrix, self.row_loss, self.weight, self.l2, self.l1)
+
+    @once
+    def _found(self) -> Found:
+        """In the optimizer's coordinates, though a raw dense table is solved as z-scores."""
+        design, solve = self.design, sparse_optimum if self.nonsmooth else smooth_optimum
+        if design.standardize or design.sparse:
+            found = solve(fit := self._fit)
+        else:
+            working = replace(design.standard, outputs=self.outputs, y_scale=1.0)
+            scale = np.concatenate([np.ones(working.lead), working.scale])
+            rows, y = design.rows_in(working), working.targets(design.y)
+            fit = Fit(rows, y, self.row_loss, self.weight, self.l2 / scale**2, self.l1 / scale)
+            point = (found := solve(fit)).point
+            theta = working.to_user(point.theta.ravel()).reshape(point.theta.shape)
+            found = found._replace(
+                point=point._replace(theta=theta, scores=point.scores + working.y_center)
+            )
+        sure = found.error <= _CERTAIN * fit.origin().loss
+        return found if sure else found._replace(error=np.inf)
+
+    @property
+    def unbounded(self) -> bool:
+        """With a penalty, only the intercept of a class without rows can run away."""
+        y, classes = self.design.y, self.design.classes
+        absent = (
+            self.design.intercept
+            and classes
+            and not np.bincount(y.astype(int), None, classes).all()
+        )
+        return bool(absent or self._found.escapes)
+
+    @once
+    def optimum(self) -> Array | None:
+        if self.unbounded or self._found.error == np.inf:
+            return None
+        return self.identifiable(self._found.point.theta.ravel())
+
+    @once
+    def reference(self) -> Reference | None:
+        if self.optimum is None:
+            return None
+        way = "a duality gap" if self.nonsmooth else "Newton's decrement"
+        kind = "Sparse data has no exact solver" if self.quadratic else "There is no closed form"
+        account = f"{kind}: this is the optimum as {way} certifies it"
+        theta, found = self.coordinates.to_user(self.optimum), self._found
+        if self.outputs > 1 and self.design.intercept:
+            theta[:: self.width] -= theta[:: self.width].mean()
+        return Reference(theta, found.point.loss, account, found.error)
+
+    @once
+    def _subgradient(self) -> Array:
+        """The slope of the l1 penalty that balances the rest of J at θ*."""
+        point = self._found.point
+        balance = np.clip(-self._fit.gradient(point), -self.l1, self.l1)
+        return np.where(point.theta == 0, balance, self.l1 * np.sign(point.theta)).ravel()
+
+    def gap(self, thetas: Array) -> Array:
+        """Each term's rise above its tangent at θ*. The tangents add up to nothing there."""
+        if self.optimum is None:
+            return np.array(
+                [self._fit.at(theta.reshape(self.outputs, -1)).loss for theta in thetas]
+            )
+        errors, (x, y), point = thetas - self.optimum, self.design.matrix, self._found.point
+        total = np.zeros(len(thetas))
+        rows = self.count if self.design.sparse else max(64, 2**15 // len(thetas) // self.outputs)
+        for block in blocks(slice(0, self.count), rows):
+            part = row_span(x, block)
+            for some in blocks(slice(0, len(thetas)), max(1, 2**18 // rows // self.outputs)):
+                shifts = self._shifts(errors[some], part)
+                rises = self.row_loss.rise(
+                    point.scores[block], point.slopes[block], y[block], shifts
+                )
+                total[some] += rises.sum(axis=1)
+        total = self.weight * total + errors**2 @ np.tile(self.l2, self.outputs) / 2
+        if self.nonsmooth:
+            total += (
+                np.tile(self.l1, self.outputs) * np.abs(thetas) - self._subgradient * thetas
+            ).sum(axis=1)
+        return total
+
+    def _shifts(self, errors: Array, x: Rows) -> Array:
+        """The change of the scores, by error, row and output."""
+        shifts = errors.reshape(-1, self.width) @ x.T
+        return np.asarray(shifts.reshape(len(errors), self.outputs, -1).swapaxes(1, 2))
+
+    def distance(self, theta: Array, start: Array) -> float:
+        """Where θ* may be one of many, and the others are unknown, the gap stands in for it."""
+        if self.objective.l2 or not (self.nonsmooth or self.rank is None):
+            return super().distance(theta, start)
+        gap, *initial = self.gap(np.array([theta, start, 0 * start]))
+        exact = np.linalg.norm(self.from_optimum(theta)) <= self.rounding
+        return 0.0 if exact else float(np.sqrt(max(gap, 0) / max(*initial, 1e-300)))
+
+    def hessian(self, theta: Array) -> Array:
+        return self._hessian(self._fit.at(theta.reshape(self.outputs, -1)))
+
+    def _hessian(self, point: Point) -> Array:
+        (x, y), outputs = self.design.matrix, range(self.outputs)
+        d, u = self.row_loss.curvature(point.slopes, y)
+        u = np.zeros_like(d) if u is None else u
+        parts = {(a, a): weighted_gram(x, d[:, a] - u[:, a] ** 2) for a in outputs}
+        parts |= {(a, b): -weighted_gram(x, u[:, a] * u[:, b]) for a in outputs for b in range(a)}
+        whole = np.block([[parts[max(a, b), min(a, b)] for b in outputs] for a in outputs])
+        return np.asarray(self.weight * whole + np.diag(np.tile(self.l2, self.outputs)))
+
+    @once
+    def _spectrum_at_optimum(self) -> Curvature:
+        if self.optimum is None or self.size > LARGEST_SPECTRUM // 2 or self.rank is None:
+            return Curvature(self.spectrum.largest)
+        flat = (self.width - self.rank) * self.outputs
+        if self.outputs > 1:
+            flat += int(self.design.intercept) if self.objective.l2 else self.rank
+        return Curvature.of(self._hessian(self._found.point), flat)
+
+    def optimum_curvature(self, start: Array) -> Curvature:
+        return self._spectrum_at_optimum

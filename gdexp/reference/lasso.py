@@ -1,0 +1,106 @@
+"""The optimum under an l1 penalty, certified by a duality gap.
+
+Coordinate descent on a working set finds which parameters are not zero, and their signs. Within
+those J is smooth, and Newton's method takes it the rest of the way.
+"""
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, Mask
+from gdexp.engine.jit import compiled
+from gdexp.engine.matrices import Rows, is_sparse, matrix, row_squares, transposed
+from gdexp.engine.models import ElasticNet, Linear
+from gdexp.methods.coordinate import Sweeps
+from gdexp.reference.newton import Fit, Found, Point
+
+_MOST_ROUNDS, _SWEEPS = 500, 10
+_CERTIFIED = 1e-14  # of J at the start
+
+
+def sparse_optimum(fit: Fit) -> Found:
+    point, columns = fit.origin(), transposed(fit.x)
+    curvatures = fit.weight * fit.loss.max_curvature * row_squares(columns) + fit.l2
+    scale, best, idle = point.loss, Found(point, np.inf), 0
+    for _ in range(_MOST_ROUNDS):
+        gradient = fit.gradient(point)
+        error = _duality_gap(fit, point, gradient)
+        progress = error < best.error / 2 or point.loss < best.point.loss - _CERTIFIED * scale
+        best, idle = (Found(point, error), 0) if progress else (best, idle + 1)
+        if error <= _CERTIFIED * scale or idle == 3:
+            break
+        working = _working_set(point.theta, gradient, fit.l1, curvatures)
+        point = _sweep(fit, point, columns, curvatures * working)
+        point = _newton_step(fit, point, columns, float(np.clip(error / scale, 1e-6, 0.03)))
+    return best
+
+
+def _duality_gap(fit: Fit, point: Point, gradient: Array) -> float:
+    """No optimum has l1·‖θ‖₁ above J, which makes every gradient dual feasible.
+
+    Dünner, Forte, Takáč and Jaggi (2016).
+    """
+    l1, spread = (
+        fit.l1,
+        np.sqrt(point.loss / (fit.weight * len(fit.y))),
+    )  # as far as an intercept goes
+    excess = (np.abs(gradient[:, l1 > 0]) / l1[l1 > 0]).max(initial=1.0) - 1
+    slack = l1 * np.abs(point.theta) + gradient * point.theta
+    return float(
+        np.abs(slack).sum() + excess * point.loss + spread * np.abs(gradient[:, l1 == 0]).sum()
+    )
+
+
+def _working_set(theta: Array, gradient: Array, l1: Array, curvatures: Array) -> Mask:
+    """The columns in use, and as many again of those that would gain most."""
+    used: Mask = theta.any(axis=0) | (l1 == 0)
+    gains = (np.abs(gradient).max(axis=0) - l1) / np.sqrt(np.maximum(curvatures, 1e-300))
+    wanted = np.flatnonzero((gains > 0) & ~used)
+    used[wanted[np.argsort(-gains[wanted], kind="stable")[: max(50, int(used.sum()))]]] = True
+    return used
+
+
+def _sweep(fit: Fit, point: Point, columns: Rows, curvatures: Array) -> Point:
+    """Columns whose curvature is given as 0 are passed over."""
+    model = Linear(
+        fit.loss, matrix(fit.x), fit.y, ElasticNet(fit.l2, fit.l1), fit.weight * len(fit.y)
+    )
+    theta, sweeps = point.theta.copy(), Sweeps(model, matrix(columns), curvatures)
+    sweeps.scores[:] = point.scores.ravel()
+    sweep = compiled(Sweeps.sweep, sweeps, theta.reshape(-1))
+    for _ in range(_SWEEPS):
+        sweep(sweeps, theta.reshape(-1))
+    return fit.at(theta, sweeps.scores.reshape(point.scores.shape))
+
+
+def _newton_step(fit: Fit, point: Point, columns: Rows, tolerance: float) -> Point:
+    """Parameters that would change their sign stop at zero."""
+    used = np.flatnonzero(point.theta.any(axis=0) | (fit.l1 == 0))
+    if not len(used):
+        return point
+    x = columns[used].T.tocsr() if is_sparse(columns) else columns[used].T
+    part = Fit(x, fit.y, fit.loss, fit.weight, fit.l2[used], fit.l1[used])
+    here = point._replace(theta=point.theta[:, used])
+    for _ in range(_SWEEPS):
+        signs = np.sign(here.theta) * (part.l1 > 0)
+        gradient, free = part.gradient(here) + part.l1 * signs, (signs != 0) | (part.l1 == 0)
+        # Dependent columns leave directions in which J falls in a straight line, until a zero.
+        step, _ = part.direction(
+            here, gradient, tolerance, free, damping=1e-20 + 1e-4 * tolerance**2
+        )
+        reach = np.divide(-here.theta, step, np.full(step.shape, np.inf), where=signs * step < 0)
+        first_zero = min(float(reach.min()), 1.0)
+        lengths = [
+            *(t for t in (1.0, 0.5, 0.1) if t > first_zero),
+            *first_zero * 0.5 ** np.arange(30),
+        ]
+        for length in lengths:
+            theta = np.where(reach <= length, 0.0, here.theta + length * step)
+            trial = part.at(theta, here.scores + part.times(theta - here.theta))
+            if trial.loss <= here.loss * (1 + 1e-14):
+                here = trial
+                break
+        if length > first_zero or first_zero == 1:
+            break
+    theta = np.zeros_like(point.theta)
+    theta[:, used] = here.theta
+    return here._replace(theta=theta)

@@ -1,0 +1,112 @@
+"""Power laws through a sweep: time against size, and cost against the condition number."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gdexp.errors import listing
+from gdexp.settings import LEVELS
+from gdexp.store.sweeps import Sweep
+from gdexp.text import count, number
+from gdexp.verdict.ranking import grouped
+from gdexp.verdict.record import Run
+from gdexp.verdict.status import Status
+
+SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
+_CONDITION = "dataset.condition"
+_LEAST_SECONDS = 0.005  # Where no run takes longer, the times are mostly the clock's and Python's.
+_MOST_ERROR = 0.25  # the standard error of an exponent
+
+
+class Growth(NamedTuple):
+    """A fit of a method's time or cost to a product of powers of some keys."""
+
+    method: str
+    runs: list[Run]
+    values: list[float]
+    exponents: dict[str, float]  # empty where the values cannot bear any
+
+
+class Laws(NamedTuple):
+    sentences: list[str]
+    fits: list[Growth]
+    axes: dict[str, str]  # the keys that vary, with their names
+    quantity: str
+
+
+def laws(sweep: Sweep) -> Laws | None:
+    """None unless the sweep is about conditioning, or about size with times measured anew."""
+    if any(run.status == Status.DIVERGED for run in sweep.results):
+        return None
+    keys = [
+        key
+        for key in (*SIZES, _CONDITION)
+        if len({run.flat.get(key) for run in sweep.results} - {None}) >= 3
+    ]
+    if set(sweep.varied) - {*keys, "optimizer.name", "seed"}:
+        return None
+    if keys == [_CONDITION]:
+        return _conditioning(sweep)
+    return _scaling(sweep, keys) if keys and sweep.fresh and _CONDITION not in keys else None
+
+
+def _fits(
+    runs: list[Run], keys: list[str], value: Callable[[Run], float], least: float
+) -> list[Growth]:
+    found = []
+    measured = (run for run in runs if 0 < value(run) < math.inf and keys[0] in run.flat)
+    for own in grouped(measured, lambda run: run.flat["optimizer.name"]):
+        logs, values = (
+            np.log([[math.e, *(run.flat[key] for key in keys)] for run in own]),
+            list(map(value, own)),
+        )
+        slopes, squares, *_ = np.linalg.lstsq(logs, np.log(values))
+        variances = (
+            squares.sum() / max(len(own) - len(slopes), 1) * np.diag(np.linalg.pinv(logs.T @ logs))
+        )
+        sound = len(squares) and max(values) >= least and (slopes[1:] > 0).all()
+        sound = sound and (variances[1:] < _MOST_ERROR**2).all()
+        exponents = dict(zip(keys, slopes[1:].tolist(), strict=True)) if sound else {}
+        found.append(Growth(own[0].flat["optimizer.name"], own, values, exponents))
+    return found
+
+
+def _law(fits: list[Growth], axes: dict[str, str], opening: str) -> str:
+    def product(fit: Growth) -> str:
+        return " · ".join(f"{axes[key]}^{power:.1f}" for key, power in fit.exponents.items())
+
+    sound = listing(f"{product(fit)} for {fit.method}" for fit in fits if fit.exponents)
+    others = listing(fit.method for fit in fits if not fit.exponents)
+    doubt = f"The figures of {others} are too small or too uneven to bear an exponent."
+    return " ".join(filter(None, [sound and f"{opening} grows as {sound}.", others and doubt]))
+
+
+def _scaling(sweep: Sweep, keys: list[str]) -> Laws | None:
+    if not (
+        fits := _fits(sweep.results, keys, lambda run: run.metrics["solve_seconds"], _LEAST_SECONDS)
+    ):
+        return None
+    axes = {key: SIZES[key] for key in keys}
+    largest = [max(fit.runs, key=lambda run: [run.flat[key] for key in keys]) for fit in fits]
+    largest.sort(key=lambda run: run.metrics["solve_seconds"])
+    times = (
+        f"{run.flat['optimizer.name']} takes {number(run.metrics['solve_seconds'], 2)} s"
+        for run in largest
+    )
+    size = " and ".join(count(largest[0].flat[key], axes[key][:-1]) for key in keys)
+    return Laws([_law(fits, axes, "Time"), f"At {size}, {listing(times)}."], fits, axes, "seconds")
+
+
+def _conditioning(sweep: Sweep) -> Laws | None:
+    runs = [run for run in sweep.results if not run.is_analytic]
+    common = (level for level in LEVELS if all(run.cost(level) < math.inf for run in runs))
+    level = sweep.accuracy or min(common, default=max(LEVELS))
+    if not (fits := _fits(runs, [_CONDITION], lambda run: run.cost(level), 0)):
+        return None
+    axes = {_CONDITION: "κ"}
+    sentence = _law(
+        fits, axes, f"With the condition number κ, the cost of {LEVELS[level]}% of the gap"
+    )
+    return Laws([sentence], fits, axes, f"epochs to close {LEVELS[level]}% of the gap")

@@ -1,0 +1,90 @@
+"""Lines for the terminal, 80 columns wide."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.text import Text
+
+from gdexp.text import command_line
+
+WIDTH = 80
+
+
+class Page:
+    """Lines for standard output. Users' text is never read as markup or as control codes."""
+
+    def __init__(self) -> None:
+        self.console = Console(width=WIDTH, highlight=False, force_jupyter=False)
+        self.lines: list[Text] = []
+
+    def line(self, text: str = "", style: str = "") -> Text:
+        self.lines.append(Text(printable(text), style))
+        return self.lines[-1]
+
+    def paragraph(self, text: str, style: str = "") -> None:
+        first, *rest = Text(printable(text)).wrap(self.console, WIDTH - 2)
+        for line in (first.plain, *(f"  {line.plain}" for line in rest)):
+            self.line(line.rstrip(), style)
+
+    def row(
+        self, mark: str, cells: Sequence[str], widths: list[int], figures: int, style: str = ""
+    ) -> Text:
+        """The last `figures` cells align to the right, and all to the row's last line."""
+        between = "  " if sum(widths) + 2 * len(widths) <= WIDTH else " "
+        stacks = [cell.split("\n") for cell in cells]
+        for level in range(-max(map(len, stacks)), 0):
+            padded = []
+            for j, (stack, width) in enumerate(zip(stacks, widths, strict=True)):
+                text = stack[level] if -level <= len(stack) else ""
+                space = " " * (width - cell_len(text))
+                padded.append(space + text if j >= len(cells) - figures else text + space)
+            line = self.line(
+                f"{mark if level == -1 else ' '} {between.join(padded)}".rstrip(), style
+            )
+        return line
+
+    def show(self) -> None:
+        if self.console.is_terminal:
+            self.console.print(Text("\n").join(self.lines), soft_wrap=True)
+        elif self.lines:
+            print("\n".join(line.plain for line in self.lines), flush=True)
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def column_widths(rows: list[list[str]]) -> list[int]:
+    return [
+        max(cell_len(line) for cell in set(column) for line in cell.split("\n"))
+        for column in zip(*rows, strict=True)
+    ]
+
+
+def packed(items: Iterable[str], room: int, between: str) -> str:
+    """As many items on each line as fit."""
+    lines = [""]
+    for item in items:
+        joined = between.join(filter(None, [lines[-1], item]))
+        if cell_len(joined) <= room:
+            lines[-1] = joined
+        else:
+            lines += chop_cells(item, room)
+    return "\n".join(filter(None, lines))
+
+
+def near(path: Path) -> Path:
+    """A path from the current folder, if it lies within it."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def program() -> str:
+    """The program as it was started, so that a printed command can be pasted."""
+    if not sys.argv[0].endswith("__main__.py"):
+        return "gdexp" if shutil.which("gdexp") else command_line([sys.argv[0]])
+    return command_line([sys.orig_argv[0], "-m", "gdexp"])
