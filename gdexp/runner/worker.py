@@ -69,9 +69,8 @@ def main() -> None:
         if isinstance(message := inbox.get(), tuple):
             _carry_out(cache, *message)
             cache = ProblemCache()
-            os.chdir(
-                Path(sys.executable).anchor
-            )  # Windows cannot move a folder in which a process stands.
+            # Windows cannot move a folder in which a process stands.
+            os.chdir(Path(sys.executable).anchor)
         else:
             cache.warm_up(message)
 
