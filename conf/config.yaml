@@ -16,7 +16,7 @@ tracking:
 
 report:
   write: false # write report.html after the sweep
-  accuracy: null # the share of the gap by which runs are ranked; null is the finest that one holds
+  accuracy: null # the share of the gap to rank and tune by; null is the finest that one holds
   point: null # new features for the report to predict, such as [1,0.5]
 
 hydra:
@@ -34,7 +34,9 @@ hydra:
         gdexp dataset=file dataset.path=houses.csv dataset.target=price
         gdexp experiment=learning_rate         a study, with its report
         gdexp ui                               compare the latest sweep in MLflow
-        gdexp report [SWEEP_DIR] [-o FILE]     one HTML file
+        gdexp list                             the sweeps so far
+        gdexp report [SWEEP_DIR ...] [-o FILE] one HTML file
+        gdexp export [SWEEP_DIR ...] -o DIR    figures, tables and runs for a paper
         gdexp predict RUN_ID TABLE [-o FILE]   apply a run to new rows
         gdexp reproduce RUN_ID|SWEEP_DIR       run again and compare
 

@@ -15,7 +15,9 @@ from gdexp.text import user_path, without_secrets
 _STORE = "tracking.uri=URI names another store"
 _COMMANDS = {
     "ui": f"Compare a sweep's runs in MLflow's UI. {_STORE}.",
-    "report": f"Write one interactive HTML file about a sweep. {_STORE}.",
+    "list": "Show this project's sweeps, each with its command and its best result.",
+    "report": f"Write one interactive HTML file about a sweep, or several as one. {_STORE}.",
+    "export": f"Write figures, tables and runs for a paper or a co-author. {_STORE}.",
     "reproduce": f"Run again from the stored config, and compare the numbers. {_STORE}.",
     "predict": f"Apply a run's θ to new rows, as CSV. {_STORE}; dataset.header, .decimal, "
     ".encoding, .sheet and .na_values apply to TABLE.",
@@ -81,23 +83,28 @@ def _dispatch(words: list[str]) -> int:
 def _command(name: str, words: list[str]) -> int:
     parser = argparse.ArgumentParser(f"gdexp {name}", description=_COMMANDS[name])
     parser.error = usage_error  # type: ignore[method-assign]
-    if name in ("ui", "report"):
+    if name in ("ui", "report", "export"):
+        count = "?" if name == "ui" else "*"
         parser.add_argument(
-            "sweep", nargs="?", type=user_path, metavar="SWEEP_DIR", help="default: the latest"
+            "sweep", nargs=count, type=user_path, metavar="SWEEP_DIR", help="default: the latest"
         )
-    else:
+    elif name != "list":
         label = "RUN_ID|SWEEP_DIR" if name == "reproduce" else "RUN_ID"
         parser.add_argument("run", metavar=label, help="the start of a run id is enough")
     if name == "predict":
         parser.add_argument("table", metavar="TABLE")
     if name in ("report", "predict"):
         parser.add_argument("-o", "--output", type=user_path, metavar="FILE")
+    if name == "export":
+        parser.add_argument("-o", "--output", type=user_path, metavar="DIR", required=True)
     if name == "ui":
         parser.add_argument("--port", type=int, default=0, help="default: any free one")
         parser.add_argument("--no-browser", action="store_true", help="only print the links")
     prefixes = ("tracking.uri=", "dataset.") if name == "predict" else "tracking.uri="
     keys = dict(word.split("=", 1) for word in words if word.startswith(prefixes) and "=" in word)
-    given = parser.parse_args([w for w in words if "=" not in w or w.split("=")[0] not in keys])
+    given = parser.parse_intermixed_args(
+        [w for w in words if "=" not in w or w.split("=")[0] not in keys]
+    )
     uri = keys.pop("tracking.uri", None)
 
     if name == "ui":
@@ -108,6 +115,14 @@ def _command(name: str, words: list[str]) -> int:
         from gdexp.commands.report import report
 
         return report(given.sweep, uri, given.output)
+    if name == "export":
+        from gdexp.commands.export import export
+
+        return export(given.sweep, uri, given.output)
+    if name == "list":
+        from gdexp.commands.listing import list_sweeps
+
+        return list_sweeps(uri)
     if name == "predict":
         from gdexp.commands.predict import predict
 

@@ -14,7 +14,8 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 @pytest.fixture
 def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    return Project(tmp_path, capsys)
+    yield Project(tmp_path, capsys)
+    os.environ.pop("MLFLOW_TRACKING_URI", None)  # `mlflow.set_tracking_uri` sets it.
 
 
 @pytest.fixture

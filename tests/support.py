@@ -19,7 +19,7 @@ import yaml
 
 from gdexp.cli import main
 from gdexp.config.hydra_api import PACKAGED_CONFIGS, argument_parser
-from gdexp.config.planner import make_plan
+from gdexp.config.planner import make_plans
 from gdexp.config.plugins import load_class
 from gdexp.methods.base import Iterative
 from gdexp.store.connection import connect
@@ -71,7 +71,7 @@ def with_ones(x):
 
 
 def plan(*words, root=CHECKOUT):
-    return make_plan(argument_parser().parse_intermixed_args(words), root)
+    return make_plans(argument_parser().parse_intermixed_args(words), root)[0]
 
 
 def read_csv(path):

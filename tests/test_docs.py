@@ -1,9 +1,12 @@
 """The docs' files are written, and their `sh` and `python` blocks are run, in order."""
 
+import os
 import re
 import shlex
+import shutil
 
 import pytest
+from jupyter_client.manager import run_kernel
 
 from tests.support import CHECKOUT, read_csv
 
@@ -11,21 +14,25 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
-def follow(project, page):
-    """The rows of each sweep on the page."""
-    sweeps = []
-    for language, title, content in BLOCK.findall((CHECKOUT / page).read_text("utf-8")):
+def blocks(page):
+    return BLOCK.findall((CHECKOUT / page).read_text("utf-8"))
+
+
+def follow(project, page, names=None):
+    """The rows of each sweep on the page. RUN_ID is the best run of the first."""
+    sweeps, names = [], {} if names is None else names
+    for language, title, content in blocks(page):
+        if sweeps:
+            content = content.replace("RUN_ID", max(sweeps[0], key=lambda r: r["best"])["run_id"])
         if title:
             project.write(title, content)
         elif language == "python":
-            exec(content, {})
+            exec(content, names)
         elif language == "sh":
-            for line in content.splitlines():
-                words = shlex.split(
-                    line.replace("RUN_ID", sweeps[0][0]["run_id"] if sweeps else "")
-                )
-                assert words[0] == "gdexp"
-                if "Results:" in project.run(*words[1:]).out:
+            for line in content.replace("\\\n", "").splitlines():
+                program, *words = shlex.split(line)
+                assert program == "gdexp"
+                if "Results:" in project.run(*words).out:
                     sweeps.append(project.results)
     return sweeps
 
@@ -50,6 +57,54 @@ def test_the_plugins(project):
     assert len(study) == 9
     assert statuses([mine, svrg]) == ["converged"] * 2
     assert float(mine["epochs_to_99.99"]) == float(svrg["epochs_to_99.99"])
+
+
+def test_the_paper(project, tmp_path_factory):
+    (rows,) = follow(project, "docs/paper.md")
+    assert len({(row["optimizer.name"], row["lr"]) for row in rows}) == 5 == len(rows) / 5
+    assert {row["optimizer.name"] for row in rows if row["best"] == "true"} <= {"saga", "svrg"}
+    for name in ("gap_passes", "gap_seconds", "cost_of_lr"):
+        assert (project.root / "paper" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert ">clipped" in (project.root / "paper" / f"{name}.svg").read_text("utf-8")
+
+    other = tmp_path_factory.mktemp("co-author")
+    for name in ("paper", "odd.svm", "clipped.py"):
+        shutil.move(project.root / name, other)
+    shutil.rmtree(project.root / "outputs")
+    assert "25 runs identical" in project.shell("reproduce", "paper", cwd=other).text
+    assert not (other / "outputs").exists()
+
+
+def test_teaching_in_a_jupyter_kernel(project):
+    (rows,) = follow(project, "docs/teaching.md")
+    assert statuses(rows) == ["converged", "converged", "diverged"]
+    shown = []
+    with run_kernel(cwd=project.root, env=os.environ | {"PYTHONPATH": str(CHECKOUT)}) as kernel:
+        for cell in (
+            code for language, _, code in blocks("docs/teaching.md") if language == "python"
+        ):
+            shown.append(data := {})
+            reply = kernel.execute_interactive(
+                cell, output_hook=lambda m, data=data: data.update(m["content"].get("data", {}))
+            )
+            assert reply["content"]["status"] == "ok", reply
+    figure, student, step = shown
+    assert "image/png" in figure
+    # The residuals of θ = (0.5, 2.3) give J = 0.09, and J* is 0.08.
+    assert "<td>gap to the optimum</td><td>0.01</td>" in student["text/html"]
+    assert "<td>intercept</td><td>0.074</td><td>0.8</td>" in step["text/html"]
+    assert "standardized" not in step["text/html"]
+
+
+def test_choosing_a_model(project):
+    (rows,) = follow(project, "docs/choosing.md", names := {})
+    (best,) = (row for row in rows if row["best"] == "true")
+    assert (best["dataset.degree"], best["objective.l2"]) == ("3", "0.0")
+    predicted = float(read_csv(project.root / "predicted.csv")[0]["prediction"])
+    assert predicted == pytest.approx(-1, abs=0.3)
+    assert (
+        names["model"].predict(names["pd"].DataFrame({"dose": [1]}))["prediction"][0] == predicted
+    )
 
 
 def test_the_readme_and_the_python_example(project):

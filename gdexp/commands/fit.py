@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gdexp.commands.result import Result, warn
-from gdexp.config.run import TopLevel
+from gdexp.config.run import Report, TopLevel
 from gdexp.data.datasets import Dataset
 from gdexp.data.in_memory import held
 from gdexp.data.prepare import Prepared, from_arrays
@@ -22,6 +22,7 @@ from gdexp.objectives.base import DataLoss, needs_data
 from gdexp.objectives.least_squares import LeastSquares
 from gdexp.reference.pose import pose
 from gdexp.runner.assess import assess
+from gdexp.verdict.solve import solve
 
 
 class UserOptimizer(Protocol):
@@ -54,9 +55,15 @@ def ready(optimizer: Optimizer | UserOptimizer, seed: int) -> Optimizer:
 
 
 def result_of(
-    problem: Problem, data: Prepared | None, optimizer: Optimizer, seed: int, y: Any = None
+    problem: Problem,
+    data: Prepared | None,
+    optimizer: Optimizer,
+    seed: int,
+    accuracy: float | None,
+    y: Any = None,
 ) -> Result:
-    outcome, notices = assess(problem, data, optimizer, seed, isinstance(optimizer, Iterative))
+    outcome = solve(problem, optimizer, seed, Report(accuracy=accuracy).accuracy)
+    outcome, notices = assess(problem, data, outcome, optimizer, isinstance(optimizer, Iterative))
     classes = data and data.recipe.classes
     return Result(
         str(outcome.status),
@@ -71,6 +78,9 @@ def result_of(
         _as_given(classes, y) if classes else None,
         data.recipe if data else None,
         [] if data else problem.variables,
+        type(getattr(optimizer, "method", optimizer)).__name__,
+        bool(data and data.design.standardize),
+        outcome.trials,
     )
 
 
@@ -87,6 +97,7 @@ def fit(
     test_fraction: float = Dataset.test_fraction,
     test_seed: int = Dataset.seed,
     seed: int = TopLevel.seed,
+    accuracy: float | None = Report.accuracy,
 ) -> Result:
     """Fit θ to the rows of X, which may be an array, a SciPy sparse matrix or a DataFrame.
 
@@ -108,6 +119,8 @@ def fit(
     with explaining_memory(), one_blas_thread():
         target = held(y, "y")
         data = from_arrays(held(X, "X"), target, settings, objective)
-        result = result_of(pose(objective, data.design), data, optimizer, seed, target.columns[0])
+        result = result_of(
+            pose(objective, data.design), data, optimizer, seed, accuracy, target.columns[0]
+        )
     warn(result.notices, "Left out", depth=3)  # θ or the rows are not what the caller passed in.
     return result

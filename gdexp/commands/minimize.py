@@ -53,6 +53,7 @@ def minimize(
     optimizer: Optimizer | UserOptimizer = Batch(),  # noqa: B008  Settings are frozen.
     *,
     seed: int = 0,
+    accuracy: float | None = None,
 ) -> Result:
     """Descend a typed formula, a Python function or a landscape from `init`.
 
@@ -73,4 +74,4 @@ def minimize(
     if init is not None and isinstance(method, Iterative):
         method = replace(method, init=np.asarray(init).tolist())
     with one_blas_thread():
-        return result_of(pose(objective, None), None, method, seed)
+        return result_of(pose(objective, None), None, method, seed, accuracy)

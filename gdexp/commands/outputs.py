@@ -12,27 +12,35 @@ from gdexp.store.provenance import data_path
 from gdexp.store.sweeps import MANIFEST, Sweep
 from gdexp.text import user_path
 
+REPORT = "report.html"
 # A sweep replaces these in its folder, where their openings show that gdexp wrote them.
 _OPENINGS = {
     "results.csv": b"name,run_id,status,",
     "summary.csv": b"dataset,method,best_lr,",
-    "report.html": b"gdexp report</title>",
+    "model_choice.csv": b"dataset,model,best,",
+    REPORT: b"gdexp report</title>",
     MANIFEST: b'{"format": ',
 }
 
 
 def check_sweep_folder(sweep: Sweep) -> None:
-    """Refuse a folder in which the sweep would replace its own data, or a file of the user's."""
-    for name, opening in _OPENINGS.items():
+    """Refuse a folder in which the sweep would replace its own data, an export or a user's file."""
+    is_sweeps = (manifest := sweep.folder / MANIFEST).is_file()
+    remedy = "Rename it, or choose another hydra.run.dir."
+    for name in _OPENINGS:
         if (path := sweep.folder / name).exists():
-            with path.open("rb") as file:
-                start = file.read(2000)
-            written_by_gdexp = opening in start and (sweep.folder / MANIFEST).is_file()
-            if not written_by_gdexp or _is_among(path, data_files(sweep)):
-                raise GdexpError(
-                    f"The sweep would replace {path}, which is yours. Rename it, or choose "
-                    "another hydra.run.dir."
-                )
+            check_own(path, name, remedy)
+            if not is_sweeps or _is_among(path, data_files(sweep)):
+                raise GdexpError(f"gdexp would replace {path}, which is yours. {remedy}")
+    if is_sweeps and b'"files": [' in manifest.read_bytes():
+        raise GdexpError(f"{sweep.folder} holds an export. Choose another hydra.run.dir.")
+
+
+def check_own(path: Path, kind: str, remedy: str) -> None:
+    if path.exists():
+        with path.open("rb") as file:
+            if _OPENINGS[kind] not in file.read(2000):
+                raise GdexpError(f"gdexp would replace {path}, which is yours. {remedy}")
 
 
 def data_files(sweep: Sweep) -> set[Path]:

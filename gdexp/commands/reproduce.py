@@ -9,16 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from gdexp.config.plugins import plugin_sources
 from gdexp.config.run import Tracking
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Inputs, Job
-from gdexp.settings import Config
 from gdexp.store.files import read_config, read_curve, read_result, read_theta
+from gdexp.store.history import open_sweep
 from gdexp.store.location import Location, run_prefix
-from gdexp.store.provenance import data_path, library_versions, plugin_targets
+from gdexp.store.provenance import library_versions, located
 from gdexp.store.store import Store
-from gdexp.store.sweeps import open_sweep
 from gdexp.text import count, number, user_path
 from gdexp.verdict.record import Run
 from gdexp.views.page import Page
@@ -30,8 +28,8 @@ TOLERANCE = 1e-9
 def reproduce(named: str, uri: str | None) -> int:
     page = Page()
     if user_path(named).exists() or not named.isalnum():
-        sweep, store = open_sweep(user_path(named), uri)
-        entries = sweep.results
+        sweep = open_sweep(user_path(named), uri)
+        entries, artifacts, places = sweep.results, sweep.artifacts, sweep.places
         for entry in sweep.entries:
             if not entry.metrics:
                 page.paragraph(f"{entry.name}: not compared. {entry.reason}")
@@ -40,12 +38,13 @@ def reproduce(named: str, uri: str | None) -> int:
         stored = store.by_prefix(run_prefix(named))
         entries = [Run({}, stored.tags.get("mlflow.runName", ""))]
         entries[0].take(stored)
+        artifacts, places = store.artifacts, [store.location.root]
 
     digests, jobs, inputs, verdicts = Digests(), [], {}, {}
     by_id = {entry.run_id: entry for entry in entries}
     for entry in entries:
-        config = read_config(store.artifacts(entry.run_id))
-        root = _root(config, store.location.root, Path(entry.tags["gdexp.directory"]))
+        launched_in = [Path(entry.tags[key]) for key in ["gdexp.directory"] if key in entry.tags]
+        config, root = located(read_config(artifacts(entry.run_id)), places + launched_in)
         inputs[entry.run_id] = found = digests.of(config, root)
         if found.failure:
             verdicts[entry.run_id] = "different", f"it cannot be run. {found.failure}"
@@ -57,11 +56,11 @@ def reproduce(named: str, uri: str | None) -> int:
         Dispatcher(Path(scratch), progress, [job.config for job in jobs]) as dispatcher,
     ):
         for job, folder in chain.from_iterable(dispatcher.results(jobs)):
-            record, artifacts = read_result(folder)
+            record, again = read_result(folder)
             if "failure" in record:
                 verdict, detail = "different", f"it cannot be run. {record['failure']}"
             else:
-                verdict, detail = _compare(store.artifacts(job.key), artifacts)
+                verdict, detail = _compare(artifacts(job.key), again)
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)
             verdicts[job.key] = verdict, f"{detail} {changes}"
 
@@ -74,14 +73,6 @@ def reproduce(named: str, uri: str | None) -> int:
         page.line(", ".join(counts) + ".", "bold")
     page.show()
     return int("different" in tally)
-
-
-def _root(config: Config, project: Path, launched_in: Path) -> Path:
-    """The folder that has the run's files: this project, which may have moved, or the old one."""
-    path = data_path(config, project)
-    plugins = all(plugin_sources(target, project) for target in plugin_targets(config))
-    here = plugins and (path is None or path.exists())
-    return project if here or not launched_in.is_dir() else launched_in
 
 
 def _compare(before: Path, after: Path) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,11 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.matrices import is_sparse, linear_scores
 from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
+from gdexp.text import number
 from gdexp.verdict.solve import Curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +36,28 @@ class Result:
     classes: NDArray[Any] | None = field(repr=False)  # for a logistic fit, as y had them
     recipe: Recipe | None = field(repr=False)
     variables: list[str] = field(repr=False)  # of a function without data
+    method: str = field(repr=False)
+    standardized: bool = field(repr=False)  # whether the optimizer ran on z-scores
+    trials: Curve | None = field(repr=False)  # of `lr="tune"`
 
     @property
     def names(self) -> list[str]:
         return self.recipe.names if self.recipe else self.variables
+
+    @property
+    def label(self) -> str:
+        return self.method + (f", η = {number(self.metrics['lr'])}" if "lr" in self.metrics else "")
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The gap against the work done."""
+        from gdexp.commands.plot import plot
+
+        return plot([self], ax)
+
+    def _repr_html_(self) -> str:
+        from gdexp.views.notebook import display
+
+        return display(self)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The value or the class of each row; NaN or None where it lacks a value."""

@@ -1,14 +1,13 @@
 """The main job: plan the runs, compute those that the store lacks, record them, and compare."""
 
 import shutil
-from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gdexp.commands.outputs import check_sweep_folder
 from gdexp.config.hydra_api import argument_parser
 from gdexp.config.inspection import asks_to_inspect, inspect
-from gdexp.config.planner import Plan, make_plan
+from gdexp.config.planner import Plan, make_plans
 from gdexp.errors import GdexpError, listing
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Job
@@ -18,7 +17,8 @@ from gdexp.store.files import read_theta
 from gdexp.store.location import Location
 from gdexp.store.provenance import environment_tags, run_key
 from gdexp.store.store import Store
-from gdexp.store.sweeps import Sweep, SweepLock
+from gdexp.store.sweep_lock import SweepLock
+from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, without_secrets
 from gdexp.verdict.labels import run_name
 from gdexp.verdict.record import Run
@@ -37,11 +37,15 @@ def sweep_command(words: list[str]) -> int:
     if asks_to_inspect(arguments):
         inspect(arguments, parser, Path.cwd())
         return 0
-    plan, done, store = _run(arguments, words)
-    _check_point(plan, done, store)
-    show_sweep(done, store, plan.notices, [run.words for run in plan.runs])
-    _report_if_asked(plan, done, store)
-    return int(not done.results or any(run.status == Status.FAILED for run in done.entries))
+    failed = False
+    for plan in (plans := make_plans(arguments, Path.cwd())):
+        if len(plans) > 1:
+            print("" if plan is plans[0] else "\n", f"experiment={plan.study}", sep="", flush=True)
+        done = _run(plan, words)
+        show_sweep(done, plan.notices, [run.words for run in plan.runs])
+        _report_if_asked(plan, done)
+        failed |= not done.results or any(run.status == Status.FAILED for run in done.entries)
+    return int(failed)
 
 
 def sweep(*overrides: str) -> "pandas.DataFrame":
@@ -57,25 +61,29 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     arguments, unknown = argument_parser().parse_known_intermixed_args(words)
     if unknown or asks_to_inspect(arguments):
         raise GdexpError("sweep takes key=value overrides and --config-dir=DIR, and nothing else.")
-    plan, done, store = _run(arguments, words)
-    if not done.results:
-        raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
-    _check_point(plan, done, store)
-    _report_if_asked(plan, done, store)
-    table = pandas.DataFrame(result_rows(done))
-    notices = (notice for entry in done.entries for notice in entry.notices)
-    table.attrs = {"folder": str(done.folder), "notices": [*plan.notices, *dict.fromkeys(notices)]}
+    rows, folders, notices = [], [], []
+    for plan in (plans := make_plans(arguments, Path.cwd())):
+        if not (done := _run(plan, words)).results:
+            raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
+        _report_if_asked(plan, done)
+        rows += [
+            row | ({"experiment": plan.study} if plans[1:] else {}) for row in result_rows(done)
+        ]
+        folders.append(str(done.folder))
+        notices += [*plan.notices, *(notice for run in done.entries for notice in run.notices)]
+    table = pandas.DataFrame(rows)
+    table.attrs = {"folder": folders[-1], "notices": list(dict.fromkeys(notices))}
     return table
 
 
-def _check_point(plan: Plan, done: Sweep, store: Store) -> None:
+def _check_point(plan: Plan, done: Sweep) -> None:
     """A study's own point is passed over where the data has other columns."""
     if not (done.point and "report.point" in plan.typed):
         return
     from gdexp.data.recipe import Recipe
 
     for comparison in done.comparisons:
-        recipe = read_theta(store.artifacts(comparison.runs[0].run_id))["recipe"]
+        recipe = read_theta(done.artifacts(comparison.runs[0].run_id))["recipe"]
         inputs = Recipe.from_json(recipe).inputs if recipe else []
         if len(done.point) != len(inputs) or any(source.levels for source in inputs):
             names = listing(source.name for source in inputs) or "it has none"
@@ -85,16 +93,15 @@ def _check_point(plan: Plan, done: Sweep, store: Store) -> None:
             )
 
 
-def _report_if_asked(plan: Plan, done: Sweep, store: Store) -> None:
+def _report_if_asked(plan: Plan, done: Sweep) -> None:
     if plan.report.write and done.results:
         from gdexp.commands.report import write_report
 
-        write_report(done, store, None)
+        write_report(done, None)
 
 
-def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
+def _run(plan: Plan, words: list[str]) -> Sweep:
     root = Path.cwd()
-    plan = make_plan(arguments, root)
     location = Location.of(root, plan.tracking.uri)
     entries = [Run(run.config, run_name(run.config, plan.varied)) for run in plan.runs]
     command = command_line(["gdexp", *map(without_secrets, words)])
@@ -108,6 +115,7 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
         not plan.tracking.reuse,
         plan.report.point,
         plan.report.accuracy,
+        lambda run_id: store.artifacts(run_id),
     )
     check_sweep_folder(done)
     with (
@@ -141,8 +149,9 @@ def _run(arguments: Namespace, words: list[str]) -> tuple[Plan, Sweep, Store]:
         finally:
             if any(entry.status != "pending" for entry in entries):
                 done.save()
-                write_tables(done)
-    return plan, done, store
+                write_tables(done, done.folder)
+    _check_point(plan, done)
+    return done
 
 
 def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:

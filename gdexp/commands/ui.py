@@ -9,20 +9,30 @@ from threading import Thread
 
 from gdexp.errors import GdexpError
 from gdexp.store.connection import explaining
-from gdexp.store.links import save_views
+from gdexp.store.history import open_sweep, read_manifest
+from gdexp.store.links import RUNS_AT_FIRST, save_views
 from gdexp.store.server import serve
-from gdexp.store.sweeps import open_sweep
+from gdexp.store.store import Store
 from gdexp.text import without_secrets
+from gdexp.views.looks import run_colors
 
 _HOST = "127.0.0.1"
 
 
 def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
-    sweep, store = open_sweep(folder, uri)
-    runs, curves = save_views(sweep, store)
+    if folder and "files" in read_manifest(folder):
+        raise GdexpError(f"{folder} is an export, which has no store. Use gdexp report {folder}.")
+    sweep = open_sweep(folder, uri)
+    store = Store(sweep.location)
+    store.use_experiment(sweep.experiment)
+    runs, curves = save_views(sweep, store, run_colors(sweep))
 
     def show(address: str) -> None:
         print(f"Runs:   {address}{runs}\nCurves: {address}{curves}", flush=True)
+        if (total := len(sweep.results)) > RUNS_AT_FIRST:
+            print(
+                f'MLflow loads the best {RUNS_AT_FIRST} of {total:,} runs; "Load more" adds more.'
+            )
         if browser and sys.stdout.isatty():
             Thread(target=webbrowser.open, args=[address + runs]).start()
 

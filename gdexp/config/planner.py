@@ -46,14 +46,25 @@ class Plan:
     launch: Launch | None  # None for the built-in threads
     notices: list[str]
     typed: set[str]  # the keys on the command line
+    study: str
 
 
-def make_plan(arguments: Namespace, root: Path) -> Plan:
-    """The runs that parsed command-line arguments ask for. `root` is the launch directory."""
+def make_plans(arguments: Namespace, root: Path) -> list[Plan]:
+    """The sweep that parsed arguments ask for, or one for each study, launched in `root`."""
     try:
-        return Planner(arguments, root).plan()
+        planners = [first := Planner(arguments, root)]
+        for study in (o for o in first.typed if o.key_or_group == "experiment"):
+            if study.is_sweep_override():
+                planners = [Planner(arguments, root, option) for option in choices(study)]
+        plans = [planner.plan() for planner in planners]
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise explained(error) from error
+    used = {key for planner in planners for key in planner.resolver.used}
+    for planner in planners:
+        check_all_used(planner.resolver, used)
+    if len({plan.folder for plan in plans}) < len(plans):
+        return [replace(plan, folder=plan.folder / plan.study) for plan in plans]
+    return plans
 
 
 def explained(error: BaseException) -> GdexpError:
@@ -64,7 +75,7 @@ def explained(error: BaseException) -> GdexpError:
 
 
 class Planner:
-    def __init__(self, arguments: Namespace, root: Path) -> None:
+    def __init__(self, arguments: Namespace, root: Path, study: Override | None = None) -> None:
         self.root, self.multirun = root, arguments.multirun
         self.config_name = arguments.config_name or "config"
         given = (arguments.config_dir, arguments.config_path)
@@ -74,6 +85,9 @@ class Planner:
         self.parser = Parser(self.loader)
         self.groups = {*self.loader.list_groups("")} - {"hydra", "common"}
         self.typed = [self.parser.parse(line) for line in arguments.overrides]
+        if study:
+            self.typed = [study if o.key_or_group == "experiment" else o for o in self.typed]
+        self.resolver = Resolver(root, {o.key_or_group for o in self.typed if not o.is_delete()})
         self._composed: dict[tuple[str, ...], DictConfig] = {}
 
     def is_structural(self, override: Override) -> bool:
@@ -101,16 +115,14 @@ class Planner:
 
     def plan(self) -> Plan:
         for override in self.typed:
-            if override.is_sweep_override() and (
-                override.is_hydra_override() or override.key_or_group == "experiment"
-            ):
+            if override.is_sweep_override() and override.is_hydra_override():
                 raise GdexpError(f"{override.key_or_group} cannot be swept. Give it one value.")
         structural = [choices(o)[:1] for o in self.typed if self.is_structural(o)]
         first = [option for options in structural for option in options]
         master = self.compose(first)
         axes = self._axes(master)
 
-        resolver = Resolver(self.root, {o.key_or_group for o in self.typed if not o.is_delete()})
+        resolver = self.resolver
         # Advice that changes the method can then be added to any command.
         keys = [o.key_or_group for o in self.typed]
         later = {key for i, key in enumerate(keys) if "optimizer" not in keys[i:]}
@@ -119,13 +131,11 @@ class Planner:
         for config, chosen in self._configs(axes, resolver):
             run = resolver.resolve(config, chosen)
             runs.setdefault(run.identity, run)
-        check_all_used(resolver)
 
         tracking, report, workers = resolver.shared_settings()
+        study = master.hydra.runtime.choices.get("experiment") or "gdexp"
         if tracking.experiment == "gdexp" and "tracking.experiment" not in resolver.typed:
-            tracking = replace(
-                tracking, experiment=master.hydra.runtime.choices.get("experiment") or "gdexp"
-            )
+            tracking = replace(tracking, experiment=study)
         folder = master.hydra.sweep.dir if self.multirun else master.hydra.run.dir
         planned = [replace(run, words=self._words(run, resolver)) for run in runs.values()]
         return Plan(
@@ -138,6 +148,7 @@ class Planner:
             self._launch(master, first),
             resolver.notices(planned),
             resolver.typed,
+            study,
         )
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:

@@ -96,6 +96,9 @@ class Resolver:
                 )
                 explicit |= changed
         optimizer, target = built["optimizer"], config["optimizer"]["_target_"]
+        if isinstance(optimizer, Iterative) and optimizer.is_tuned and self._settings[1].accuracy:
+            config["report"] = {"accuracy": self._settings[1].accuracy}
+            explicit.add("report.accuracy")
         uses_seed = isinstance(optimizer, Iterative) and optimizer.uses_seed
         uses_seed |= is_plugin(target) and draws_on_the_seed(target)
         return PlannedRun(config, uses_seed, frozenset(explicit))
@@ -163,9 +166,9 @@ def _built_in_target(group: str, option: str | None) -> str:
     )
 
 
-def check_all_used(resolver: Resolver) -> None:
+def check_all_used(resolver: Resolver, used: set[str]) -> None:
     """Refuse a key that no run uses, if it was typed or if nothing at all would take it."""
-    for key in sorted((resolver.typed | resolver.swept) - resolver.used):
+    for key in sorted((resolver.typed | resolver.swept) - used):
         group, _, name = key.partition(".")
         if group not in GROUPS:
             continue

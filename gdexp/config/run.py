@@ -65,10 +65,13 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
         if schema.group != group:
             raise GdexpError(f"{schema.__name__} is no {group}. Check {prefix}_target_.")
         return schema(**values)
+    tuned: Config = {"lr": "tune"} if group == "optimizer" and values.get("lr") == "tune" else {}
+    values = values | dict.fromkeys(tuned, 1.0)  # until the search has found one
     own = {key: validated(schema, group, key, values[key]) for key in keys(schema) if key in values}
     if group == "objective":
         return schema(**own)
-    return Custom(method=schema(**own), **{k: v for k, v in values.items() if k in keys(Iterative)})
+    loop = {key: value for key, value in values.items() if key in keys(Iterative)}
+    return Custom(method=schema(**own), **loop | tuned)
 
 
 def schema_of(group: str, target: str, root: Path) -> type:
@@ -86,7 +89,11 @@ def schema_of(group: str, target: str, root: Path) -> type:
 def in_force(settings: Any) -> Config:
     """The keys that bear on the result, for built-in settings and users' classes alike."""
     if isinstance(settings, Custom):
-        return settings.in_force() | in_force(settings.method)
+        return (
+            settings.in_force()
+            | in_force(settings.method)
+            | ({"lr": "tune"} if settings.lr else {})
+        )
     if isinstance(settings, Settings):
         return settings.in_force()
     return {key: getattr(settings, key) for key in keys(type(settings))}

@@ -48,6 +48,15 @@ class Shared:
     def __init__(self) -> None:
         self.lock = RLock()
         self.results: dict[object, tuple[Any, dict[object, float]]] = {}
+        self._named: dict[str, tuple[RLock, list[Any]]] = {}
+
+    def remembered(self, name: str, compute: Callable[[], Value]) -> Value:
+        """Work that only some runs share. It holds up no others, and is charged to none."""
+        lock, found = self._named.setdefault(name, (RLock(), []))
+        with lock:
+            if not found:
+                found.append(compute())
+        return cast(Value, found[0])
 
 
 class once(Generic[Value]):

@@ -1,7 +1,7 @@
 """The keys that methods share. A method is these settings, and a `Stepper` for each run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -14,8 +14,8 @@ from gdexp.errors import Unsuited
 from gdexp.methods.schedule import Schedule
 from gdexp.settings import Count, Finite, Flag, NonNegative, Positive, Settings
 
-Rate = Annotated[Positive | Literal["auto"], "a number above 0, or auto"]
-OptimalRate = Annotated[Rate | Literal["optimal"], "a number above 0, auto or optimal"]
+Rate = Annotated[Positive | Literal["auto", "tune"], "a number above 0, auto or tune"]
+OptimalRate = Annotated[Rate | Literal["optimal"], "a number above 0, auto, tune or optimal"]
 BatchSize = Annotated[Count | None, "a whole number of rows, or null for all of them"]
 
 
@@ -56,6 +56,19 @@ class Iterative(Optimizer):
 
     def limit(self, stepper: Any, objective: Objective) -> Limit | None:
         return None
+
+    def default_lr(self, theta: Array, objective: Objective) -> float:
+        return 1 / objective.L
+
+    @property
+    def is_tuned(self) -> bool:
+        return getattr(self, "lr", None) == "tune"
+
+    def at_rate(self, lr: float) -> "Iterative":
+        return replace(self, lr=lr)  # type: ignore[call-arg]
+
+    def for_trial(self, lr: float, seed: int) -> "Iterative":
+        return self.at_rate(lr)
 
     @property
     def rows_per_step(self) -> int | None:

@@ -2,7 +2,7 @@ import math
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass, replace
 from inspect import signature
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from gdexp.engine.arrays import Array, copy
 from gdexp.engine.loop import Stepper
@@ -12,6 +12,7 @@ from gdexp.errors import GdexpError
 from gdexp.methods.base import (
     Iterative,
 )
+from gdexp.settings import keys
 
 Class = TypeVar("Class", bound=type)
 _MOST_REFUSALS = 100
@@ -30,6 +31,7 @@ class Custom(Iterative):
     proximal = True  # It has `objective.prox`.
 
     method: Any
+    lr: Annotated[Literal["tune"] | None, "tune or null"] = None  # A number goes to the method.
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         method = deepcopy(self.method)
@@ -46,6 +48,20 @@ class Custom(Iterative):
         return replace(self, method=replace(self.method, seed=seed))
 
     @property
+    def is_tuned(self) -> bool:
+        own = getattr(self.method, "lr", None)
+        if self.lr and not (own is not None and is_dataclass(self.method)):
+            raise GdexpError("lr=tune needs a dataclass with a field named lr. Add one.")
+        return bool(self.lr) or (isinstance(own, str) and own == "tune")
+
+    def at_rate(self, lr: float) -> "Custom":
+        return replace(self, method=replace(self.method, lr=lr), lr=None)
+
+    def for_trial(self, lr: float, seed: int) -> "Custom":
+        own = {"seed": seed} if "seed" in keys(type(self.method)) else {}
+        return replace(self, method=replace(self.method, **own)).at_rate(lr)
+
+    @property
     def shuffles(self) -> bool:
         return True
 
@@ -58,6 +74,8 @@ class Custom(Iterative):
         """The caps stay as typed: only a run shows whether the method samples."""
         used = super().in_force() | {"max_iter": self.max_iter, "max_epochs": self.max_epochs}
         del used["method"]
+        if not self.lr:
+            del used["lr"]
         return used
 
 

@@ -7,14 +7,13 @@ import numpy as np
 from gdexp.data.prepare import Prepared
 from gdexp.engine.problem import Problem
 from gdexp.methods.base import Optimizer
-from gdexp.verdict.solve import Outcome, finite, solve
+from gdexp.verdict.solve import Outcome, finite
 
 
 def assess(
-    problem: Problem, data: Prepared | None, optimizer: Optimizer, seed: int, curvature: bool
+    problem: Problem, data: Prepared | None, outcome: Outcome, optimizer: Optimizer, curvature: bool
 ) -> tuple[Outcome, list[str]]:
-    """Solve and score, and gather the notices. `curvature` asks for L and μ too."""
-    outcome = solve(problem, optimizer, seed)
+    """Score the fit, and gather the notices. `curvature` asks for L and μ too."""
     if data is None:
         return outcome, []
     notices = [*data.notices, *problem.notices]
@@ -26,6 +25,8 @@ def assess(
             scores = problem.test_scores(outcome.theta, *data.test)
             metrics |= {f"test_{name}": value for name, value in scores.items()}
             metrics["test_n_samples"] = len(data.test[1])
+            on_training = problem.test_scores(outcome.theta, data.design.x, data.design.y)
+            metrics["train_loss"] = on_training["loss"]
     if curvature and problem.curvature_is_bound:
         found = problem.curvature(problem.default_start)
         largest, smallest = found.largest, found.smallest

@@ -21,7 +21,7 @@ from gdexp.reference.pose import pose
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
 from gdexp.settings import as_words, shown
-from gdexp.store.files import FORMAT, write_result
+from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
 from gdexp.verdict.solve import Curve, solve
 
@@ -65,6 +65,7 @@ class ProblemCache:
             if not plugin_targets(job.config):
                 problem, optimizer = self.set_up(job), build(job.config, "optimizer", job.root)
                 if isinstance(optimizer, Iterative):
+                    optimizer = optimizer.at_rate(1.0) if optimizer.is_tuned else optimizer
                     optimizer = replace(optimizer, max_iter=1)
                 solve(problem, optimizer, 0)
 
@@ -99,10 +100,13 @@ class ProblemCache:
             for future in started:
                 future.result()
 
-    def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Any]:
+    def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Artifacts | None]:
         config, data = job.config, self.data
         optimizer = build(config, "optimizer", job.root)
-        outcome, notices = assess(problem, data, optimizer, config["seed"], curvature=True)
+        outcome = solve(
+            problem, optimizer, config["seed"], config.get("report", {}).get("accuracy")
+        )
+        outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
         theta, curve = outcome.theta.tolist(), outcome.curve
         leading = {
             f"theta_{j}": v
@@ -136,7 +140,7 @@ class ProblemCache:
             "recipe": data and data.recipe.to_json(),
             "notices": notices,
         }
-        return record, (model, curve, config)
+        return record, Artifacts(model, curve, config, outcome.trials)
 
 
 def _dataset_facts(job: Job, data: Prepared) -> dict[str, Any]:

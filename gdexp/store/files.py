@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -13,27 +13,40 @@ from gdexp.errors import GdexpError
 from gdexp.settings import Config
 
 FORMAT = 2
-THETA, CURVE, CONFIG = "theta.json", "curve.csv", "config.yaml"
+THETA, CURVE, CONFIG, TRIALS = "theta.json", "curve.csv", "config.yaml", "tuning.csv"
 DRAFT = ".draft-"  # starts the name of a folder that is being written or removed
 _RECORD, _ARTIFACTS = "record.json", "artifacts"
 
 
-def write_result(
-    folder: Path,
-    record: dict[str, Any],
-    artifacts: tuple[dict[str, Any], Mapping[str, Any], Config] | None = None,
-) -> None:
+# What makes a folder with theta.json a model for `mlflow.pyfunc`.
+_MLMODEL = "flavors:\n  python_function:\n    loader_module: gdexp.pyfunc\n    data: theta.json\n"
+
+
+class Artifacts(NamedTuple):
+    model: dict[str, Any]
+    curve: Mapping[str, Any]
+    config: Config
+    trials: Mapping[str, Any] | None
+
+
+def write_result(folder: Path, record: dict[str, Any], artifacts: Artifacts | None = None) -> None:
     """Make `folder` appear whole or not at all. A failed run has a record and no artifacts."""
     draft = Path(tempfile.mkdtemp(prefix=DRAFT, dir=folder.parent))
     write_json(draft / _RECORD, record)
     if artifacts:
-        theta, curve, config = artifacts
+        theta, curve, config, trials = artifacts
         (inner := draft / _ARTIFACTS).mkdir()
         write_json(inner / THETA, theta, indent=1 if len(theta["names"]) < 1000 else None)
         (inner / CONFIG).write_text(
             yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
         )
         _write_curve(inner / CURVE, curve)
+        if trials:
+            _write_curve(inner / TRIALS, trials)
+        if theta["recipe"] and theta["status"] != "diverged":
+            (inner / "model").mkdir()
+            (inner / "model" / "MLmodel").write_text(_MLMODEL)
+            shutil.copyfile(inner / THETA, inner / "model" / THETA)
     try:
         draft.rename(folder)
     except OSError:  # A requeued cluster job has got there first.
@@ -91,11 +104,11 @@ def read_config(artifacts: Path) -> Config:
     return dict(yaml.safe_load((artifacts / CONFIG).read_text("utf-8")))
 
 
-def read_curve(artifacts: Path) -> dict[str, Any]:
+def read_curve(artifacts: Path, name: str = CURVE) -> dict[str, Any]:
     import numpy as np
     import pyarrow.csv
 
-    with (artifacts / CURVE).open("rb") as file:
+    with (artifacts / name).open("rb") as file:
         names = file.readline().decode().strip().split(",")
         options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"))
         table = pyarrow.csv.read_csv(

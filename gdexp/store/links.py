@@ -1,24 +1,59 @@
 """Links into MLflow's UI that open on one sweep. The format of a view is the UI's own."""
 
 import json
+import math
 import sys
+from collections import Counter
+from typing import Any
 
 from gdexp.errors import StoreError
+from gdexp.store.files import read_curve
 from gdexp.store.provenance import digest
 from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep
+from gdexp.verdict.record import Run
+from gdexp.verdict.status import Status
 
 _METRICS = ("iterations", "final_loss")
+RUNS_AT_FIRST = 100
 
 
-def save_views(sweep: Sweep, store: Store) -> tuple[str, str]:
+def save_views(sweep: Sweep, store: Store, colors: dict[str, str]) -> tuple[str, str]:
     """The paths of the sweep's table and curves, or the experiment's if no view can be saved."""
     path = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
     try:
+        _tell_apart(sweep, store, colors)
         path += f"&viewStateShareKey={_save_view(sweep, store)}"
     except StoreError:
         print("The store takes no view, so these links show the whole experiment.", file=sys.stderr)
     return path, f"{path}&compareRunsMode=CHART"
+
+
+def _tell_apart(sweep: Sweep, store: Store, colors: dict[str, str]) -> None:
+    """A reused run has the name and the colour of an earlier sweep. One that is unique stays."""
+    for tag, wanted in (
+        ("mlflow.runName", {run.run_id: run.name[:250] for run in sweep.results}),
+        ("mlflow.runColor", colors),
+    ):
+        taken = Counter(run.tags.get(tag) for run in sweep.results)
+        for run in (run for run in sweep.results if run.run_id in wanted):
+            if (own := run.tags.get(tag)) != wanted[run.run_id] and (not own or taken[own] > 1):
+                store.tag_run(run.run_id, tag, wanted[run.run_id])
+
+
+def _ceiling(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
+    """The range of a log axis that a diverged run leaves, instead of flattening the others."""
+    sound = [
+        run for run in runs if run.status != Status.DIVERGED and f"final_{metric}" in run.metrics
+    ]
+    if not sound or len(sound) == len(runs):
+        return {}
+    curves = (read_curve(store.artifacts(run.run_id))[metric] for run in sound[:RUNS_AT_FIRST])
+    heights = [height for curve in curves for height in curve[curve > 0]] or [1.0]
+    low, high = math.log10(min(heights)), math.log10(max(heights))
+    return {
+        "range": {"yMin": low - 0.05 * (high - low) - 0.01, "yMax": high + 0.2 * (high - low) + 0.3}
+    }
 
 
 def _save_view(sweep: Sweep, store: Store) -> str:
@@ -26,7 +61,9 @@ def _save_view(sweep: Sweep, store: Store) -> str:
     key = digest(*sorted(run.run_id for run in runs))[:12]
     # A filter cannot list thousands of ids, and a reused run names the sweep that made it.
     member = f"gdexp.view.{key}"
-    store.tag_runs((run.run_id for run in runs if member not in run.tags), member)
+    for run in runs:
+        if member not in run.tags:
+            store.tag_run(run.run_id, member, "true")
 
     params = dict.fromkeys([*sweep.varied, "optimizer.lr", "optimizer.tol"])
     columns = [*(f"params.`{name}`" for name in params), "tags.`gdexp.status`"]
@@ -43,16 +80,18 @@ def _save_view(sweep: Sweep, store: Store) -> str:
             else "linear",
             "xAxisKey": "step",
             "lineSmoothness": 0,
-            "runsCountToCompare": 100,
+            "runsCountToCompare": RUNS_AT_FIRST,
             "deleted": False,
             "isGenerated": False,
+            **(_ceiling(runs, store, metric) if positive else {}),
         }
         for metric in ("loss", "gap")
         for positive in [all(run.metrics["final_loss"] >= 0 for run in runs) or metric == "gap"]
     ]
+    order = "test_loss" if sweep.choices else sweep.comparisons[0].cost_metric
     view = {
         "searchFilter": f"tags.`{member}` = 'true'",
-        "orderByKey": f"metrics.`{sweep.comparisons[0].cost_metric}`",
+        "orderByKey": f"metrics.`{order}`",
         "orderByAsc": True,
         "selectedColumns": columns,
         "columnOrder": columns,

@@ -64,9 +64,7 @@ class NewRun:
         return {key: [(0, value)] for key, value in self.metrics.items()} | self.curves
 
     def copy_files(self, target: Path) -> None:
-        target.mkdir(parents=True)
-        for file in self.artifacts.iterdir():
-            shutil.copyfile(file, target / file.name)
+        shutil.copytree(self.artifacts, target, copy_function=shutil.copyfile)
 
 
 def _input(facts: dict[str, Any], data_digest: str) -> DatasetInput:

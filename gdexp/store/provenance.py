@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PureWindowsPath
 
 from gdexp.config.plugins import is_plugin, plugin_sources
 from gdexp.config.run import GROUPS
@@ -42,6 +43,22 @@ def digest(*parts: bytes | memoryview | str) -> str:
 def data_path(config: Config, root: Path) -> Path | None:
     typed = config.get("dataset", {}).get("path")
     return None if typed is None else root / user_path(typed)
+
+
+def located(config: Config, places: list[Path]) -> tuple[Config, Path]:
+    """The first folder that has a stored run's data and plug-ins, and the config for there.
+
+    Where the data's path leads nowhere, as on another machine, a file of its name will do.
+    """
+    configs = [config]
+    if typed := config.get("dataset", {}).get("path"):
+        name = PureWindowsPath(typed).name
+        configs.append(config | {"dataset": config["dataset"] | {"path": name}})
+    for moved, root in product(configs, places):
+        plugins = all(plugin_sources(target, root) for target in plugin_targets(config))
+        if plugins and ((path := data_path(moved, root)) is None or path.exists()):
+            return moved, root
+    return config, places[0]
 
 
 def file_digest(path: Path) -> str:

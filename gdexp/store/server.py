@@ -7,9 +7,10 @@ from typing import Any
 
 from gdexp.store.store import Store
 
-# On a first visit the UI opens an assistant's panel over the table's columns.
-_SKIP_ASSISTANT = (
-    b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"]=true</script>'
+# Otherwise the UI opens an assistant's panel over the table, and a run's page in its GenAI view.
+_PREFERENCES = (
+    b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"]=true;'
+    b'localStorage["mlflow.workflowType_v1"]=\'"machine_learning"\'</script>'
 )
 
 
@@ -28,7 +29,7 @@ def serve(store: Store, listener: socket.socket) -> None:
     def open_on_the_table(response: Any) -> Any:
         if request.path == "/" and response.status_code == 200:
             response.direct_passthrough = False
-            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _SKIP_ASSISTANT))
+            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _PREFERENCES))
         return response
 
     with warnings.catch_warnings(action="ignore"):

@@ -199,10 +199,9 @@ class Store:
             raise GdexpError(f"The files of run {run_id} are gone from the store. Run it again.")
         return folder
 
-    def tag_runs(self, run_ids: Iterable[str], key: str) -> None:
+    def tag_run(self, run_id: str, key: str, value: str) -> None:
         with explaining(self.location):
-            for run_id in run_ids:
-                self.client.set_tag(run_id, key, "true")
+            self.client.set_tag(run_id, key, value)
 
     def tag_experiment(self, key: str, value: str) -> None:
         with explaining(self.location):

@@ -15,6 +15,7 @@ from gdexp.reference.local import NEAR, Ground, Site, examine
 from gdexp.reference.noise import predicted_floor
 from gdexp.reference.theory import Forecast
 from gdexp.text import count
+from gdexp.verdict.levels import held
 from gdexp.verdict.plan import Plan
 
 GOOD_FIT = 1e-4  # the share of the best constant model's loss that a converged run's gap is below
@@ -91,6 +92,13 @@ class Evidence(Plan):
         least = self.problem.optimal_loss
         slack = 1e-12 * abs(least) + min(1e-9, 1e-9 * abs(self.trace.gaps[0]))
         return self.problem.optimum is None or self.site.bottom.loss <= least + slack
+
+    @property
+    def costs(self) -> dict[float, float]:
+        """The epochs to each level that it holds."""
+        trace = self.trace
+        at_rest = self.schedule_ran_out or (trace.ending == "rule" and self.near)
+        return held(trace.milestones, trace.epochs, trace.gaps, at_rest)
 
     @cached_property
     def forecast(self) -> Forecast | None:

@@ -1,12 +1,13 @@
 """A method as it is set up for one run, and the run itself."""
 
+import math
 from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.engine.loop import Stepper, descend
+from gdexp.engine.loop import Caps, Stepper, descend
 from gdexp.engine.monitor import Trace, watch
 from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
@@ -57,15 +58,15 @@ class Plan:
         limit = optimizer.limit(stepper, objective)
         return Plan(problem, optimizer, start, objective, stepper, limit, clock)
 
-    def run(self) -> Trace:
+    def run(self, horizon: float = math.inf) -> Trace:
+        """`horizon` cuts the run after that many epochs, and leaves its steps as they were."""
         problem, optimizer, objective = self.problem, self.optimizer, self.objective
-        chunks = descend(
-            self.stepper,
-            objective,
-            self.start,
-            lambda: optimizer.caps(objective.sampled > 0),
-            self.clock,
-        )
+
+        def caps() -> Caps:
+            steps, epochs = optimizer.caps(objective.sampled > 0)
+            return Caps(steps, min(epochs or math.inf, horizon))
+
+        chunks = descend(self.stepper, objective, self.start, caps, self.clock)
         if problem.scoring_cost > _COSTLY_SCORING and not (
             problem.interpreted or self.stepper.is_users
         ):

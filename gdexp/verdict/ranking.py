@@ -106,9 +106,7 @@ class Comparison:
         iterative = (run for run in self.runs if not run.is_analytic)
         return [
             SeedGroup(runs, label(runs[0].config, keys) or runs[0].config["optimizer"]["name"])
-            for runs in grouped(
-                iterative, lambda run: json.dumps(run.config["optimizer"] | {"seed": 0})
-            )
+            for runs in grouped(iterative, lambda run: run.setting)
         ]
 
     @cached_property

@@ -10,6 +10,8 @@ from gdexp.settings import Config, dotted
 from gdexp.verdict.levels import metric
 from gdexp.verdict.status import Status
 
+_SINCE_FORMAT_2 = "dataset.interactions", "objective.l1", "optimizer.average"  # off where absent
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -62,10 +64,26 @@ class Run:
             return self.tags["gdexp.limit_is_sharp"] == "true"
         return "lr_limit" in self.metrics and not self.samples and "accuracy" not in self.metrics
 
-    @property
+    @cached_property
     def problem(self) -> str:
         """Equal for runs that can be compared."""
-        return json.dumps([self.config.get("dataset"), self.config["objective"]])
+        return self._keys("dataset.", "objective.")
+
+    @cached_property
+    def setting(self) -> str:
+        """Equal for runs on one problem that differ only in their seed."""
+        return self._keys("optimizer.", "report.")
+
+    @property
+    def seeds(self) -> tuple[int, int | None]:
+        """The run's, and a plug-in's own."""
+        return self.config["seed"], self.flat.get("optimizer.seed")
+
+    def _keys(self, *groups: str) -> str:
+        own = {k: v for k, v in self.flat.items() if k.startswith(groups) and k != "optimizer.seed"}
+        return json.dumps(
+            {k: v for k, v in own.items() if v or k not in _SINCE_FORMAT_2}, sort_keys=True
+        )
 
     @property
     def is_analytic(self) -> bool:

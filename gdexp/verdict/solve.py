@@ -1,7 +1,7 @@
 """One run: a pure function from a problem and an optimizer to its outcome, in the user's units."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ from gdexp.text import number
 from gdexp.verdict.advice import Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.judge import judge
-from gdexp.verdict.levels import held
+from gdexp.verdict.levels import metric
 from gdexp.verdict.plan import Plan, starting_point
 from gdexp.verdict.status import Status
+from gdexp.verdict.tune import tune
 
 Curve = dict[str, NDArray[Any]]
 
@@ -35,14 +36,20 @@ class Outcome:
     sampled: bool = False
     limit_is_sharp: bool = False
     advice: Overrides = field(default_factory=dict)
+    trials: Curve | None = None  # of the search for η
 
 
-def solve(problem: Problem, optimizer: Optimizer, seed: int) -> Outcome:
+def solve(
+    problem: Problem, optimizer: Optimizer, seed: int, accuracy: float | None = None
+) -> Outcome:
+    """`accuracy` is the level that `lr=tune` aims at."""
     # A diverging stretch may overflow before it is cut back to its last finite point.
     with np.errstate(all="ignore"):
-        if isinstance(optimizer, Iterative):
-            return _report(iterate(problem, optimizer, seed))
-        return _analytic(problem)
+        if not isinstance(optimizer, Iterative):
+            return _analytic(problem)
+        if optimizer.is_tuned:
+            return _tuned(problem, optimizer, seed, accuracy)
+        return _report(iterate(problem, optimizer, seed))
 
 
 def _analytic(problem: Problem) -> Outcome:
@@ -74,10 +81,11 @@ def iterate(problem: Problem, optimizer: Iterative, seed: int) -> Evidence:
     return Evidence(**vars(plan), trace=plan.run())
 
 
-def levels_held(run: Evidence) -> dict[str, float]:
-    trace = run.trace
-    at_rest = run.schedule_ran_out or (trace.ending == "rule" and run.near)
-    return held(trace.milestones, trace.epochs, trace.gaps, at_rest)
+def _tuned(problem: Problem, optimizer: Iterative, seed: int, accuracy: float | None) -> Outcome:
+    lr, level, trials = tune(problem, optimizer, accuracy)
+    outcome = _report(iterate(problem, optimizer.at_rate(lr), seed))
+    search = {"tune_accuracy": level, "tune_epochs": trials["epochs_run"].sum()}
+    return replace(outcome, metrics=outcome.metrics | finite(search), trials=trials)
 
 
 def _report(run: Evidence) -> Outcome:
@@ -104,7 +112,7 @@ def _report(run: Evidence) -> Outcome:
     if run.stepper.is_users and run.iterations and not trace.epochs[-1]:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:
-        metrics |= levels_held(run)
+        metrics |= {metric(level): cost for level, cost in run.costs.items()}
     theta = problem.coordinates.to_user(trace.theta)
     sharp = bool(run.limit and run.limit.sharp)
     return Outcome(

@@ -11,12 +11,13 @@ from gdexp.settings import LEVELS
 from gdexp.text import number
 from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
 from gdexp.verdict.record import Run
-from gdexp.views.curves import shown_settings
 from gdexp.views.findings import spoken
 from gdexp.views.growth import Laws
+from gdexp.views.looks import Colors, Look
 from gdexp.views.plot import (
     INK,
     PALETTE,
+    STAR,
     SYMBOLS,
     VIRIDIS,
     Figure,
@@ -24,12 +25,11 @@ from gdexp.views.plot import (
     axis,
     numbers,
     scatter,
-    shade,
     text,
 )
 
 
-def rates(comparison: Comparison) -> Figure | None:
+def rates(comparison: Comparison, colors: Colors) -> Figure | None:
     """Cost against η, with the wall where theory puts one."""
     methods = [m for m in comparison.methods if len({s.lr for s in m.settings if s.lr}) > 1][:24]
     if not methods:
@@ -55,7 +55,7 @@ def rates(comparison: Comparison) -> Figure | None:
     top = 2 * max(filter(math.isfinite, map(height, everything)), default=1)
     traces, walls = [], {}
     for index, (method, run) in enumerate(zip(methods, bests, strict=True)):
-        color = PALETTE[index] if len(methods) <= len(PALETTE) else shade(index / len(methods))
+        color = colors[method.name] if len(colors) > 1 else INK
         settings = sorted((s for s in method.settings if s.lr), key=lambda s: s.lr or 0)
         x, y = [s.lr for s in settings], np.array(list(map(height, settings)))
         statuses = [setting.typical.status for setting in settings]
@@ -84,6 +84,31 @@ def rates(comparison: Comparison) -> Figure | None:
         "shapes": [_wall(limit, *look, alone=len(walls) == 1) for limit, look in walls.items()],
     }
     return Figure("The cost of each η", caption, traces, layout)
+
+
+def trials(searches: list[tuple[Look, dict[str, Any]]]) -> Figure | None:
+    """What `lr=tune` tried. Where it could hold no level, it went by the gap."""
+    by_cost = any("tune_accuracy" in look.setting.typical.metrics for look, _ in searches)
+    up, traces = "epochs_to_accuracy" if by_cost else "gap", []
+    for (setting, _, color, dash), tried in searches:
+        level = setting.typical.metrics.get("tune_accuracy")
+        name = spoken(setting.name) + (f", to {LEVELS[level]}%" if level else ": no level held")
+        group: dict[str, Any] = {"legendgroup": text(name)}
+        style: dict[str, Any] = {"line": {"dash": dash, "width": 1.5}, "marker": {"size": 6}}
+        drawn = np.where(np.isfinite(tried[up]), tried["lr"], np.nan)
+        traces.append(scatter(drawn, tried[up], name, color, "lines+markers", **group | style))
+        chosen = tried[up][tried["lr"] == setting.lr]
+        group["showlegend"] = False
+        traces.append(scatter(setting.lr, chosen, "chosen", color, "markers", marker=STAR, **group))
+    heights = [height for trace in traces for height in trace["y"] if height is not None]
+    if not heights:
+        return None
+    layout = {
+        "xaxis": axis("η", True),
+        "yaxis": axis("epochs" if by_cost else "gap", min(heights) > 0),
+    }
+    caption = "Stars are the choices. Trials that were cut off before they got there are not drawn."
+    return Figure("The search for η", caption, traces, layout)
 
 
 def _wall(limit: float, name: str, color: str, alone: bool) -> dict[str, Any]:
@@ -200,8 +225,8 @@ def tolerances(comparison: Comparison) -> Figure | None:
     )
 
 
-def seed_shares(comparison: Comparison) -> Figure | None:
-    settings = [setting for setting, _ in shown_settings(comparison)]
+def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
+    settings = [look.setting for look in looks[:: math.ceil(len(looks) / 16) or 1]]
     if not any(len(setting.runs) > 1 for setting in settings):
         return None
     tests: dict[str, Callable[[Run], bool]] = {
@@ -214,15 +239,16 @@ def seed_shares(comparison: Comparison) -> Figure | None:
         {
             "type": "bar",
             "name": name,
-            "x": [text(spoken(setting.name)).replace(" η", "<br>η") for setting in settings],
-            "y": numbers([np.mean(list(map(test, setting.runs))) for setting in settings]),
+            "orientation": "h",
+            "y": [text(spoken(setting.name)) for setting in settings],
+            "x": numbers([np.mean(list(map(test, setting.runs))) for setting in settings]),
             "marker": {"color": color},
         }
-        for (name, test), color in zip(tests.items(), PALETTE, strict=False)
+        for (name, test), color in zip(tests.items(), ("#444444", "#aaaaaa"), strict=True)
     ]
     layout = {
-        "xaxis": axis("") | {"type": "category"},
-        "yaxis": axis("share of seeds", span=(0, 1.02)) | {"tickformat": ".0%"},
+        "yaxis": axis("") | {"type": "category", "autorange": "reversed", "dtick": 1},
+        "xaxis": axis("share of seeds", span=(0, 1.02)) | {"tickformat": ".0%"},
     }
     return Figure(
         "The share of seeds that got there",

@@ -1,6 +1,7 @@
 """What a sweep found, in sentences computed from its runs."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from gdexp.errors import listing
@@ -22,6 +23,39 @@ def spoken(name: str) -> str:
     return name.replace("lr=", "η = ").replace("tol=", "tol = ").replace("init=", "init = ")
 
 
+def named(setting: SeedGroup, always: bool = False) -> str:
+    """With the number behind a word such as `optimal`, or `always` with its η."""
+    name = spoken(setting.name)
+    if not setting.lr or not (always or "η = " in name):
+        return name
+    if "η = " not in name:
+        return f"{name}, η = {number(setting.lr)}"
+    return re.sub(r"η = ([a-z]+)", rf"η = {number(setting.lr)} (\1)", name)
+
+
+def in_force(comparison: Comparison) -> str:
+    """The method and the η, where the runs' names do not tell them."""
+    parts = []
+    for same in grouped(comparison.settings, lambda setting: setting.method):
+        flat, rates = same[0].runs[0].flat, sorted({s.lr for s in same if s.lr})
+        typed = {str(s.runs[0].flat.get("optimizer.lr")) for s in same}
+        span = " to ".join(dict.fromkeys(map(number, rates[:1] + rates[-1:])))
+        how = (
+            f" ({typed.pop()})"
+            if len(typed) == 1 and isinstance(flat.get("optimizer.lr"), str)
+            else ""
+        )
+        schedules = dict.fromkeys(s.runs[0].flat.get("optimizer.schedule") for s in same)
+        schedule = (
+            f", {' or '.join(map(str, schedules))}" if set(schedules) - {None, "constant"} else ""
+        )
+        parts.append(
+            f"{same[0].method} with η = {span}{how}{schedule}" if rates else same[0].method
+        )
+    parts += ["analytic"] if comparison.reference else []
+    return f"{'Methods' if parts[1:] else 'Method'}: {'; '.join(parts)}."
+
+
 def _values(runs: Iterable[Run], key: str) -> str:
     return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), 6)
 
@@ -37,7 +71,7 @@ def winner(comparison: Comparison) -> str | None:
             loss = number(comparison.reference.metrics["final_loss"], 6)
             return f"The analytic solution has a loss of {loss}."
         return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
-    best, name = ranking[0], spoken(ranking[0].name)
+    best, name = ranking[0], named(ranking[0])
     if (
         len(comparison.settings) == 1
         and len(ends := grouped(best.runs, lambda run: run.status)) > 1
@@ -67,7 +101,7 @@ def _margin(ranking: list[SeedGroup], level: float) -> str:
     best, cost = ranking[0], ranking[0].cost(level)
     others = [s for s in ranking[1:] if s.path != best.path] or ranking[1:]
     rivals = [s for s in others if s.method != best.method] or others
-    if tied := [spoken(s.name) for s in rivals if s.cost(level) == cost]:
+    if tied := [named(s) for s in rivals if s.cost(level) == cost]:
         return f"ties with {listing(tied, 3)}: each {closes(best, level)}"
     wins = f"wins: it {closes(best, level)}"
     if not rivals:
@@ -76,9 +110,9 @@ def _margin(ranking: list[SeedGroup], level: float) -> str:
     if rival.cost(level) == math.inf:
         return f"{wins}, and no other {'setting' if rival.method == best.method else 'method'} does"
     if rival.cost(level) < cost:
-        return f"{wins}; {spoken(rival.name)} is sooner there, but stops falsely"
+        return f"{wins}; {named(rival)} is sooner there, but stops falsely"
     ratio = number(rival.cost(level) / cost, 3) if cost else "∞"
-    return f"{wins}, {ratio} times as fast as {spoken(rival.name)}, the next best"
+    return f"{wins}, {ratio} times as fast as {named(rival)}, the next best"
 
 
 def _early_lead(comparison: Comparison, best: SeedGroup, level: float) -> str:
@@ -92,7 +126,7 @@ def _early_lead(comparison: Comparison, best: SeedGroup, level: float) -> str:
     ends = "reaches its cap" if early.typical.status == Status.MAX_ITER else "stalls"
     fate = "is overtaken" if level in early.held else f"{ends} at a gap of {number(early.gap, 2)}"
     start = LEVELS[max(fine for fine in LEVELS if fine < min(ahead))]
-    return f"{spoken(early.name)} leads early: it {lead}, but {fate}. From {start}% on, "
+    return f"{named(early)} leads early: it {lead}, but {fate}. From {start}% on, "
 
 
 def _divergence(comparison: Comparison) -> str | None:
@@ -209,7 +243,7 @@ def _overshoot(comparison: Comparison) -> str | None:
         )
 
     parts = (
-        f"η = {_values(runs, 'optimizer.lr')} {manner(runs[0])}"
+        f"η = {listing(dict.fromkeys(number(r.metrics['lr']) for r in runs), 6)} {manner(runs[0])}"
         for runs in grouped(comparison.runs, manner)
     )
     limit = comparison.runs[0].metrics["lr_limit"]
@@ -224,7 +258,7 @@ def overall(groups: list[Comparison]) -> str:
         if ranking := comparison.ranking():
             contested = len(comparison.settings) > 1
             return (
-                f"{spoken(ranking[0].name)} is best"
+                f"{named(ranking[0])} is best"
                 if contested
                 else f"{ranking[0].name} ends as {ranking[0].typical.status}"
             )

@@ -1,5 +1,6 @@
 """Pictures of small problems: the path downhill, and the fit over the data."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -8,17 +9,15 @@ from gdexp.data.recipe import Recipe
 from gdexp.engine.matrices import linear_scores
 from gdexp.objectives.logistic import class_scores, likeliest, probabilities
 from gdexp.text import number
-from gdexp.verdict.ranking import Comparison
-from gdexp.views.curves import Curves, shown_settings
-from gdexp.views.findings import spoken
-from gdexp.views.plot import INK, PALETTE, Figure, Trace, axis, numbers, scatter, thinned
+from gdexp.verdict.record import Run
+from gdexp.views.looks import Look
+from gdexp.views.plot import FEW, INK, PALETTE, STAR, Figure, Trace, axis, numbers, scatter, thinned
 
 if TYPE_CHECKING:
     from gdexp.data.prepare import Prepared
     from gdexp.engine.problem import Problem
 
 _MOST_POINTS = 1500
-_STAR = {"symbol": "star", "size": 16, "line": {"color": "white", "width": 1}}
 
 
 class Scene(NamedTuple):
@@ -45,27 +44,28 @@ def _padded(values: Any, margin: float) -> tuple[float, float]:
 
 
 def path(
-    comparison: Comparison, curves: Curves, model: dict[str, Any], scene: Scene
+    looks: list[Look], curves: Callable[[Run], dict[str, Any]], model: dict[str, Any], scene: Scene
 ) -> Figure | None:
-    names, shown = model["names"], shown_settings(comparison)
-    if not shown:
+    if not looks:
         return None
-    shown = shown[:: -(-len(shown) // len(PALETTE))]
+    names, looks = model["names"], looks[:: -(-len(looks) // FEW)]
     columns = [f"theta_{j}" for j in range(len(names))]
-    walks = [(setting, color, curves(setting.typical)) for setting, color in shown]
-    # A diverged run gets its first swings in the frame, and then leaves it.
-    points = [
-        np.array([c[name] for name in columns]).T[
-            : 4
-            if s.gap == np.inf and "dataset" not in s.typical.config
-            else 1
-            if s.gap == np.inf
-            else None
-        ]
-        for s, _, c in walks
-    ]
+    walks = [np.array([curves(look.setting.typical)[c] for c in columns]).T for look in looks]
     optima = [model["optimum"]] if model["optimum"] else []
-    seen = np.vstack([*points, *optima])
+    lost = [look.setting.gap == np.inf for look in looks]
+    seen = np.vstack(
+        [*(w[:1] if gone else w for w, gone in zip(walks, lost, strict=True)), *optima]
+    )
+    # The frame takes in a diverged run's first swings, if they are near. It ends outside.
+    reach = np.ptp(seen, axis=0).max() or np.abs(seen).max() or 1.0
+    ends = [len(walk) for walk in walks]
+    for index in np.flatnonzero(lost):
+        far = (
+            np.abs(walks[index] - (seen.min(axis=0) + seen.max(axis=0)) / 2).max(axis=1) > 2 * reach
+        )
+        ends[index] = int(np.append(far, True).argmax()) + 1
+    swings = (walk[: min(end - 1, 4)] for walk, end in zip(walks, ends, strict=True))
+    seen = np.vstack([seen, *swings])
     spans = [_padded(column, 0.18) for column in seen.T]
 
     if len(names) == 1:
@@ -81,15 +81,18 @@ def path(
         optima = [[*optimum, floor] for optimum in optima]
     else:
         traces = [_contours(scene, spans)]
-    for setting, color, curve in walks:
-        kept = np.union1d(thinned(len(curve["step"]), 240), np.arange(min(40, len(curve["step"]))))
-        x, y = (curve[name][kept] for name in columns)
-        sizes = {"size": [14] + [6] * (len(kept) - 1)}
-        steps = {"meta": {"steps": curve["step"][kept].tolist()}, "line": {"width": 1.6}}
-        traces.append(
-            scatter(x, y, spoken(setting.name), color, "lines+markers", marker=sizes, **steps)
-        )
-    traces += [scatter(x, y, "optimum", INK, "markers", marker=_STAR) for x, y in optima]
+    for (setting, name, color, dash), end in zip(looks, ends, strict=True):
+        curve = curves(setting.typical)
+        end = min(end, len(curve["step"]))
+        kept = np.union1d(thinned(end, 240), np.arange(min(40, end)))
+        x, y = (curve[column][kept] for column in columns)
+        style: dict[str, Any] = {
+            "marker": {"size": [14] + [6] * (len(kept) - 1)},
+            "meta": {"steps": curve["step"][kept].tolist()},
+            "line": {"width": 1.6, "dash": dash},
+        }
+        traces.append(scatter(x, y, name, color, "lines+markers", **style))
+    traces += [scatter(x, y, "optimum", INK, "markers", marker=STAR) for x, y in optima]
     layout = {
         key: axis(name, span=span)
         for key, name, span in zip(("xaxis", "yaxis"), names, spans, strict=True)
@@ -158,7 +161,7 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
 
     if len(inputs) == 1:
         grid = np.linspace(*spans[0], 200)
-        traces = [scatter(inputs[0], y, "data", PALETTE[0], "markers", marker=dots)]
+        traces = [scatter(inputs[0], y, "data", "#777777", "markers", marker=dots)]
         for key, name, color, dash in (
             ("theta", "fit", PALETTE[1], "solid"),
             ("optimum", "optimum", INK, "dot"),
@@ -207,7 +210,7 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
     ]
     if point:
         traces.append(
-            scatter(point[0], point[1], "new point", INK, "markers", marker=_STAR | {"size": 22})
+            scatter(point[0], point[1], "new point", INK, "markers", marker=STAR | {"size": 22})
         )
     layout = {"xaxis": axis(names[0], span=spans[0]), "yaxis": axis(names[1], span=spans[1])}
     return Figure("The decision boundary", caption, boundaries + traces, layout)

@@ -1,4 +1,4 @@
-"""The shared look of the report's figures, which are plain Plotly dictionaries."""
+"""The shared look of the figures, which are plain Plotly dictionaries."""
 
 from dataclasses import dataclass
 from html import escape
@@ -8,8 +8,14 @@ import numpy as np
 
 Trace = dict[str, Any]
 
-# Okabe and Ito's palette, and Viridis, both stay distinct to colour-blind readers.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777")
+# Okabe and Ito's palette, then Tol's muted one, and Viridis stay distinct to colour-blind readers.
+PALETTE = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777"),
+    *("#332288", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#663300", "#000000"),
+)
+FEW = 8  # curves that a reader can tell apart at a glance
+DASHES = "solid", "dash", "dashdot", "dot"
+STAR = {"symbol": "star", "size": 16, "line": {"color": "white", "width": 1}}
 VIRIDIS = ("#440154", "#3B528B", "#21918C", "#5EC962", "#D8C619")
 INK = "#222222"
 SYMBOLS = {
@@ -41,7 +47,7 @@ def axis(title: str, log: bool = False, span: Any = None) -> dict[str, Any]:
     settings = {
         "title": {"text": text(title), "standoff": 14},
         "type": "log" if log else "linear",
-        "exponentformat": "power" if log else "e",
+        **({"exponentformat": "power"} if log else {"tickformat": ",.8~g"}),
         "minorloglabels": "complete",
         "gridcolor": "#e8e8e8",
         "zeroline": False,
@@ -74,7 +80,13 @@ def scatter(x: Any, y: Any, name: str, color: str, mode: str = "lines", **more: 
     }
 
 
-def shade(share: float) -> str:
+def colors_of(count: int, ordered: bool = False) -> list[str]:
+    if count <= len(PALETTE) and not ordered:
+        return list(PALETTE[:count])
+    return [_shade(index / max(count - 1, 1)) for index in range(count)]
+
+
+def _shade(share: float) -> str:
     """Viridis, from 0 to 1."""
     channels = [[int(color[i : i + 2], 16) for color in VIRIDIS] for i in (1, 3, 5)]
     stops = np.linspace(0, 1, len(VIRIDIS))

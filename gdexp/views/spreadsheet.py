@@ -25,9 +25,16 @@ def csv_bytes(headings: Sequence[str], columns: Sequence[Any]) -> bytes:
     return b"".join(parts if all(map(bytes.isascii, parts)) else [b"\xef\xbb\xbf", *parts])
 
 
+def repeated(texts: Sequence[str], times: Sequence[int]) -> Any:
+    """A column with each text so many times over."""
+    return pa.DictionaryArray.from_arrays(np.repeat(np.arange(len(texts)), times), texts)
+
+
 def _cells(column: Any) -> Any:
     if isinstance(column, np.ndarray):
         return pa.array(column, from_pandas=True).cast(pa.string()).fill_null("")
+    if isinstance(column, pa.DictionaryArray):
+        return _cells(column.dictionary).take(column.indices)
     text = column if isinstance(column, pa.Array) else pa.array(column, pa.string())
     if pc.all(pc.match_substring_regex(text, r"^-?[\d.]*\d$")).as_py():
         return text

@@ -1,19 +1,21 @@
-"""A sweep's results.csv and summary.csv."""
+"""A sweep as tables: its CSV files, and the cells that several views share."""
 
 import math
 from pathlib import Path
 from typing import Any
 
-from gdexp.settings import shown
+from gdexp.settings import LEVELS, shown
+from gdexp.store.files import read_curve
 from gdexp.store.sweeps import Sweep
 from gdexp.text import amount, number
+from gdexp.verdict.choice import Choice
 from gdexp.verdict.levels import USUAL_LEVEL, metric
 from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
-    best = {id(comparison.best) for comparison in sweep.comparisons}
+    best = set(map(id, sweep.bests))
     return [
         {"name": entry.name, "run_id": entry.run_id, "status": entry.status}
         | {key: entry.flat.get(key) for key in sweep.varied}
@@ -61,12 +63,72 @@ def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
     return rows
 
 
-def write_tables(sweep: Sweep) -> None:
-    for outdated in ("summary.csv", "report.html"):  # of an earlier sweep in the same folder
-        (sweep.folder / outdated).unlink(missing_ok=True)
-    _write(sweep.folder / "results.csv", result_rows(sweep))
-    if len(sweep.entries) > 1 and (summary := summary_rows(sweep.comparisons)):
-        _write(sweep.folder / "summary.csv", summary)
+def summary_cells(comparison: Comparison) -> list[list[str]]:
+    """A header, and each method at its best η. Costs are medians over seeds."""
+
+    def cell(value: float | None, digits: int = 0) -> str:
+        if value is None or value == math.inf:
+            return "–"
+        return number(value, digits) if digits else amount(value)
+
+    level, rows = comparison.level, []
+    for method in comparison.methods:
+        best, costs = method.best, method.best.costs(level)
+        spread = f"{cell(costs[0])} to {cell(costs[-1])}" if costs[0] != costs[-1] else "–"
+        spread = spread.replace("to –", "to never")
+        lr = cell(best.lr, 3) + (" (edge of the grid)" if method.edge else "")
+        there = f"{sum(map(math.isfinite, costs))} of {len(costs)}"
+        rows.append([method.name, lr, cell(best.cost(level)), spread, there, cell(best.gap, 2)])
+    certified = "final_gap" in comparison.runs[0].metrics
+    figures = f"epochs to {LEVELS[level]}%", "range", "seeds there"
+    return [["method", "η", *figures, "final gap" if certified else "final loss"], *rows]
+
+
+def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:
+    metrics = "train_loss", "test_loss", "test_r2", "test_accuracy"
+    return [
+        {"dataset": choice.name, "model": model.name, "best": model is choice.ranking[0]}
+        | {key: model.runs[0].flat.get(key) for key in choice.keys}
+        | {name: mean for name in metrics if not math.isnan(mean := model.mean(name))}
+        | {"splits": len(model.runs), "run_id": model.runs[0].run_id}
+        for choice in choices
+        for model in choice.candidates
+    ]
+
+
+def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
+    """A single run gets a `summary` only if that is asked for."""
+    for outdated in ("summary.csv", "model_choice.csv", "report.html"):  # of an earlier sweep here
+        (folder / outdated).unlink(missing_ok=True)
+    _write(folder / "results.csv", result_rows(sweep))
+    if (summary or len(sweep.entries) > 1) and (rows := summary_rows(sweep.comparisons)):
+        _write(folder / "summary.csv", rows)
+    if sweep.choices:
+        _write(folder / "model_choice.csv", _model_rows(sweep.choices))
+
+
+def write_curves(sweep: Sweep, path: Path) -> None:
+    """A row for each point of each run."""
+    import numpy as np
+
+    from gdexp.views.spreadsheet import csv_bytes, repeated
+
+    runs = [(comparison.name, run) for comparison in sweep.comparisons for run in comparison.runs]
+    curves = [read_curve(sweep.artifacts(run.run_id)) for _, run in runs]
+    sizes = [len(curve["step"]) for curve in curves]
+    facts = {
+        "dataset": [problem for problem, _ in runs],
+        "name": [run.name for _, run in runs],
+        "run_id": [run.run_id for _, run in runs],
+        "method": [run.flat["optimizer.name"] for _, run in runs],
+        "lr": [str(run.metrics.get("lr", "")) for _, run in runs],
+        "seed": [str(run.config["seed"]) for _, run in runs],
+    }
+    columns = {name: repeated(values, sizes) for name, values in facts.items()}
+    for name in ("step", "epoch", "seconds", "loss", "gap"):
+        parts = (c.get(name, np.full(size, np.nan)) for c, size in zip(curves, sizes, strict=True))
+        columns[name] = np.concatenate(list(parts))
+    path.write_bytes(csv_bytes(list(columns), list(columns.values())))
 
 
 def _write(path: Path, rows: list[dict[str, Any]]) -> None:

@@ -7,13 +7,13 @@ import sys
 from gdexp.errors import listing
 from gdexp.settings import LEVELS
 from gdexp.store.files import named_thetas, read_theta
-from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, number, without_secrets
 from gdexp.verdict.labels import label, short_key, short_value, subject
-from gdexp.verdict.ranking import Comparison, grouped
+from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
+from gdexp.views import models
 from gdexp.views.findings import overall, winner
 from gdexp.views.page import WIDTH, Page, column_widths, near, packed, printable, program
 from gdexp.views.tables import figure_cells
@@ -31,9 +31,7 @@ _KEPT_BY_ANY_METHOD = re.compile(
 )
 
 
-def show_sweep(
-    sweep: Sweep, store: Store, notices: list[str], words: list[tuple[str, ...]]
-) -> None:
+def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -> None:
     """`words` ask for each of the sweep's runs alone."""
     page, groups = Page(), sweep.comparisons
     several_files = len({subject(run.config) for run in sweep.results}) > 1
@@ -47,18 +45,11 @@ def show_sweep(
     if groups:
         if page.lines:
             page.line()
-        _table(page, groups)
-        if len(groups) > 1:
-            page.line()
-            page.paragraph(overall(groups), "bold")
-        detailed = groups if len(groups) <= _MOST_DETAILED else []
-        for comparison in detailed:
-            page.line()
-            _details(page, comparison, store, named=len(groups) > 1)
+        fitted = _models(page, sweep) if sweep.choices else _problems(page, sweep)
         alone = len(sweep.entries) == 1
         _reasons(page, [run for run in sweep.results if alone or run.status != Status.CONVERGED])
         page.line()
-        _next_steps(page, sweep, detailed, words)
+        _next_steps(page, sweep, fitted, words)
     page.show()
     for runs in grouped((run for run in sweep.entries if not run.metrics), lambda run: run.reason):
         which = (
@@ -66,6 +57,49 @@ def show_sweep(
         )
         kind = "Skipped" if runs[0].status == Status.SKIPPED and groups else "Error"
         print(printable(f"{kind}{which}: {runs[0].reason}"), file=sys.stderr)
+
+
+def _models(page: Page, sweep: Sweep) -> list[Run]:
+    """Like `_problems`, for a choice among models."""
+    for choice in sweep.choices:
+        several, room = len(sweep.choices) > 1, max(_MOST_ROWS // len(sweep.choices), 1)
+        beyond = set(choice.ranking[room:])
+        shown = [model for model in choice.candidates if model not in beyond][: 2 * room]
+        header, *rows = cells = models.table(choice, shown)
+        widths, figures = column_widths(cells), len(header) - len(choice.keys) - 1
+        if several:
+            page.paragraph(choice.name, "bold")
+        page.row(" ", header, widths, figures, "bold")
+        for model, row in zip(shown, rows, strict=True):
+            best = model is choice.ranking[0]
+            page.row("*" if best else " ", row, widths, figures, "bold" if best else "")
+        if len(shown) < len(choice.candidates):
+            page.line(
+                f"The best of them; model_choice.csv has all {len(choice.candidates):,}.", "dim"
+            )
+        page.line()
+        split = " on the first split" if choice.ranking[0].splits > 1 else ""
+        page.paragraph(f"Best: {choice.ranking[0].name}, {_facts(choice.best, split)}", "bold")
+        page.paragraph(" ".join(models.verdict(choice)))
+        if several:
+            page.line()
+        else:
+            _theta(page, sweep, choice.best, digits=6)
+    return sweep.bests
+
+
+def _problems(page: Page, sweep: Sweep) -> list[Run]:
+    """The table and the verdicts. It gives the runs to predict with."""
+    _table(page, groups := sweep.comparisons)
+    if len(groups) > 1:
+        page.line()
+        page.paragraph(overall(groups), "bold")
+    detailed = groups if len(groups) <= _MOST_DETAILED else []
+    for comparison in detailed:
+        page.line()
+        _details(page, sweep, comparison, named=len(groups) > 1)
+    chosen = (comparison.reference or comparison.usable for comparison in detailed)
+    return [run for run in chosen if run and run.is_fit_to_use]
 
 
 def _shown_runs(groups: list[Comparison]) -> tuple[list[list[Run]], str]:
@@ -115,7 +149,7 @@ def _table(page: Page, groups: list[Comparison]) -> None:
         page.line(note, "dim")
 
 
-def _details(page: Page, comparison: Comparison, store: Store, named: bool) -> None:
+def _details(page: Page, sweep: Sweep, comparison: Comparison, named: bool) -> None:
     where, best, run = f" on {comparison.name}" if named else "", comparison.best, comparison.usable
     contested = best and len(comparison.runs) > 1
     if not run:
@@ -131,9 +165,10 @@ def _details(page: Page, comparison: Comparison, store: Store, named: bool) -> N
     else:
         page.paragraph(f"R{_facts(run, where)[1:]}", "bold")
     if run and (run.is_fit_to_use or not contested):
-        show_theta(page, run, store, digits=6 if contested else 9)
+        _theta(page, sweep, run, digits=6 if contested else 9)
     elif run:
         page.paragraph("No run is near enough to the optimum for its θ to be used.")
+    _tuned(page, comparison)
     _limits(page, comparison)
 
 
@@ -150,13 +185,24 @@ def _facts(run: Run, where: str = "") -> str:
     return ", ".join([f"run {run.run_id[:8]}{where}", *scores])
 
 
-def show_theta(page: Page, run: Run, store: Store, digits: int) -> None:
-    pairs = named_thetas(read_theta(store.artifacts(run.run_id)))
+def _theta(page: Page, sweep: Sweep, run: Run, digits: int) -> None:
+    pairs = named_thetas(read_theta(sweep.artifacts(run.run_id)))
     items = [f"{name} = {number(value, digits)}" for name, value, _ in pairs[:_MOST_THETAS]]
     if len(pairs) > _MOST_THETAS:
         items.append(f"and {len(pairs) - _MOST_THETAS:,} more in theta.json")
     for index, line in enumerate(packed(map(printable, items), WIDTH - 3, "   ").split("\n")):
         page.line(("   " if index else "θ: ") + line)
+
+
+def _tuned(page: Page, comparison: Comparison) -> None:
+    def choice(setting: SeedGroup) -> str:
+        level = setting.typical.metrics.get("tune_accuracy")
+        aim = f"to {LEVELS[level]}%" if level else "for the smallest gap"
+        name = setting.name.replace("lr=tune", "").strip() or setting.method
+        return f"{name} {number(setting.lr or 0)} ({aim})"
+
+    if tuned := [s for s in comparison.settings if "tune_epochs" in s.typical.metrics]:
+        page.paragraph(f"Tuned η: {listing(map(choice, tuned), 16)}.")
 
 
 def _limits(page: Page, comparison: Comparison) -> None:
@@ -215,9 +261,7 @@ def _reasons(page: Page, runs: list[Run]) -> None:
         page.line(f"results.csv has the reasons of {rest:,} more.")
 
 
-def _next_steps(
-    page: Page, sweep: Sweep, detailed: list[Comparison], words: list[tuple[str, ...]]
-) -> None:
+def _next_steps(page: Page, sweep: Sweep, fitted: list[Run], words: list[tuple[str, ...]]) -> None:
     if reused := sum(run.reused for run in sweep.entries):
         total = count(len(sweep.entries), "run")
         page.line(f"Reused {reused:,} of {total}; tracking.reuse=false repeats them.")
@@ -227,7 +271,7 @@ def _next_steps(
         if uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
         else []
     )
-    bests = {id(comparison.best) for comparison in sweep.comparisons}
+    bests = set(map(id, sweep.bests))
     advised = [pair for pair in zip(sweep.entries, words, strict=True) if pair[0].advice]
     if advised:
         run, own = min(advised, key=lambda pair: (id(pair[0]) not in bests, pair[0].gap))
@@ -235,9 +279,8 @@ def _next_steps(
     page.line(f"Results: {near(sweep.folder / 'results.csv')}")
     page.line(f"Compare: {program()} ui")
     page.line(f"Report:  {program()} report")
-    for comparison in detailed:
-        chosen = comparison.reference or comparison.usable
-        if chosen and chosen.is_fit_to_use and (path := chosen.flat.get("dataset.path")):
+    for chosen in fitted:
+        if path := chosen.flat.get("dataset.path"):
             page.line(
                 f"Predict: {program()} {command_line(['predict', chosen.run_id[:8], path, *store])}"
             )

@@ -133,7 +133,7 @@ def test_any_name_survives_the_command_that_repeats_a_run(name):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("optimizer.lr=-1", "optimizer.lr must be a number above 0, auto or optimal, not -1"),
+        ("optimizer.lr=-1", "optimizer.lr must be a number above 0, auto, tune or optimal, not -1"),
         ("optimizer.lr=true", "optimizer.lr must be"),
         ("optimizer.lr=nan", "optimizer.lr must be"),
         ("-m optimizer.lr=0.1,fast", "not 'fast'"),
@@ -154,7 +154,7 @@ def test_any_name_survives_the_command_that_repeats_a_run(name):
         ("-m seed=range(1000000000000)", "more than 100,000 runs"),
         ("-m optimizer.lr=geomspace(0,1,3)", "two ends above 0"),
         ("-m optimizer.lr=interval(0,1)", "range or geomspace"),
-        ("-m experiment=overshoot,tolerance", "cannot be swept"),
+        ("-m hydra.job.name=a,b", "cannot be swept"),
         ("-m tracking.reuse=true,false", "whole sweep"),
         ("optimizer._target_=os.system", "not a dataclass"),
         ("optimizer.lr=${nothing}", "nothing"),

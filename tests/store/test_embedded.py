@@ -65,9 +65,7 @@ def test_a_batch_leaves_the_rows_and_files_that_the_client_does(project):
         assert target.takes_batches
         target.takes_batches = way == "batch"
         stored = [*target.record(runs[:3]), *target.record(runs[3:])]
-        files = [
-            sorted(f.read_bytes() for f in target.artifacts(s.run_id).iterdir()) for s in stored
-        ]
+        files = [sorted(snapshot(target.artifacts(s.run_id)).values()) for s in stored]
         found.append((contents(target.location.database), files))
     assert found[0] == found[1]
     assert [len(found[0][0][table]) for table in ("runs", "inputs", "datasets")] == [8, 4, 1]
@@ -168,7 +166,7 @@ def test_a_copy_keeps_to_itself_and_so_does_mlflows_gc(project, monkeypatch):
     assert "identical" in project.run("reproduce", run_id).out
     assert "Reused 3 of 4" in project.run(*WORDS[:-1], WORDS[-1] + ",momentum").out
     client = project.client()
-    assert [len(client.list_artifacts(row["run_id"])) for row in project.results] == [3] * 4
+    assert [len(client.list_artifacts(row["run_id"])) for row in project.results] == [4] * 4
     client.delete_run(run_id)
     uri = "sqlite:///outputs/mlflow.db"
     command = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", uri]

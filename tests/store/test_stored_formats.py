@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gdexp.store.files import FORMAT
-from gdexp.store.sweeps import open_sweep
+from gdexp.store.history import open_sweep
 from tests.support import downgrade, read_csv
 
 
@@ -42,7 +42,7 @@ def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version
     assert float(predicted) == pytest.approx(21)
     project.run("objective=parabola")
     assert len(project.runs()) == 3
-    assert len(project.client().list_artifacts(batch["run_id"])) == 3
+    assert len(project.client().list_artifacts(batch["run_id"])) == 2 + version
     assert project.sql("pragma journal_mode") == [("delete",)]
     assert len(list(outputs.glob("mlflow.backup-*"))) == ("older" in state)
 
@@ -54,5 +54,5 @@ def test_a_format_1_run_is_ranked_by_the_levels_that_its_curve_holds(project):
     gaps = [1, 1e-9, 1, 1e-3, 1e-5, 1e-5]  # It passes through the optimum at step 1.
     rows = (f"{step},{step},{gap},{gap}" for step, gap in enumerate(gaps))
     file.write_text("\n".join(["step,epoch,loss,gap", *rows]))
-    comparison = open_sweep(outputs / "sweep", None)[0].comparisons[0]
+    comparison = open_sweep(outputs / "sweep", None).comparisons[0]
     assert comparison.settings[0].held == {1e-2: 3, 1e-4: 4}

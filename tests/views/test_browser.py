@@ -1,5 +1,6 @@
 """The report and the UI, in a real browser."""
 
+import json
 import re
 import signal
 import socket
@@ -8,7 +9,10 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import MAIN_SWEEP, TABLE_A, posix_only
+from gdexp.store.history import open_sweep
+from gdexp.store.links import save_views
+from gdexp.store.store import Store
+from tests.support import MAIN_SWEEP, TABLE_A, posix_only, read_csv
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>面积"
 
@@ -81,6 +85,45 @@ def test_the_figures_suit_the_sweep(project, page, words, figure):
     assert figure in open_report(project, page)
 
 
+def test_the_report_suits_a_phone_sorts_and_keeps_a_colour_for_each_method(project, page):
+    project.run(
+        "-m",
+        "optimizer=batch,momentum,adam",
+        "optimizer.lr=0.003,0.01,0.03,0.1,1",
+        "optimizer.max_iter=200",
+    )
+    page.set_viewport_size({"width": 390, "height": 800})
+    open_report(project, page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    for plot in page.locator(".plot").all():
+        area, legend = (
+            plot.locator(name).first.bounding_box() for name in (".nsewdrag", ".legend")
+        )
+        assert area["width"] > 260
+        assert area["y"] + area["height"] < legend["y"] < plot.bounding_box()["y"] + 380
+    traces = page.evaluate("[...document.querySelectorAll('.plot')].flatMap(plot => plot.data)")
+    methods = ("batch", "momentum", "adam")
+    colors = {
+        (t["name"].split()[0], t["line"]["color"]) for t in traces if t["name"].startswith(methods)
+    }
+    assert len(colors) == len({color for _, color in colors}) == 3
+
+    page.locator(".runs th", has_text="η").click()
+    rates = page.locator(".runs tr:not(.remark) td:nth-child(4)").all_inner_texts()
+    assert rates == [rate for rate in ("0.003", "0.01", "0.03", "0.1", "1") for _ in methods]
+    assert max(row.bounding_box()["height"] for row in page.locator(".runs tr").all()) < 110
+
+
+def test_a_gap_of_0_stays_in_view_and_a_diverged_path_does_not_take_the_frame(project, page):
+    project.run("-m", "objective=parabola", "optimizer.lr=0.1,optimal")
+    open_report(project, page)
+    curves = page.evaluate("document.querySelectorAll('.plot')[1].data")
+    assert min(next(t["y"] for t in curves if t["name"] == "η = 0.5 (optimal)")) > 0
+    project.run("-m", "objective=rosenbrock", "optimizer.lr=0.001,0.01", "optimizer.max_iter=300")
+    open_report(project, page)
+    assert max(map(abs, page.evaluate("document.querySelector('.plot').layout.xaxis.range"))) < 7
+
+
 @posix_only
 def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
     project.run("-m", "optimizer.lr=0.1,0.05")  # One run is reused, and one must stay out of view.
@@ -112,6 +155,8 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
         expect(lines.nth(2)).to_be_attached(timeout=60_000)
         assert len({line.get_attribute("d") for line in lines.all()}) == 3
         expect(fresh.get_by_text(re.compile(r"^lr=[\d.]+ \(loss\)"))).to_have_count(3)
+        colors = {line.evaluate("line => line.style.stroke") for line in lines.all()}
+        assert colors == {"rgb(0, 114, 178)", "rgb(213, 94, 0)", "rgb(0, 158, 115)"}
         assert hosts == {runs.split("/")[2]}
         assert not psutil.Process(server.pid).children(recursive=True)
         server.send_signal(signal.SIGINT)
@@ -121,3 +166,16 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
             socket.create_connection(("127.0.0.1", int(runs.split("/")[2].split(":")[1])))
     finally:
         server.kill()
+
+
+def test_a_view_renames_twins_and_frames_the_runs_that_did_not_diverge(project):
+    for method in ("batch", "momentum"):
+        project.run("-m", f"optimizer={method}", "optimizer.lr=0.1,9")
+    project.run("-m", "optimizer=batch,momentum", "optimizer.lr=0.1,9")
+    store = Store((sweep := open_sweep(None, None)).location)
+    store.use_experiment("gdexp")
+    save_views(sweep, store, {})
+    assert {run.info.run_name for run in project.runs()} == {row["name"] for row in project.results}
+    ((view,),) = project.sql("select value from experiment_tags where key like '%sharedView%'")
+    start = float(read_csv(project.artifact(project.results[0], "curve.csv"))[0]["loss"])
+    assert start < 10 ** json.loads(view)["compareRunCharts"][0]["range"]["yMax"] < 100 * start

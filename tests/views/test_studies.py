@@ -8,7 +8,7 @@ import pytest
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
 from gdexp.text import count, number
-from tests.support import PUBLIC, TABLE_A, needs_public_data, read_csv
+from tests.support import METHODS, PUBLIC, TABLE_A, needs_public_data, read_csv
 
 
 def numbers(rows, name):
@@ -125,7 +125,8 @@ def conditioning(project, rows):
 
 
 def optimizers(project, rows):
-    return race(rows, lambda row: f"{row['optimizer.name']} η = {number(float(row['lr']))}")
+    assert len(rows) == 3 * len(METHODS)
+    return race(rows, lambda row: row["optimizer.name"])
 
 
 def variance_reduction(project, rows):

@@ -1,0 +1,150 @@
+"""Past sweeps: finding them, opening them, and joining them."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from gdexp.errors import GdexpError
+from gdexp.store.files import FORMAT, THETA, read_curve, read_json
+from gdexp.store.location import Location, run_prefix
+from gdexp.store.store import Store
+from gdexp.store.sweeps import ELSEWHERE, EXPORTED_RUNS, LATEST, MANIFEST, Sweep
+from gdexp.text import without_secrets
+from gdexp.verdict.labels import run_name, subject
+from gdexp.verdict.levels import from_curve
+from gdexp.verdict.ranking import grouped
+from gdexp.verdict.record import Run, Stored
+from gdexp.verdict.status import Status
+
+
+def sweep_folders(outputs: Path) -> list[Path]:
+    others = (outputs / ELSEWHERE).read_text("utf-8") if (outputs / ELSEWHERE).is_file() else ""
+    named = (outputs / line for line in others.splitlines())
+    folders = {folder.resolve() for folder in (*outputs.glob("*/"), *named)}
+    return sorted(folder for folder in folders if (folder / MANIFEST).is_file())
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not (file := folder / MANIFEST).is_file():
+        raise GdexpError(f"{folder} holds no finished sweep. gdexp list shows those that do.")
+    try:
+        manifest = read_json(file)
+        if manifest["format"] > FORMAT:
+            raise GdexpError(f"{folder} has the newer format {manifest['format']}. Upgrade gdexp.")
+    except (ValueError, KeyError, TypeError) as error:
+        raise GdexpError(f"{file} is damaged. Repeat the sweep's command.") from error
+    written = datetime.fromtimestamp(file.stat().st_mtime).isoformat()
+    return {"date": written, "accuracy": None} | manifest
+
+
+def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
+    """A past sweep, the latest by default, with its runs as the store or an export has them."""
+    if folder is None:
+        outputs = Location.around(Path.cwd(), uri).outputs
+        if not (outputs / LATEST).is_file():
+            raise GdexpError("No sweep was recorded in this folder. Run one, or name a SWEEP_DIR.")
+        folder = outputs / (outputs / LATEST).read_text("utf-8")
+    manifest, folder = read_manifest(folder), folder.resolve()
+    location, stored, artifacts = (_exported if "files" in manifest else _tracked)(
+        folder, manifest, uri
+    )
+    entries = []
+    for run in manifest["runs"]:
+        entries.append(entry := Run(run["config"], run["name"], reused=run["reused"]))
+        if run["run_id"] in stored:
+            entry.take(stored[run["run_id"]])
+            _bring_up_to_date(entry, artifacts)
+        else:
+            reason = run.get("failure", "It was deleted from the store, or never finished.")
+            entry.fail(reason, "skipped" in run)
+    names = "experiment", "command", "varied", "fresh", "point", "accuracy", "date"
+    facts = {name: manifest[name] for name in names}
+    return Sweep(folder, location, entries=entries, artifacts=artifacts, **facts)
+
+
+_Source = tuple[Location, dict[str, Stored], Callable[[str], Path]]
+
+
+def _tracked(folder: Path, manifest: dict[str, Any], uri: str | None) -> _Source:
+    root = (folder / manifest["root"]).resolve()
+    location = Location.of(root, uri) if uri else Location(root, _with_secrets(manifest["uri"]))
+    store = Store(location)
+    store.use_experiment(manifest["experiment"])
+    if not (stored := store.by_ids([run["run_id"] for run in manifest["runs"] if run["run_id"]])):
+        raise GdexpError(f"{location} holds no run of {folder}. Repeat the sweep's command.")
+    return location, stored, store.artifacts
+
+
+def _exported(folder: Path, manifest: dict[str, Any], uri: str | None) -> _Source:
+    def artifacts(run_id: str) -> Path:
+        if not ((found := folder / EXPORTED_RUNS / run_prefix(run_id)) / THETA).is_file():
+            raise GdexpError(f"{found} is missing from the export. Copy the whole folder.")
+        return found
+
+    runs = (run for run in manifest["runs"] if "metrics" in run)
+    stored = {run["run_id"]: Stored(run["run_id"], run["metrics"], run["tags"]) for run in runs}
+    return Location(Path.cwd(), None), stored, artifacts
+
+
+def _bring_up_to_date(run: Run, artifacts: Callable[[str], Path]) -> None:
+    """Format 1 had three levels, and counted a sampling method's first visit to each."""
+    if run.tags["gdexp.format"] == "1" and run.metrics.get("epochs_to_99"):
+        with suppress(GdexpError):  # Its files are gone.
+            curve = read_curve(artifacts(run.run_id))
+            cosine = run.flat.get("optimizer.schedule") == "cosine"
+            held = from_curve(
+                curve["epoch"], curve["gap"], run.status == Status.CONVERGED or cosine
+            )
+            run.metrics = {k: v for k, v in run.metrics.items() if "epochs_to" not in k} | held
+
+
+def _with_secrets(masked: str | None) -> str | None:
+    """Passwords are never stored, so the environment has to supply them again."""
+    if masked is None or "***" not in masked:
+        return masked
+    named = os.environ.get("MLFLOW_TRACKING_URI", "")
+    if without_secrets(named) != masked:
+        raise GdexpError(f"This sweep is in {masked}. Set MLFLOW_TRACKING_URI to that URI in full.")
+    return named
+
+
+def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
+    """As one sweep. Of two runs with one config, the one from the later folder stands."""
+    *earlier, last = sweeps = [open_sweep(folder, uri) for folder in folders or [None]]  # type: ignore[list-item]
+    if not earlier:
+        return last
+    everything = [run for sweep in sweeps for run in sweep.entries]
+    for same in grouped((run for run in everything if run.metrics), lambda run: run.problem):
+        if len({run.tags.get("gdexp.data_digest") for run in same}) > 1:
+            raise GdexpError(
+                f"These sweeps met different data as {subject(same[0].config)}, so their runs "
+                "cannot be compared. Repeat the older command."
+            )
+    twins = grouped(everything, lambda run: (run.problem, run.setting, run.seeds))
+    entries = [max(reversed(same), key=lambda run: bool(run.metrics)) for same in twins]
+    varied = list(dict.fromkeys([*_differing(entries), *(k for s in sweeps for k in s.varied)]))
+    homes = {run.run_id: sweep for sweep in sweeps for run in sweep.results}
+    return replace(
+        last,
+        experiment=", ".join(dict.fromkeys(sweep.experiment for sweep in sweeps)),
+        command="\n".join(dict.fromkeys(sweep.command for sweep in sweeps)),
+        varied=varied,
+        entries=[replace(run, name=run_name(run.config, varied)) for run in entries],
+        fresh=all(sweep.fresh for sweep in sweeps),
+        artifacts=lambda run_id: homes[run_id].artifacts(run_id),
+    )
+
+
+def _differing(runs: list[Run]) -> Iterator[str]:
+    """The keys that tell runs apart. One method's defaults against another's do not count."""
+    keys = dict.fromkeys(key for run in runs for key in run.flat)
+    for key in sorted(keys, key=lambda key: not key.endswith(".name")):
+        name = f"{key.partition('.')[0]}.name"
+        families = [runs] if key == name else grouped(runs, lambda run: run.flat.get(name))  # noqa: B023
+        if any(len({json.dumps(r.flat[key]) for r in f if key in r.flat}) > 1 for f in families):
+            yield key

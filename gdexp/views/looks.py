@@ -1,0 +1,55 @@
+"""Which settings a figure shows, and in what colour. A method keeps its colour through a sweep."""
+
+import math
+from typing import NamedTuple
+
+from gdexp.store.sweeps import Sweep
+from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
+from gdexp.views.findings import named
+from gdexp.views.plot import DASHES, FEW, colors_of
+
+Colors = dict[str, str]  # by the name of a method
+_MOST_CURVES = 200
+
+
+class Look(NamedTuple):
+    setting: SeedGroup
+    name: str
+    color: str
+    dash: str = "solid"
+
+
+def method_colors(sweep: Sweep) -> Colors:
+    names = dict.fromkeys(m.name for comparison in sweep.comparisons for m in comparison.methods)
+    return dict(zip(names, colors_of(len(names)), strict=True))
+
+
+def run_colors(sweep: Sweep) -> dict[str, str]:
+    """By run id, for MLflow. The seeds of a setting share one."""
+    groups = grouped(sweep.results, lambda run: (run.problem, run.setting))
+    pairs = zip(groups, colors_of(len(groups)), strict=True)
+    return {run.run_id: color for runs, color in pairs for run in runs}
+
+
+def looks(comparison: Comparison, colors: Colors) -> list[Look]:
+    """With one optimizer, colours tell its settings apart. With several, dashes do."""
+    settings, methods = comparison.settings, comparison.methods
+    if len({setting.method for setting in settings}) > 1:
+        crowded = len(settings) > FEW or any(len(m.settings) > len(DASHES) for m in methods)
+        return [
+            Look(setting, named(setting, True), colors[method.name], dash)
+            for method in methods[:_MOST_CURVES]
+            for setting, dash in zip(
+                [method.best] if crowded else method.settings, DASHES, strict=False
+            )
+        ]
+    if len(settings) == len(methods) <= FEW:
+        return [Look(m.best, named(m.best, True), colors[m.name]) for m in methods]
+    if len(settings) > FEW:
+        # A tolerance only cuts the same path short, so the longest run of each η shows them all.
+        paths = grouped(settings, lambda setting: setting.path)
+        settings = [max(path, key=lambda s: s.typical.metrics["iterations"]) for path in paths]
+        settings = sorted(settings, key=lambda setting: setting.lr or 0)
+    settings = settings[:: math.ceil(len(settings) / _MOST_CURVES) or 1]
+    shades = colors_of(len(settings), ordered=len(methods) > 1 or len(settings) > FEW)
+    return [Look(s, named(s, True), color) for s, color in zip(settings, shades, strict=True)]

@@ -1,0 +1,86 @@
+"""Drawing a figure with Matplotlib, for print and for notebooks."""
+
+import warnings
+from html import unescape
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Sheet
+
+from gdexp.views.plot import Figure, Trace
+
+_DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
+_MARKERS = {"circle": "o", "x": "X", "triangle-up": "^", "square": "s", "diamond": "D", "star": "*"}
+_POINTS_PER_PIXEL = 0.55
+# Publishers refuse Type 3 fonts, and text in an SVG can be edited.
+_SETTINGS: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
+_CHINESE = "Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "SimHei", "WenQuanYi Zen Hei"
+
+
+def save(figure: Figure, stem: Path) -> None:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        sheet = Sheet(figsize=(6.5, 3.4), layout="constrained")
+        draw(figure, sheet.add_subplot())
+        sheet.savefig(f"{stem}.pdf", metadata={"CreationDate": None, "Title": figure.title})
+        sheet.set_layout_engine("none")  # It has been worked out already.
+        sheet.savefig(f"{stem}.svg", metadata={"Date": None, "Description": figure.caption})
+
+
+def draw(figure: Figure, axes: Axes) -> Axes:
+    """Lines, marks, bands and walls, which is all that curves and costs are made of."""
+    installed = matplotlib.font_manager.get_font_names()
+    family = [*matplotlib.rcParams["font.family"], *(f for f in _CHINESE if f in installed)]
+    plain: dict[str, Any] = {"parse_math": False, "family": family}  # Users' names stay text.
+    listed = [(_trace(trace, axes), trace) for trace in figure.traces]
+    for wall in figure.layout.get("shapes", ()):
+        axes.axvline(wall["x0"], color=wall["line"]["color"], linestyle="--", linewidth=0.8)
+        where: dict[str, Any] = {"xycoords": axes.get_xaxis_transform(), "ha": "right", "va": "top"}
+        axes.annotate(f"{wall['label']['text']} ", (wall["x0"], 0.99), **where | plain)
+    for name in "xy":
+        axis = figure.layout[f"{name}axis"]
+        axes.set(**{f"{name}scale": axis["type"]})
+        getattr(axes, f"set_{name}label")(unescape(axis["title"]["text"]), **plain)
+        if span := axis.get("range"):
+            axes.set(**{f"{name}lim": np.power(10.0, span) if axis["type"] == "log" else span})
+        if "tickvals" in axis:
+            getattr(axes, f"set_{name}ticks")(axis["tickvals"], axis["ticktext"])
+    axes.grid(color="#e8e8e8", linewidth=0.5)
+    axes.set_axisbelow(True)
+    listed = [(line, t) for line, t in listed if t["name"] and t.get("showlegend", True)]
+    legend = axes.legend(
+        [line for line, _ in listed],
+        [unescape(trace["name"]) for _, trace in listed],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small",
+    )
+    for words in legend.get_texts():
+        words.set(**plain)
+    return axes
+
+
+def _trace(trace: Trace, axes: Axes) -> Any:
+    """What stands for it in the legend."""
+    x, y = (np.array(trace[name], float) for name in "xy")
+    line, marker, drawn = trace["line"], trace["marker"], []
+    if "fill" in trace:
+        drawn += axes.fill(x, y, color=trace["fillcolor"], linewidth=0)
+    if "lines" in trace["mode"]:
+        style, width = _DASHES[line.get("dash", "solid")], line["width"] * _POINTS_PER_PIXEL
+        drawn += axes.plot(x, y, color=line["color"], linestyle=style, linewidth=width)  # type: ignore[arg-type]
+    symbols = np.broadcast_to(marker.get("symbol", "circle"), x.shape)
+    for symbol in dict.fromkeys(symbols) if "markers" in trace["mode"] else ():
+        drawn += axes.plot(  # type: ignore[arg-type]
+            x[symbols == symbol],
+            y[symbols == symbol],
+            _MARKERS[symbol.removesuffix("-open")],
+            color=marker["color"],
+            markersize=marker["size"] * _POINTS_PER_PIXEL,
+            fillstyle="none" if symbol.endswith("-open") else "full",
+        )
+    return drawn[0] if drawn else None
