@@ -12,7 +12,7 @@ from gdexp.data.in_memory import held
 from gdexp.data.prediction import predicted_columns, score_table
 from gdexp.data.recipe import Recipe
 from gdexp.store.files import read_theta
-from gdexp.tables.readers import table_in_memory
+from gdexp.tables.typed import table_in_memory
 
 
 class _Model:

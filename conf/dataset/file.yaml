@@ -3,12 +3,13 @@ defaults:
   - _self_
 
 _target_: gdexp.data.datasets.File
-path: null # delimited text (also gzipped), xlsx, Parquet or LIBSVM
+path: null # delimited text or LIBSVM (also compressed), xlsx or Parquet
 target: null # a name, or a position from 0; null is the last column
 features: null # a list of columns; null is all the usable ones
 exclude: null # columns to leave out
 categorical: null # numeric codes to turn into indicator columns
-na_values: null # cells that mean missing, beside empty, NA and ?
+positive: null # the class whose probability is given; null is the later in sort order
+na_values: null # cells that mean missing, beside empty ones, ? and NA among numbers
 header: auto # true, false, or the number of the header's row
 decimal: auto # point or comma
 encoding: auto # such as gbk or cp1252

@@ -94,6 +94,7 @@ def fit(
     degree: int = Dataset.degree,
     interactions: bool = Dataset.interactions,
     standardize: bool = Dataset.standardize,
+    positive: object = None,
     test_fraction: float = Dataset.test_fraction,
     test_seed: int = Dataset.seed,
     seed: int = TopLevel.seed,
@@ -118,7 +119,9 @@ def fit(
     )
     with explaining_memory(), one_blas_thread():
         target = held(y, "y")
-        data = from_arrays(held(X, "X"), target, settings, objective)
+        data = from_arrays(
+            held(X, "X"), target, settings, objective, None if positive is None else str(positive)
+        )
         result = result_of(
             pose(objective, data.design), data, optimizer, seed, accuracy, target.columns[0]
         )

@@ -58,7 +58,8 @@ def predict(
     recipe = Recipe.from_json(model["recipe"])
     reading = instantiate("dataset", Reading, _typed(keys) | {"path": typed})
     missing = [*recipe.na_values, *as_list(reading.na_values)]
-    table = read_table(path, replace(reading, na_values=missing), verbatim=True)
+    names = [source.name for source in recipe.inputs] if recipe.named and recipe.columns else []
+    table = read_table(path, replace(reading, na_values=missing), names, verbatim=True)
     recipe, theta = replace(recipe, na_values=missing), np.array(model["theta"])
     summaries: dict[int, str] = {}
     if isinstance(table, SparseTable):

@@ -91,7 +91,7 @@ class Result:
             rows = rows._replace(values=values.toarray() if sparse else values)
 
         from gdexp.data.prediction import score_table
-        from gdexp.tables.readers import table_in_memory
+        from gdexp.tables.typed import table_in_memory
 
         # Unlike a file, X never holds the target.
         columns = recipe.columns[:width] or [source.name for source in recipe.inputs]

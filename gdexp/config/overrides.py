@@ -20,8 +20,10 @@ from gdexp.errors import GdexpError
 
 MOST_RUNS = 100_000
 # Their values are users' own words, in which brackets call no function.
-_WORDS = re.compile(r"dataset\.(path|target|features|exclude|categorical|sheet|na_values)$")
-_ONE_WORD = re.compile(r"dataset\.(path|target|sheet)$")
+_WORDS = re.compile(
+    r"dataset\.(path|target|features|exclude|categorical|positive|sheet|na_values)$"
+)
+_ONE_WORD = re.compile(r"dataset\.(path|target|positive|sheet)$")
 _BRACKETS = str.maketrans("（）", "()")
 
 

@@ -1,7 +1,10 @@
 """A target's labels as classes."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from gdexp.data.recipe import Data
 from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError, listing
 
@@ -26,7 +29,7 @@ def checked(codes: Array, labels: list[str], where: str) -> list[str]:
             "Check dataset.target."
         )
     if len(labels) == 2:
-        return [f"Probabilities are of class {labels[1]}, against {labels[0]}."]
+        return []
     if (sizes > 1).sum() == 2:
         strays = listing((label for label, size in zip(labels, sizes, strict=True) if size == 1), 6)
         raise GdexpError(
@@ -40,3 +43,25 @@ def checked(codes: Array, labels: list[str], where: str) -> list[str]:
         )
     tally = listing((f"{label} ({size:,})" for label, size in zip(labels, sizes, strict=True)), 12)
     return [f"Softmax over {len(labels)} classes: {tally}."]
+
+
+def with_positive(data: Data, positive: str | None) -> Data:
+    """Of two classes, the second is the positive one."""
+    classes = data.recipe.classes or []
+    if positive is not None:
+        from gdexp.tables.columns import Labels, spelling
+
+        if len(classes) != 2:
+            raise GdexpError(
+                "dataset.positive needs objective=logistic and two classes. Remove it."
+            )
+        if np.isnan(code := Labels([spelling(positive)], np.zeros(1)).among(classes)[0]):
+            raise GdexpError(
+                f"dataset.positive={positive} is no class. Choose {' or '.join(classes)}."
+            )
+        if code == 0:
+            classes = classes[::-1]
+            data = replace(data, y=1 - data.y, recipe=replace(data.recipe, classes=classes))
+    if len(classes) == 2:
+        data.notices.append(f"Probabilities are of class {classes[1]}, against {classes[0]}.")
+    return data

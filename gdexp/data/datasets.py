@@ -79,3 +79,4 @@ class File(Dataset, Reading):
     features: Columns = None
     exclude: Columns = None
     categorical: Columns = None
+    positive: Annotated[str | None, "one of the two labels"] = None

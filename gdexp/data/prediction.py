@@ -44,7 +44,7 @@ def score_table(recipe: Recipe, theta: Array, table: Table) -> Scores:
                     "seems to hold fractions. Write its cells as text with a % sign."
                 )
         else:
-            labels = as_labels(table, j, recipe.na_values)
+            labels = as_labels(table, j, recipe.na_values, "NA" in source.levels)
             values = labels.among(source.levels)
             absent |= np.isnan(labels.codes)
             unknown |= (new := np.isnan(values) & ~np.isnan(labels.codes))

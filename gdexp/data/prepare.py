@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.data.builtin import Sample, built_in
-from gdexp.data.classes import MOST_CLASSES, checked, numeric_classes
+from gdexp.data.classes import MOST_CLASSES, checked, numeric_classes, with_positive
 from gdexp.data.datasets import Dataset, File
 from gdexp.data.in_memory import InMemoryTable, check_paired
 from gdexp.data.recipe import Data, Input, Numbered, Recipe, has_powers
@@ -31,7 +31,11 @@ def load(settings: Dataset, path: Path | None, objective: Any) -> Prepared:
     """`path` is where the file of a `File` dataset is."""
     classifies = _classifies(objective)
     if isinstance(settings, File) and path:
-        return _split(_from_file(settings, path, classifies), settings, objective)
+        return _split(
+            with_positive(_from_file(settings, path, classifies), settings.positive),
+            settings,
+            objective,
+        )
     sample = built_in(settings)
     if classifies and not sample.classes:
         raise GdexpError(
@@ -54,7 +58,7 @@ def _from_file(settings: File, path: Path, classifies: bool) -> Data:
     from gdexp.tables.libsvm import SparseTable
     from gdexp.tables.readers import read_table
 
-    table = read_table(path, settings)
+    table = read_table(path, settings, [] if settings.target is None else [settings.target])
     if isinstance(table, SparseTable):
         data = select_sparse(table, settings, classifies) or select(
             table.dense(), settings, classifies
@@ -66,10 +70,21 @@ def _from_file(settings: File, path: Path, classifies: bool) -> Data:
     return data
 
 
-def from_arrays(x: InMemoryTable, y: InMemoryTable, settings: Dataset, objective: Any) -> Prepared:
+def from_arrays(
+    x: InMemoryTable,
+    y: InMemoryTable,
+    settings: Dataset,
+    objective: Any,
+    positive: str | None = None,
+) -> Prepared:
+    data = _from_memory(x, y, settings, _classifies(objective))
+    return _split(with_positive(data, positive), settings, objective)
+
+
+def _from_memory(x: InMemoryTable, y: InMemoryTable, settings: Dataset, classifies: bool) -> Data:
     """Clean numbers are used where they lie, without a copy."""
     check_paired(x, y)
-    classifies, (rows, width) = _classifies(objective), x.values.shape
+    rows, width = x.values.shape
     target, outcome = (y.headings or ["y"])[0], y.columns[0]
     target += " (target)" if target in (x.headings or ()) else ""
     sparse = not x.headings and is_sparse(x.values)
@@ -83,18 +98,18 @@ def from_arrays(x: InMemoryTable, y: InMemoryTable, settings: Dataset, objective
             Sample(values, clean[0], names, target, clean[1]), settings, bool(x.headings)
         )
         data.notices.extend(checked(clean[0], clean[1], target) if clean[1] else [])
-        return _split(data, settings, objective)
+        return data
     if sparse:
         raise GdexpError("y has missing values or stray text. Leave those rows out of X and y.")
 
     from gdexp.data.selection import select
-    from gdexp.tables.readers import table_in_memory
+    from gdexp.tables.typed import table_in_memory
 
     outcome = outcome.astype(float) if outcome.dtype == bool and not classifies else outcome
     table = table_in_memory(x.headings and [*x.headings, target], [*x.columns, outcome])
     table.names[-1] = target
     choice = File(path="X", target=target, categorical=x.categorical, **vars(settings))
-    return _split(select(table, choice, classifies), settings, objective)
+    return select(table, choice, classifies)
 
 
 def _is_clean(x: InMemoryTable) -> bool:
@@ -120,7 +135,7 @@ def _clean_target(column: Any, classifies: bool) -> tuple[Array, list[str] | Non
     if not classifies:
         return None
     from gdexp.data.selection import read_labels
-    from gdexp.tables.readers import table_in_memory
+    from gdexp.tables.typed import table_in_memory
 
     labels = read_labels(table := table_in_memory(["y"], [column]), 0, [])
     return None if table.notices or np.isnan(labels.codes).any() else (labels.codes, labels.levels)

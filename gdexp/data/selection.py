@@ -7,15 +7,18 @@ import numpy as np
 from gdexp.data.classes import MOST_CLASSES, checked
 from gdexp.data.datasets import File
 from gdexp.data.recipe import Data, Input, Recipe, has_powers
+from gdexp.data.remedies import bad_columns, complete_rows
 from gdexp.engine.arrays import Array, Mask
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError, listing
 from gdexp.tables.columns import (
+    BadColumn,
     Labels,
     Missing,
     as_labels,
     as_numbers,
     kind_of,
+    level_order,
     merge_spellings,
     normalized_label,
 )
@@ -29,9 +32,6 @@ MOST_LEVELS = 50
 
 def select(table: Table, settings: File, classifies: bool) -> Data:
     notices, missing = table.notices, as_list(settings.na_values)
-    table.remedies += (
-        ", or name the column in dataset.categorical or dataset.exclude" * table.padded
-    )
     target, candidates, categorical = _roles(table, settings, missing)
     if summaries := summary_rows(table, {*categorical, *[target] * classifies}):
         labels = listing(dict.fromkeys(repr(label[:30]) for label in summaries.values()), 5)
@@ -42,22 +42,56 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
 
     why = " (the last column; dataset.target changes that)" * (settings.target is None)
     notices.append(f"Target: {table.names[target]}{why}.")
-    outcome = _read_target(table, target, missing, classifies)
     left_out: dict[str, list[str]] = defaultdict(list)
     columns: dict[int, Array | Labels] = {}
-    for j in candidates:
-        column = _read_feature(table, j, missing, j in categorical, settings.intercept)
+    faults = []
+    for j in (target, *candidates):
+        try:
+            column = (
+                _read_target(table, j, missing, classifies)
+                if j == target
+                else _read_feature(table, j, missing, j in categorical, settings.intercept)
+            )
+        except BadColumn as fault:
+            faults.append(fault)
+            continue
         if not isinstance(column, str):
             columns[j] = column
-        elif settings.features is not None and column in ("free text", "dates"):
+        elif settings.features is not None and column not in ("constant", "empty", "row numbers"):
             raise GdexpError(
                 f"dataset.features names {table.names[j]}, which holds {column}. Leave it out, "
                 "or name it in dataset.categorical."
             )
         else:
             left_out[column].append(table.names[j])
+    if faults:
+        raise bad_columns(table, settings, faults, table.names[target])
 
-    complete = _complete_rows(table, {**columns, target: outcome})
+    absent = {
+        table.names[j]: np.isnan(column.codes if isinstance(column, Labels) else column)
+        for j, column in columns.items()
+    }
+    complete, loss = complete_rows(table, settings, absent, table.names[target])
+    notices += filter(None, [loss])
+    outcome = columns.pop(target)
+    try:
+        return _assemble(table, settings, target, outcome, columns, complete, left_out)
+    except GdexpError as error:  # With most rows gone, that may be the cause.
+        raise (
+            GdexpError(f"{error} {loss}") if 2 * complete.sum() < len(complete) else error
+        ) from None
+
+
+def _assemble(
+    table: Table,
+    settings: File,
+    target: int,
+    outcome: Array | Labels,
+    columns: dict[int, Array | Labels],
+    complete: Mask,
+    left_out: dict[str, list[str]],
+) -> Data:
+    notices = table.notices
     kept = slice(None) if complete.all() else complete
     inputs: list[Input] = []
     values: list[Array] = []
@@ -77,7 +111,7 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
         f"Left out {count(len(names), 'column')} ({why}): {listing(names)}."
         for why, names in left_out.items()
     ]
-    if not inputs and not (settings.intercept and set(left_out) <= {"constant"} and candidates):
+    if not inputs and not (settings.intercept and set(left_out) == {"constant"}):
         raise GdexpError(
             f"{table.source} has no usable feature beside the target {table.names[target]}. "
             + " ".join(notices[-len(left_out) :] if left_out else ["Check its delimiter."])
@@ -95,7 +129,7 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
         settings.intercept,
         settings.degree,
         classes,
-        missing,
+        as_list(settings.na_values),
         table.names,
         table.headings is not None,
         table.decimal == "comma",
@@ -114,7 +148,7 @@ def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[in
     """The target, the columns that may be features, and those that are categories by order."""
     features, excluded, categorical = (
         [
-            position(table.names, column, f"dataset.{key}", table.source)
+            position(table.names, column, f"dataset.{key}", table.source, table.guessed_encoding)
             for column in as_list(getattr(settings, key))
         ]
         for key in ("features", "exclude", "categorical")
@@ -122,11 +156,16 @@ def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[in
     everything = range(len(table.names))
     if settings.target is None:
         free = (j for j in reversed(everything) if j not in features and j not in excluded)
-        target = next((j for j in free if kind_of(table, j, missing) != "empty"), None)
+        target = next(
+            (j for j in free if kind_of(table, j, missing) != "empty" and j not in table.opaque),
+            None,
+        )
         if target is None:
             raise GdexpError(f"No column of {table.source} is left to predict. Set dataset.target.")
     else:
-        target = position(table.names, settings.target, "dataset.target", table.source)
+        target = position(
+            table.names, settings.target, "dataset.target", table.source, table.guessed_encoding
+        )
     if target in features:
         raise GdexpError(f"dataset.features holds the target {table.names[target]}. Remove it.")
     chosen = everything if settings.features is None else dict.fromkeys(features)
@@ -138,16 +177,17 @@ def read_labels(table: Table, j: int, missing: Missing) -> Labels:
     labels = as_labels(table, j, missing)
     if len(labels.levels) > 2 and kind_of(table, j, missing) == "numbers":
         as_numbers(table, j, missing)  # A stray word gets its own message.
-    return (
-        merge_spellings(table, j, labels) if 2 < len(labels.levels) <= 4 * MOST_CLASSES else labels
-    )
+    if 2 < len(labels.levels) <= 4 * MOST_CLASSES:
+        labels = merge_spellings(table, j, labels)
+    ordered = sorted(labels.levels, key=lambda level: level_order(level.casefold()))
+    return Labels(ordered, labels.among(ordered))
 
 
 def _read_target(table: Table, j: int, missing: Missing, classifies: bool) -> Array | Labels:
     kind = kind_of(table, j, missing)
     if classifies:
         return read_labels(table, j, missing)
-    if kind in ("text", "dates"):
+    if kind not in ("numbers", "empty"):
         raise GdexpError(
             f"The target {table.names[j]} of {table.source} holds {kind}, not numbers. Name "
             "another column in dataset.target, or use objective=logistic for classes."
@@ -160,10 +200,10 @@ def _read_feature(
 ) -> Array | Labels | str:
     """A column's values, or the reason to leave it out."""
     kind = kind_of(table, j, missing)
-    if kind == "empty" or (kind == "dates" and not categorical):
+    if kind == "empty" or (kind not in ("numbers", "text") and not categorical):
         return kind
     if categorical or kind == "text":
-        labels = as_labels(table, j, missing)
+        labels = as_labels(table, j, missing, na_is_level=kind == "text")
         rows = int(np.isfinite(labels.codes).sum())
         few = min(MOST_LEVELS, max(rows / 2, min(rows - 1, 5), 2))
         if not categorical:
@@ -187,33 +227,17 @@ def _is_idle(values: Array, intercept: bool) -> bool:
     return bool(constant and (intercept or not values[0]))
 
 
-def _complete_rows(table: Table, columns: dict[int, Array | Labels]) -> Mask:
-    complete, gaps = np.ones(len(table.rows), bool), {}
-    for j, column in columns.items():
-        absent = np.isnan(column.codes if isinstance(column, Labels) else column)
-        if absent.any():
-            complete &= ~absent
-            gaps[table.names[j]] = int(absent.sum())
-    worst = listing((f"{n}: {gaps[n]:,}" for n in sorted(gaps, key=lambda n: -gaps[n])), 5)
-    if not complete.any():
-        raise GdexpError(
-            f"{table.source} has no usable row: each lacks a value ({worst}). Fill them in, or "
-            "name the emptiest columns in dataset.exclude."
-        )
-    if gaps:
-        dropped = count(int((~complete).sum()), "row")
-        table.notices.append(
-            f"Left out {dropped} of {len(complete):,} with a missing value ({worst})."
-        )
-    return complete
-
-
 def _remarks(source: Input, values: Array, may_count_rows: bool) -> list[str]:
     if source.levels:
         indicators = count(len(source.levels) - source.baseline, "indicator column")
-        return [
+        remarks = [
             f"Turned {source.name} into {indicators}; its levels are {listing(source.levels, 8)}."
         ]
+        if "NA" in source.levels:
+            remarks.append(
+                f'NA is a level of {source.name}; "dataset.na_values=[NA]" makes it missing.'
+            )
+        return remarks
     spans = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 > 2
     if may_count_rows and spans and (np.diff(values) == 1).all():
         return [f"{source.name} only counts the rows; dataset.exclude={source.name} leaves it out."]

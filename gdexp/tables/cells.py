@@ -9,6 +9,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<
 
 SYMBOL = r"(?:(?:US|HK|NT|R|[AC])?\$|[€£¥₹₩₽元%]|USD|EUR|GBP|CNY|RMB|CHF|JPY)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+PLAIN = re.compile(rf"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}")  # as programs write one
 _SPACED = r"[1-9][0-9]{0,2}(?:[ '’][0-9]{3})+"
 # Commas may also group by two, as in India.
 POINT = (
@@ -42,11 +43,25 @@ _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
 _NUMBER = decorated(f"{POINT}|{COMMA}")
 _UNIT = r" *(?:[^\d\s.,+-][^\d\s]{0,9}[23]?(?: [a-z]{1,2})?|[+-]|D[+-]\d+)"
 _QUANTITY = re.compile(rf"{_NUMBER}{_UNIT}|(?:[约~≈']|=\"|Rs\.?) *{_NUMBER}(?:{_UNIT})?")
+_KNOWN_UNIT = re.compile(
+    r"(?i)(?<=\d) *(?:[kcmµμnd]?[mgl][23]?|[kmgt](?:b|w|wh|hz|pa)?|[whsv°%]|°[cf]|ms|hz|cc|hp|ha"
+    r"|oz|lbs?|ft|in|mi|km/h|mph|kmpl|sq.*|square .*|(?:sec|min|hr|hour|day|week|month|year|yr)s?"
+    r"|[万亿千]?[元米克吨斤岁天年人个次度分秒升]?|平方?米?|公[斤里顷]|[厘毫][米克升]"
+    r"|个月|小时|分钟)\.?$"
+)
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*[a-z]{4}|[a-z]+[ .])[\w ./#-]+", re.ASCII)
+_LONGEST = 400  # characters in a cell that is more than text. It bounds the patterns' work.
 _MONTH_AND_YEAR = re.compile(r"[01]?\d\.(?:19|20)\d\d")
 
 
 def _plain(cell: str) -> str:
-    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
+    return "" if len(cell) > _LONGEST else unicodedata.normalize("NFKC", cell)
+
+
+def loose(name: str) -> str:
+    """Without the differences that typing makes: case, width and spacing."""
+    plain = re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", name))
+    return " ".join(plain.casefold().split())
 
 
 def is_number(cell: str) -> bool:
@@ -59,8 +74,28 @@ def is_quantity(cell: str) -> bool:
     return bool(_QUANTITY.fullmatch(_plain(cell))) and not is_date(cell)
 
 
+def has_unit(cell: str) -> bool:
+    """A unit that is known as one. Any other ending may be a code's, as in 2Story."""
+    found = _KNOWN_UNIT.search(_plain(cell))
+    return bool(found and found[0].strip(" .") and is_quantity(cell))
+
+
+def is_unit(cell: str) -> bool:
+    """As a row under the header gives one."""
+    return (
+        has_unit(f"1{cell}")
+        or is_number(f"1{cell}")
+        or bool(re.fullmatch(r"[(（\[].*[)）\]]", cell))
+    )
+
+
+def is_identifier(cell: str) -> bool:
+    """Letters and digits, as in B/2 310, that are no phrase and no measurement."""
+    return bool(_CODE.fullmatch(_plain(cell))) and not has_unit(cell)
+
+
 def is_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell))
+    return bool(_DATE.fullmatch(cell[:_LONGEST]))
 
 
 def is_comment(row: list[str]) -> bool:

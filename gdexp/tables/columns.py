@@ -1,7 +1,6 @@
 """Reading one column as numbers or as labels."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,8 +16,16 @@ from gdexp.tables import cells
 from gdexp.tables.table import Table, Text, cell_text, is_numbers, number_text
 
 Missing = Sequence[str | float]
-Kind = Literal["numbers", "dates", "text", "empty"]
-_SAMPLE = 1000
+Kind = Literal["numbers", "dates", "text", "identifiers", "neither numbers nor text", "empty"]
+_SAMPLE, _MOST_CODES = 1000, 20
+
+
+class BadColumn(GdexpError):
+    """With the facts apart, so that one message can name several."""
+
+    def __init__(self, source: str, name: str, fault: str, remedy: str, strays: list[str]) -> None:
+        super().__init__(f"{source}, column {name}, {fault}. {remedy}")
+        self.name, self.fault, self.remedy, self.strays = name, fault, remedy, strays
 
 
 class Labels(NamedTuple):
@@ -43,9 +50,7 @@ class Labels(NamedTuple):
 
 
 def normalized_label(level: str) -> str:
-    """A level without the differences that typing makes: case, width, spacing, a full stop."""
-    plain = re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", level))
-    return " ".join(plain.casefold().split()).rstrip(".。")
+    return cells.loose(level).rstrip(".。")
 
 
 def is_code(level: str) -> bool:
@@ -78,14 +83,17 @@ def _recode(codes: Array, values: Sequence[float]) -> Array:
     return np.take(np.append(values, np.nan), np.nan_to_num(codes, nan=len(values)).astype(int))
 
 
-def _text(table: Table, j: int, missing: Missing) -> Text:
+def _text(table: Table, j: int, missing: Missing, na_is_level: bool = False) -> Text:
     """The column with null for each missing cell."""
-    words = [*cells.MISSING, *(value for value in missing if isinstance(value, str))]
+    words = [word for word in cells.MISSING if not (na_is_level and word == "NA")]
+    words += [value for value in missing if isinstance(value, str)]
     return pc.if_else(pc.is_in(table.columns[j], pa.array(words)), None, table.columns[j])
 
 
 def kind_of(table: Table, j: int, missing: Missing) -> Kind:
     """A fair share of numbers makes a column numeric, so that a stray word is an error."""
+    if j in table.opaque:
+        return "neither numbers nor text"
     if is_numbers(table.columns[j]):
         return "numbers"
     filled = _text(table, j, missing).drop_null()
@@ -94,13 +102,37 @@ def kind_of(table: Table, j: int, missing: Missing) -> Kind:
     spread = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int)
     sample = filled.take(spread).to_pylist()
     sample = [cell for cell in sample if cell.strip("-–—/.")] or sample  # Dashes say nothing.
+    others = Counter(cell for cell in sample if not cells.is_number(cell))
+    if (
+        2 * sum(n for cell, n in others.items() if cells.is_date(cell))
+        >= len(sample)
+        > 1.25 * (len(sample) - others.total())
+    ):
+        return "dates"
+    if codes := _codes(sample, others):
+        return codes
     units = Counter(m[1] for cell in sample if (m := re.fullmatch(r"[\d.,]+ (\D+)", cell)))
-    if 2 * max(units.values(), default=0) > len(sample):
-        return "numbers"
-    numbers = sum(map(cells.is_number, sample)) / len(sample)
-    if numbers >= 0.2 or numbers + sum(map(cells.is_quantity, sample)) / len(sample) >= 0.5:
-        return "numbers"
-    return "dates" if 2 * sum(map(cells.is_date, sample)) >= len(sample) else "text"
+    numbers, quantities = (
+        len(sample) - others.total(),
+        sum(map(cells.is_quantity, others.elements())),
+    )
+    measured = max(*units.values(), 0, numbers + quantities) >= len(sample) / 2
+    return "numbers" if measured or numbers >= 0.2 * len(sample) else "text"
+
+
+def _codes(sample: list[str], others: Counter[str]) -> Kind | None:
+    """Where the `others`, which are no numbers, show that the digits measure nothing."""
+    if 2 * sum(map(cells.has_unit, others)) >= len(others):
+        return None
+    distinct, whole = len(set(sample)), all(cell in others or cell.isdecimal() for cell in sample)
+    coded = sum(n for cell, n in others.items() if re.search(r"\d", cell))
+    if distinct <= min(_MOST_CODES, len(sample) / 2 + 1) and whole:
+        worded = 2 * len(others) >= max(distinct, 4)  # as in f, r and 4
+        repeat = others.total() > len(others)
+        return "text" if repeat and (worded or 2 * coded > others.total()) else None
+    identifiers = sum(map(cells.is_identifier, others))
+    is_many = identifiers > max(1, len(others) / 2, distinct / 50)
+    return "identifiers" if whole and is_many and others.total() < len(sample) else None
 
 
 def as_numbers(table: Table, j: int, missing: Missing) -> Array:
@@ -115,22 +147,29 @@ def as_numbers(table: Table, j: int, missing: Missing) -> Array:
     return np.asarray(np.where(np.isin(values, codes), np.nan, values) if codes else values)
 
 
-def as_labels(table: Table, j: int, missing: Missing) -> Labels:
+def as_labels(table: Table, j: int, missing: Missing, na_is_level: bool = False) -> Labels:
     """The column's levels. Numbers are spelled one way, so 1 and 1.0 are one level."""
     column = table.columns[j]
     encoded = (
-        pa.array(column, from_pandas=True) if is_numbers(column) else _text(table, j, missing)
+        pa.array(column, from_pandas=True)
+        if is_numbers(column)
+        else _text(table, j, missing, na_is_level)
     ).dictionary_encode()
     spellings = [spelling(value) for value in encoded.dictionary.to_pylist()]
     levels = list(set(spellings) - {spelling(value) for value in missing})
-    levels.sort(key=lambda level: (0, float(level), "") if _is_plain(level) else (1, 0, level))
+    levels.sort(key=level_order)
     codes = np.asarray(encoded.indices.cast(pa.float64()))
     index = {level: float(i) for i, level in enumerate(levels)}
     return Labels(levels, _recode(codes, [index.get(level, np.nan) for level in spellings]))
 
 
+def level_order(level: str) -> tuple[int, float, str]:
+    return (0, float(level), "") if _is_plain(level) else (1, 0, level)
+
+
 def _is_plain(cell: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]\d+)?", cell))
+    """A number, but not a code such as 1E5."""
+    return bool(cells.PLAIN.fullmatch(cell)) and not re.search(r"[eE]\d", cell)
 
 
 def spelling(value: str | float) -> str:
@@ -205,16 +244,15 @@ def _symbol(table: Table, j: int, text: Text, filled: Mask) -> str:
 
 
 def _refuse(table: Table, j: int, rows: Mask, problem: str, remedy: str = "") -> NoReturn:
-    index = int(rows.argmax())
+    index, strays = int(rows.argmax()), []
     if not remedy:
-        remedy = f"Mend the cell{table.remedies}."
-        if (
-            index == 0
-            and table.headings
-            and all(re.search(r"[^\W\d]", c) for c in table.row(0) if c)
-        ):
-            remedy += f" If this row is the header, set dataset.header={table.rows[0]}."
-    raise GdexpError(
-        f"{table.source}, column {table.names[j]}, row {table.rows[index]}: "
-        f"{cell_text(table.columns[j], index)[:60]!r} {problem}. {remedy}"
-    )
+        strays = list(
+            {cell_text(table.columns[j], i): 0 for i in np.flatnonzero(rows)[:_SAMPLE].tolist()}
+        )
+        remedy = (
+            "Mend the cell, or list it in dataset.na_values."
+            if table.has_keys
+            else "Mend the cell."
+        )
+    fault = f"row {table.rows[index]}: {cell_text(table.columns[j], index)[:60]!r} {problem}"
+    raise BadColumn(table.source, table.names[j], fault, remedy, strays)

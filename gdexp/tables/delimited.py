@@ -1,65 +1,44 @@
-"""Text tables: comma, semicolon, tab, bar or aligned spaces, plain or gzipped."""
+"""Text tables: comma, semicolon, tab, bar or aligned spaces."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from gdexp.errors import GdexpError
-from gdexp.tables.cells import MISSING, decimal_votes, is_comment, is_note, is_number
+from gdexp.tables.cells import MISSING, PLAIN, decimal_votes, is_comment, is_note, is_number
+from gdexp.tables.formats import Opener
 from gdexp.tables.layout import Layout, Row, find_layout
-from gdexp.tables.reading import Reading, as_list
+from gdexp.tables.reading import Column, Reading
 from gdexp.tables.table import Table, from_arrow
 from gdexp.text import count
 
-Opener = Callable[[], Any]  # gives the file's bytes as a new Arrow stream
-
-_ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
-_NUMBERS = re.compile(rb"(?<![\x80-\xff])[-\d.,;\s]{4,}")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 100_000
 _WORD = re.compile(r'"[^"]*"|\S+')
-_PLAIN = {
-    "point": re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII),
-    "comma": re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?", re.ASCII),
-}
 
 
-def read_delimited(opener: Opener, reading: Reading, verbatim: bool) -> Table:
-    encoding = reading.encoding
-    if encoding == "auto":
-        with opener() as stream:
-            words = _NUMBERS.sub(b" ", stream.read(2**18))  # Numbers would drown the evidence.
-        found = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
-        encoding = found if found and found != "ascii" else "utf-8"
-    try:
-        table = _parse(opener, encoding, reading, verbatim)
-    except (UnicodeError, LookupError) as error:
-        raise GdexpError(
-            f"{reading.path} is not {encoding} text ({error}). Name its encoding, as in "
-            "dataset.encoding=gbk, or save it as UTF-8 CSV, xlsx or Parquet."
-        ) from error
-    if reading.encoding == "auto" and not encoding.lower().startswith("utf"):
-        table.notices.insert(0, f"Read the text as {encoding}; dataset.encoding changes that.")
-    return table
+class _PaddedQuote(Exception):
+    """A space before a quote, which Arrow takes for the start of the cell."""
 
 
-def _lines(opener: Opener, encoding: str) -> Iterator[str]:
+def lines_of(opener: Opener, encoding: str) -> Iterator[str]:
     with io.TextIOWrapper(opener(), encoding) as text:
         yield text.readline().removeprefix("\ufeff")
         yield from text
 
 
-def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> Table:
+def read_delimited(
+    opener: Opener, encoding: str, reading: Reading, names: Sequence[Column], verbatim: bool
+) -> Table:
     sample, size = [], 0
-    for line in islice(_lines(opener, encoding), _SAMPLE_LINES):
+    for line in islice(lines_of(opener, encoding), _SAMPLE_LINES):
         sample.append(line)
         if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 5:
             break
@@ -67,12 +46,9 @@ def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> T
     # New rows for a fit of one feature may be a heading over numbers such as 1,5.
     if verbatim and "," not in sample[0] and all(is_number(line.strip()) for line in sample[1:]):
         delimiter = ";" if delimiter == "," and "," in "".join(sample) else delimiter
-    if delimiter == " ":
-        aligned = "\n".join(map(_tabbed, _lines(opener, encoding))).encode()
-        opener, encoding = lambda: pa.BufferReader(aligned), "utf8"
     rows, ends = _split(sample, delimiter)
-    missing = {str(value) for value in as_list(reading.na_values)}
-    layout = find_layout(rows, reading.header, missing, reading.path)
+    quoted = any(line.startswith('"') for line in sample[1:][-3:])
+    layout = find_layout(rows, reading, names, quoted)
     body = [row for row in rows[layout.first :] if len(row) == layout.width]
 
     votes = decimal_votes(cell for row in body for cell in row)
@@ -82,9 +58,10 @@ def _parse(opener: Opener, encoding: str, reading: Reading, verbatim: bool) -> T
     style = decimal or (None if delimiter == ";" or votes else "point")
     reader = _Reader(reading.path, opener, encoding, delimiter, layout, ends, max(map(len, sample)))
     try:
-        columns, numbers = reader.typed(body, None if verbatim else style)
-    except pa.ArrowInvalid:
-        columns, numbers = reader.as_text()
+        columns, numbers = reader.read(body, None if verbatim else style)
+    except _PaddedQuote:
+        reader.rewrite()
+        columns, numbers = reader.read(body, None if verbatim else style)
     return Table(
         reading.path,
         layout.headings,
@@ -102,11 +79,15 @@ def _tabbed(line: str) -> str:
     return "\t".join(_WORD.findall(line) if '"' in line else line.split())
 
 
-def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
-    """Rows of trimmed cells, and the line on which each ends."""
+def _csv_reader(lines: Iterable[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines, delimiter = map(_tabbed, lines), "\t"
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
+    """Rows of trimmed cells, and the line on which each ends."""
+    reader = _csv_reader(lines, delimiter)
     pairs = [([cell.strip() for cell in row] or [""], reader.line_num) for row in reader]
     return [row for row, _ in pairs], [end for _, end in pairs]
 
@@ -157,12 +138,33 @@ class _Reader:
             "block_size": min(max(2**21, 64 * longest), 2**30),
         }
         self.notices: list[str] = []
+        self.rewritten = False
+        if delimiter == " ":
+            self._take("\n".join(map(_tabbed, lines_of(opener, encoding))))
 
-    def typed(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
+    def _take(self, text: str) -> None:
+        content, self.options["encoding"], self.rewritten = text.encode(), "utf8", True
+        self.opener = lambda: pa.BufferReader(content)
+
+    def rewrite(self) -> None:
+        """As Python's slower reader sees it, without the spaces."""
+        lines, text = lines_of(self.opener, str(self.options["encoding"])), io.StringIO()
+        csv.writer(text, delimiter=self.delimiter).writerows(_csv_reader(lines, self.delimiter))
+        self._take(text.getvalue())
+
+    def read(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
+        """The columns, and each row's number."""
+        try:
+            return self._typed(sample, style)
+        except pa.ArrowInvalid:
+            return self._as_text()
+
+    def _typed(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
+        swap = str.maketrans(",.", ".," if style == "comma" else ",.")
         types = dict.fromkeys(self.names, pa.string())
         for name, cells in zip(self.names, zip(*sample, strict=True), strict=False):
-            values = [cell for cell in cells if cell not in MISSING]
-            if style and values and all(map(_PLAIN[style].fullmatch, values)):
+            values = [cell.translate(swap) for cell in cells if cell not in MISSING]
+            if style and values and all(map(PLAIN.fullmatch, values)):
                 types[name] = pa.float64()
         point = "," if style == "comma" else "."
         # Only an empty cell is null here, so that a row of NA still counts as a row.
@@ -170,7 +172,7 @@ class _Reader:
         columns = self._read(convert, threads=True)
         return columns, self.layout.first + 1 + np.arange(len(columns[0]))
 
-    def as_text(self) -> tuple[list[Any], Any]:
+    def _as_text(self) -> tuple[list[Any], Any]:
         odd: list[Any] = []
 
         def set_aside(row: Any) -> str:
@@ -185,6 +187,8 @@ class _Reader:
         indices = [row.number - self.skipped_lines - 1 for row in odd]
         notes = 0
         for rank, (index, row) in enumerate(zip(indices, odd, strict=True)):
+            if not self.rewritten and ' "' in row.text:
+                raise _PaddedQuote
             cells = _split([row.text.replace("\n", " ").strip("\x1a")], self.delimiter)[0][0]
             at_end = index + len(odd) - rank >= total
             if any(cells) and not (is_comment(cells) or (at_end and is_note(cells))):
@@ -214,7 +218,9 @@ class _Reader:
 
     def _check_quotes(self, column: Any) -> None:
         """A quote that is never closed swallows the rows below it into one cell."""
-        for index in np.flatnonzero(pc.match_substring_regex(column, "[\r\n]")).tolist():
+        for index in np.flatnonzero(pc.match_substring_regex(column, '[\r\n]|^ +"')).tolist():
+            if not self.rewritten and column[index].as_py().startswith(" "):
+                raise _PaddedQuote
             for line in column[index].as_py().splitlines()[1:]:
                 pieces = [piece.strip() for piece in line.split(self.delimiter)]
                 if len(pieces) >= self.layout.width and any(map(is_number, pieces)):

@@ -2,10 +2,20 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gdexp.errors import GdexpError
-from gdexp.tables.cells import MISSING, is_caption, is_comment, is_number, is_quantity
+from gdexp.errors import GdexpError, listing
+from gdexp.tables.cells import (
+    MISSING,
+    is_caption,
+    is_comment,
+    is_number,
+    is_quantity,
+    is_unit,
+    loose,
+)
+from gdexp.tables.reading import Column, Reading, as_list
 from gdexp.text import count
 
 Row = list[str]
@@ -16,6 +26,7 @@ class Layout(NamedTuple):
     first: int  # the index of the first row of data
     width: int
     skipped: list[Row]  # titles and comments above the table
+    units: Row | None = None  # a row of them under the header
 
     @property
     def notices(self) -> list[str]:
@@ -25,20 +36,29 @@ class Layout(NamedTuple):
             notices.append(
                 f"Skipped {count(len(self.skipped), 'line')} above the table: {opening!r}."
             )
+        if self.units:
+            units = listing((unit[:20] for unit in self.units if unit), 6)
+            notices.append(f"Left out 1 row of units under the header: {units}.")
         if self.headings is None:
             notices.append(f"No header: row {self.first + 1} is data, and columns are x0, x1, ...")
         return notices
 
 
 def find_layout(
-    rows: list[Row], header: bool | int | str, missing: set[str], source: str
+    rows: list[Row], reading: Reading, names: Sequence[Column], quoted: bool = False
 ) -> Layout:
+    """`names` should be among the headings. `quoted` says that the rows open with a quote."""
+    header, source = reading.header, reading.path
     filled = [i for i, row in enumerate(rows) if any(row)]
     if not filled:
         raise GdexpError(f"{source} is empty. Save the table in it, or check dataset.path.")
-    shape = _Shape([rows[i] for i in filled], missing)
+    shape = _Shape([rows[i] for i in filled], set(map(str, as_list(reading.na_values))))
     if header is False:
         at = None
+    elif (header is True or header == "auto") and (
+        named := _named_header(rows, filled, shape, names)
+    ):
+        (at,) = named
     elif header is True:
         at = next((i for i in filled if shape.is_full(rows[i])), filled[0])
         if at and not shape.words(rows[at]) and _is_commented_header(rows[at - 1], shape):
@@ -53,10 +73,13 @@ def find_layout(
     if at is None:
         first = next((i for i in filled if shape.numbers(rows[i])), filled[0])
         return Layout(None, first, shape.width, [rows[i] for i in filled if i < first])
-    body = [rows[i] for i in filled if i > at]
-    headings = _aligned(_uncommented(rows[at], shape.width), body, shape.width)
+    below = [i for i in filled if i > at]
+    units = rows[below[0]] if below[1:] and shape.is_units(rows[below[0]]) else None
+    body = [rows[i] for i in below[bool(units) :]]
+    headings = _aligned(_uncommented(rows[at], shape.width), body, shape.width, quoted)
     width = shape.width if body and len(headings) == shape.width else len(headings)
-    return Layout(headings, at + 1, width, [rows[i] for i in filled if i < at])
+    first = (below[0] if units else at) + 1
+    return Layout(headings, first, width, [rows[i] for i in filled if i < at], units)
 
 
 class _Shape:
@@ -79,7 +102,16 @@ class _Shape:
 
     def is_full(self, row: Row) -> bool:
         heads_row_numbers = row[0] == "#" and len(row) == self.width
-        return sum(map(bool, row)) > self.used / 2 and (heads_row_numbers or not is_comment(row))
+        filled = len(row) if row[1:] and all(row[1:]) else sum(map(bool, row))  # but for a corner
+        return filled > self.used / 2 and (heads_row_numbers or not is_comment(row))
+
+    def is_data(self, row: Row) -> bool:
+        return self.is_full(row) and self.numbers(row) > 0 and not self.words(row)
+
+    def is_units(self, row: Row) -> bool:
+        """Words and no numbers where the numbers belong. One word alone may be a stray."""
+        known = any(is_unit(row[j]) for j in self.numeric if j < len(row) and row[j].strip("-"))
+        return not (self.numbers(row) or is_comment(row)) and self.words(row) > (not known)
 
     def numbers(self, row: Row) -> int:
         if is_comment(row):
@@ -105,20 +137,35 @@ def _most(flags: "map[bool]") -> bool:
     return 2 * sum(votes) >= len(votes) > 0
 
 
-def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str) -> int | None:
-    def is_data(row: Row) -> bool:
-        return shape.is_full(row) and shape.numbers(row) > 0 and not shape.words(row)
+def _named_header(
+    rows: list[Row], filled: list[int], shape: _Shape, names: Sequence[Column]
+) -> list[int]:
+    """The last row above the data that holds all these names, if there is one."""
+    wanted = {loose(str(name)) for name in names}
+    found: list[int] = []
+    for i in filled if wanted else ():
+        row = rows[i]
+        holds = wanted <= set(map(loose, _uncommented(row, shape.width)))
+        if shape.is_data(row):  # or a header of numbers, unless those mean positions
+            by_position = any(isinstance(n, int) and abs(n) <= shape.width for n in names)
+            numbered = all(map(is_number, wanted))
+            trusted = numbered and (not by_position or _numbers_label_columns(row, shape))
+            return [i] if holds and trusted else found
+        if holds and not all(isinstance(n, int) for n in names):
+            found = [i] if shape.is_full(row) or _is_commented_header(row, shape) else found
+    return found if shape.numeric else []
 
-    data = next((i for i in filled if is_data(rows[i])), None)
+
+def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str) -> int | None:
+    data = next((i for i in filled if shape.is_data(rows[i])), None)
     above = [i for i in filled if data is None or i < data]
     full = [i for i in above if shape.is_full(rows[i])]
     if data is None:
         return full[0] if full else filled[0]
     if wordy := [i for i in full if not shape.numbers(rows[i]) and shape.words(rows[i])]:
         at = wordy[-1]
-        # Of two rows of words the lower may be units or bad data. Read as data it gets an
-        # error, where read as the header it would vanish unseen.
-        while at - 1 in wordy and _could_be_headings(rows[at - 1], rows[at]):
+        # Of two rows of words, the lower gives units.
+        if at - 1 in wordy and _could_be_headings(rows[at - 1], rows[at]):
             at -= 1
         return at
     last = rows[above[-1]] if above else [""]
@@ -153,21 +200,23 @@ def _could_be_headings(upper: Row, lower: Row) -> bool:
 def _numbers_label_columns(row: Row, shape: _Shape) -> bool:
     """Whether a row's numbers are years or other labels, unlike the columns below them."""
     columns = [j for j in sorted(shape.numeric) if j < len(row) and is_number(row[j])]
-    if not all(row[j].isdecimal() for j in columns):
+    if not (columns and all(row[j].isdecimal() and len(row[j]) < 10 for j in columns)):
         return False
     labels = [int(row[j]) for j in columns]
     below = [cell for j in columns for cell in shape.values[j]]
     if all(map(_is_year, labels)) and len(set(labels)) == len(labels):
-        return 2 * sum(cell.isdecimal() and _is_year(int(cell)) for cell in below) < len(below)
+        return 2 * sum(cell.isdecimal() and _is_year(int(cell[:9])) for cell in below) < len(below)
     # Wavelengths, say, over measurements that are all far smaller.
     small = all(
         len(re.split(r"[.,]", cell.lstrip("-"))[0]) < len(str(min(labels))) - 1 for cell in below
     )
     if len(labels) > 1 and below and small:
         return True
-    counting = len(labels) > 1 and labels == list(range(len(labels)))
+    counting = len(labels) > 1 + 2 * labels[0] and labels == list(
+        range(labels[0], labels[0] + len(labels))
+    )
     return counting and not all(
-        cell.isdecimal() and int(cell) < 20 for cell in shape.values[columns[0]]
+        cell.isdecimal() and int(cell[:9]) < 20 for cell in shape.values[columns[0]]
     )
 
 
@@ -182,12 +231,14 @@ def _uncommented(row: Row, width: int) -> Row:
     return [row[0].removeprefix("# "), *row[1:]]
 
 
-def _aligned(headings: Row, body: list[Row], width: int) -> Row:
+def _aligned(headings: Row, body: list[Row], width: int, quoted: bool) -> Row:
     """Headings to match rows that differ from them by empty cells, or by R's row names."""
     if len(headings) > width and not any(headings[width:]):
         return headings[:width]
     if len(headings) < width and not any(any(row[len(headings) :]) for row in body):
         return headings + [""] * (width - len(headings))
-    if len(headings) == width - 1 and [row[0] for row in body[:3]] == ["1", "2", "3"]:
+    firsts = [row[0] for row in body]
+    named = quoted or firsts[:3] == ["1", "2", "3"] or not any(map(is_number, firsts))
+    if len(headings) == width - 1 and named and len(set(firsts)) == len(firsts):
         return ["", *headings]
     return headings

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from gdexp.engine.matrices import Rows
 from gdexp.engine.memory import check_memory
 from gdexp.engine.threads import in_parallel
 from gdexp.errors import GdexpError
+from gdexp.tables.cells import PLAIN
+from gdexp.tables.formats import Opener
 from gdexp.tables.table import Table
 
 _ROW = re.compile(r"(?:[-+.,\deE]+\s+)?(?:qid:\d+\s+)?\d+:[-+.\deE]+(?:\s+\d+:\S+)*", re.ASCII)
@@ -39,18 +42,21 @@ class SparseTable:
         return Table(self.source, names, columns, np.arange(1, rows + 1), sparse=True, padded=False)
 
 
-def is_libsvm(lines: list[str]) -> bool:
+def is_libsvm(lines: Iterable[str]) -> bool:
     """By the first line that is more than a comment or a bare label."""
-    for line in (line.partition("#")[0].strip() for line in lines):
-        if not re.fullmatch(r"[-+.\deE]*", line):
+    filled = list(
+        islice(filter(None, (line.partition("#")[0][:2000].strip() for line in lines)), 300)
+    )
+    for line in filled:
+        if not PLAIN.fullmatch(line):
             words = line.split()[:20]
             # 12:30 beside a number is a time of day. No one pads an index with a zero.
-            clock = _CLOCK.fullmatch(words[-1]) and re.search(r"(^|\s)0\d:", "\n".join(lines))
+            clock = _CLOCK.fullmatch(words[-1]) and re.search(r"(^|\s)0\d:", "\n".join(filled))
             return bool(_ROW.fullmatch(" ".join(words))) and not clock
     return False
 
 
-def read_libsvm(opener: Callable[[], Any], source: str, encoding: str) -> SparseTable:
+def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
     from scipy.sparse import csr_array
 
     parts, first_line = [], 1
@@ -140,5 +146,4 @@ def _first_fault(lines: list[str], first_line: int, source: str) -> GdexpError:
 
 
 def _is_finite(word: str) -> bool:
-    plain = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word, re.ASCII)
-    return bool(plain) and math.isfinite(float(word))
+    return bool(PLAIN.fullmatch(word)) and math.isfinite(float(word))

@@ -10,6 +10,7 @@ from gdexp.engine.arrays import Mask
 from gdexp.tables.cells import is_note
 from gdexp.tables.table import Table, is_numbers
 
+_MOST_CLOSING = 1000  # rows
 _ENDING = r"[\s　]*(?:[:：]|[(（].*)?$"
 _SUBTOTAL = rf"(?i)^(?:(?:grand|sub)[ -]?totals?|[合小总總共][\s　]*[计計]){_ENDING}"
 _TOTAL = rf"(?i)^(?:totals?|summe|gesamt|总和|汇总|累计|总数){_ENDING}"
@@ -30,7 +31,7 @@ def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, st
         # A Total that recurs is a category like any other.
         for index in np.flatnonzero(subtotals | (totals & (totals.sum() == 1))).tolist():
             found[index] = table.columns[j][index].as_py()
-    for index in range(len(table.rows) - 1, 0, -1) if labelled else ():
+    for index in range(len(table.rows) - 1, 0, -1)[:_MOST_CLOSING] if labelled else ():
         row = table.row(index)
         j, label = next(((j, cell) for j, cell in enumerate(row) if cell), (0, ""))
         named = j in labelled and _STATISTIC.match(label)

@@ -1,6 +1,5 @@
 """A table as it was read, before any column is given a meaning."""
 
-import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from gdexp.engine.arrays import Array, Indices, Mask
 from gdexp.errors import GdexpError, suggestion
+from gdexp.tables.cells import loose
 
 Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
 Cells = Any  # such text, or a NumPy array of numbers with NaN for a missing cell
@@ -30,7 +30,9 @@ class Table:
     sparse: bool = False  # whether an absent column means zeros
     titled: bool = False  # whether lines above the table were skipped
     padded: bool = True  # whether empty rows and columns are mere layout
-    remedies: str = ", or list it in dataset.na_values"  # for a stray cell
+    has_keys: bool = True  # whether the user can set dataset keys for it
+    guessed_encoding: str | None = None
+    opaque: set[int] = field(default_factory=set)  # columns of neither numbers nor text
     percents: set[int] = field(default_factory=set)  # columns that were read without their %
     notices: list[str] = field(default_factory=list)
 
@@ -73,21 +75,25 @@ def find(names: list[str], name: str) -> int | None:
     """A column by its name, or by the one name that differs only in case and spacing."""
     if name in names:
         return names.index(name)
-    alike = [j for j, known in enumerate(names) if _loose(known) == _loose(name)]
+    alike = [j for j, known in enumerate(names) if loose(known) == loose(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def position(names: list[str], column: str | float, key: str, source: str) -> int:
-    """The column that a config key names."""
+def position(
+    names: list[str], column: str | float, key: str, source: str, guess: str | None = None
+) -> int:
+    """The column that a config key names. `guess` is the encoding, if that was guessed."""
     if (found := find(names, str(column))) is not None:
         return found
     if isinstance(column, int) and -len(names) <= column < len(names):
         return column % len(names)
-    raise GdexpError(f"{key}={column} is no column of {source}. {suggestion(str(column), names)}")
-
-
-def _loose(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    hint = suggestion(str(column), names)
+    if guess:
+        hint = (
+            f"Its text was read as {guess}, which is a guess. If these names look garbled, set "
+            f"dataset.encoding, such as big5, gbk or shift_jis. {hint}"
+        )
+    raise GdexpError(f"{key}={column} is no column of {source}. {hint}")
 
 
 def is_numbers(cells: Cells) -> bool:
@@ -115,8 +121,6 @@ def from_arrow(column: Any) -> Cells:
             return _numbers(column.cast(pa.float64()))
     if pa.types.is_duration(kind):
         return np.asarray(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
-    if pa.types.is_nested(kind) or pa.types.is_binary(kind):
-        column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
     text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 

@@ -10,7 +10,8 @@ from gdexp.settings import Config, dotted
 from gdexp.verdict.levels import metric
 from gdexp.verdict.status import Status
 
-_SINCE_FORMAT_2 = "dataset.interactions", "objective.l1", "optimizer.average"  # off where absent
+# Keys that are off where a run of format 1 lacks them.
+_SINCE_FORMAT_2 = "dataset.interactions", "dataset.positive", "objective.l1", "optimizer.average"
 
 
 @dataclass(frozen=True)

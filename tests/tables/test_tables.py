@@ -1,16 +1,21 @@
 """One table, as people save it. Its price is exactly 10 + 2·area + 3·rooms."""
 
+import bz2
 import gzip
 import io
+import lzma
 import re
 from datetime import date
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from gdexp import Analytic, GdexpError, LeastSquares, Logistic
 from gdexp.data.datasets import File, Synthetic
@@ -46,9 +51,15 @@ def workbook(**sheets):
     book = openpyxl.Workbook()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
+        sheet.sheet_state = name if name == "veryHidden" else "visible"
         for row in rows:
             sheet.append(row)
     book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def saved(write):
+    write(buffer := io.BytesIO())
     return buffer.getvalue()
 
 
@@ -57,6 +68,14 @@ def european(value):
 
 
 CLEAN, FRAME = text(), pd.DataFrame(ROWS, columns=HEADER)
+LIBSVM = "".join(f"{price} 1:{area} 2:{rooms}\n" for area, rooms, price in ROWS)
+OTHER_TYPES = pa.Table.from_pandas(
+    FRAME.assign(
+        month=pd.period_range("2024-01", periods=8, freq="M")[[0, 3, 1, 1, 5, 2, 7, 7]],
+        span=pd.interval_range(0, 8),
+        blob=[b"\xff", b"\xfe"] * 4,
+    )
+).append_column("id", pa.array([bytes([i] * 16) for i in range(8)], pa.uuid()))
 SAME = {
     "clean": CLEAN,
     "no header": text(None),
@@ -120,9 +139,30 @@ SAME = {
     "xlsx with dates and text": workbook(
         data=[["sold", *HEADER], *([date(2024, 1, 1), str(a), b, c] for a, b, c in ROWS)]
     ),
+    "a row of units": text(rows=[["m2", "count", "USD"], *ROWS]),
+    "one unit": text(rows=[["(㎡)", "", ""], *ROWS]),
+    "identifiers": beside("ticket", ["B/2 310", 88211, "KX 7", 40313, 1601, 77, 9182, 553]),
+    "identity cards": beside("身份证", [f"11010119900307123{end}" for end in "X1234567"]).replace(
+        "237,", "24X,"
+    ),
+    "a subset from R": '"area" "rooms" "price"\n'
+    + text(None, [[f'"{3 * i + 2}"', *r] for i, r in enumerate(ROWS)], " "),
+    "names from R": text(
+        HEADER, [[f'"house {c}"', *r] for c, r in zip("abcdefgh", ROWS, strict=True)], " "
+    ),
+    "spaces before quotes": text(
+        [*HEADER[:2], "note", "price"], [[a, b, f'"x,{a}"', c] for a, b, c in ROWS], ", "
+    ),
+    "xlsx with a very hidden sheet": workbook(data=[HEADER, *ROWS], veryHidden=ROWS),
+    "parquet with other types": saved(lambda file: pq.write_table(OTHER_TYPES, file)),
     "parquet": FRAME.to_parquet(),
     "parquet with an index": FRAME.set_axis([3, 1, 4, 15, 9, 2, 6, 5]).to_parquet(),
-    "libsvm": "".join(f"{price} 1:{area} 2:{rooms}\n" for area, rooms, price in ROWS),
+    "libsvm": LIBSVM,
+    "libsvm, bz2": bz2.compress(LIBSVM.encode()),
+    "libsvm, xz": lzma.compress(LIBSVM.encode()),
+    "libsvm with tabs and a bom": LIBSVM.replace(" ", "\t").encode("utf-8-sig"),
+    "libsvm in utf-16": LIBSVM.encode("utf-16"),
+    "libsvm under long comments": "# 房价, a long remark\n\n" * 20_000 + LIBSVM,
 }
 
 
@@ -173,6 +213,9 @@ def test_names_survive(read, form, names):
         ("dates", "Left out 1 column (dates): sold"),
         ("constant", "Left out 1 column (constant): one"),
         ("missing '?'", "Left out 1 row of 9 with a missing value (area: 1)"),
+        ("a row of units", "Left out 1 row of units under the header: m2, count, USD"),
+        ("identifiers", "Left out 1 column (identifiers): ticket"),
+        ("parquet with other types", "(neither numbers nor text): month, span, blob, id"),
         ("percent", "Read area without its % sign"),
     ],
 )
@@ -200,7 +243,28 @@ REFUSED = {
     "overflow": (with_cell("1e999"), "column area, row 4"),
     "unit": (with_cell("14㎡"), "column area, row 4: '14㎡'"),
     "units throughout": (text(rows=[[f"{a}㎡", b, c] for a, b, c in ROWS]), "column area, row 2"),
-    "a row of units": (text(rows=[["m2", "count", "USD"], *ROWS]), "row 2"),
+    "repeated units": (
+        text(rows=[[f"{b % 2}4㎡", b, c] for _, b, c in ROWS]),
+        "column area, row 2",
+    ),
+    "a lone word under the header": ("city,y\na,unknown\nb,2\na,3\nb,5\n", "row 2: 'unknown'"),
+    "two phrases": (beside("n", [31, 42, "about 50", 13, "about 70", 65, 26, 97]), "'about 50'"),
+    "a typo among few numbers": (beside("n", [1, 2, 1, 2, "2o", 1, 2, 1]), "'2o'"),
+    "decimal commas are no row names": ("x,y\n1,5,3\n4,5,5\n7,5,9\n", "has 3 cells"),
+    "arff": ("% iris\n\n@RELATION iris\n@data\n1,2\n", "is an ARFF file"),
+    "json": (FRAME.to_json(orient="records"), "is JSON"),
+    "json lines": (FRAME.to_json(orient="records", lines=True), "is JSON"),
+    "html": (FRAME.to_html(), "is HTML"),
+    "stata": (saved(FRAME.to_stata), "is a Stata file"),
+    "matlab": (saved(lambda file: savemat(file, {"x": ROWS})), "is a MATLAB file"),
+    "numpy": (saved(lambda file: np.save(file, ROWS)), "is a NumPy file"),
+    "npz": (saved(lambda file: np.savez(file, ROWS)), "is a NumPy file"),
+    "zip": (saved(lambda file: FRAME.to_csv(file, compression="zip")), "is a ZIP archive"),
+    "pdf": (b"%PDF-1.7\n%\xe2\xe3\n", "is a PDF"),
+    "multilabel": ("1,2 1:3\n2 1:5\n", "several labels"),
+    "huge index": ("1 4294967296:3\n2 1:5\n", "an index above"),
+    "cut xz": (SAME["libsvm, xz"][:60], "Cannot read"),
+    "blank lines between numbers": ("1.5\n\n" * 30, "no usable feature"),
     "one percent": (with_cell("14%"), "column area, row 4: '14%'"),
     "one decimal comma": (with_cell('"14,5"'), "column area, row 4: '14,5'"),
     "long row": (with_cell("1,2"), "Row 4 of table has 4 cells"),
@@ -235,7 +299,10 @@ def test_bad_files_name_the_cause(read, form):
     ("content", "keys"),
     [
         (REFUSED["years as a header"][0], {"header": True}),
-        (REFUSED["a row of units"][0], {"header": 2}),
+        (text(["2013", "2014", "2015"]), {"target": 2015}),
+        (text(["0", "1", "2"]), {"target": 2}),
+        (text(None, [[1, 2, 18], *ROWS]), {"target": 2}),
+        ("Houses\nMean price table\n" + text(delimiter=" "), {"target": "price"}),
         (REFUSED["two sheets"][0], {"sheet": "two"}),
         (with_cell("-200,0").replace("-200,0", "-200.0"), {"na_values": [-200]}),
         (with_cell("unknown"), {"na_values": "unknown"}),
@@ -311,7 +378,9 @@ def test_ones_stand_in_for_a_missing_intercept(read):
     assert fitted(read(SAME["constant"], intercept=False)).theta == pytest.approx([10, 2, 3])
 
 
-@pytest.mark.parametrize("labels", [("no", "yes"), ("-1", "1"), ("2", "10"), ("否", "是")])
+@pytest.mark.parametrize(
+    "labels", [("no", "yes"), ("-1", "1"), ("2", "10"), ("no", "Yes"), ("否", "是")]
+)
 def test_any_two_labels_are_classes(read, labels):
     data = read(text(["x", "y"], [[i, labels[i % 2]] for i in range(6)]), Logistic())
     assert (data.recipe.classes, data.design.y.tolist()) == (list(labels), [0, 1] * 3)

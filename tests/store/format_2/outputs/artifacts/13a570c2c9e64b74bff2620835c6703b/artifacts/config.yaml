@@ -6,15 +6,8 @@ objective:
   l2: 0.0
   l1: 0.0
 optimizer:
-  name: batch
-  _target_: gdexp.Batch
-  tol: 0.0001
-  stop: step
-  max_iter: 100000
-  max_epochs: auto
-  init: auto
-  lr: auto
-  schedule: constant
+  name: analytic
+  _target_: gdexp.Analytic
 dataset:
   name: file
   _target_: gdexp.data.datasets.File
@@ -33,3 +26,4 @@ dataset:
   features: null
   exclude: null
   categorical: null
+  positive: null

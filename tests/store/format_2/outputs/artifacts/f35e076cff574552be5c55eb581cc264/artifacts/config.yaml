@@ -6,8 +6,15 @@ objective:
   l2: 0.0
   l1: 0.0
 optimizer:
-  name: analytic
-  _target_: gdexp.Analytic
+  name: batch
+  _target_: gdexp.Batch
+  tol: 0.0001
+  stop: step
+  max_iter: 100000
+  max_epochs: auto
+  init: auto
+  lr: auto
+  schedule: constant
 dataset:
   name: file
   _target_: gdexp.data.datasets.File
@@ -26,3 +33,4 @@ dataset:
   features: null
   exclude: null
   categorical: null
+  positive: null
