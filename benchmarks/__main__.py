@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, growth, sweeps
+from benchmarks import calls, growth, solvers, sweeps
 
 ALL = (
     sweeps.small,
@@ -15,6 +15,11 @@ ALL = (
     calls.fit_analytic,
     calls.read_csv,
     calls.fit_logistic,
+    solvers.logistic_optimum,
+    solvers.lasso_optimum,
+    solvers.saga,
+    solvers.coordinate,
+    solvers.read_libsvm,
     growth.tenfold,
 )
 BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}

@@ -59,7 +59,7 @@ def fit_logistic(scratch: Path, repeats: int) -> Iterator[Row]:
     ours = partial(gdexp.fit, x, labels, optimizer, gdexp.Logistic(), standardize=False)
     np.testing.assert_allclose(ours().theta, peer())
     work = "`fit`, logistic, 2,000 batch steps on 20,000 × 10"
-    yield Row(work, timed(ours, repeats), "a NumPy loop", timed(peer, repeats), "2×")
+    yield Row(work, timed(ours, repeats), "a NumPy loop", timed(peer, repeats), "4×")
 
 
 def read_csv(scratch: Path, repeats: int) -> Iterator[Row]:

@@ -24,9 +24,10 @@ class Row(NamedTuple):
     target: str
 
     def __str__(self) -> str:
-        figures = (
-            f"{self.ours:.2f} | {self.peer} | {self.theirs:.2f} | {self.theirs / self.ours:.2f}×"
+        ours, theirs = (
+            f"{value:.{2 if value >= 0.1 else 3}f}" for value in (self.ours, self.theirs)
         )
+        figures = f"{ours} | {self.peer} | {theirs} | {self.theirs / self.ours:.2f}×"
         return f"| {self.work} | {figures} | {self.target} |"
 
 

@@ -124,7 +124,7 @@ def tall(scratch: Path, repeats: int) -> Iterator[Row]:
 def many(scratch: Path, repeats: int) -> Iterator[Row]:
     rates, work = np.geomspace(0.01, 1, 50).round(6).tolist(), "50 η × 4 tolerances on 1,000 × 10"
     sweep = Sweep(scratch, (1000, 10), rates, [1e-4, 1e-6, 1e-8, 1e-10])
-    yield Row(work, ours := sweep.time(repeats), *sweep.time_stock(1), "7×")
+    yield Row(work, ours := sweep.time(repeats), *sweep.time_stock(1), "10×")
     yield from sweep.against_benchopt(work, ours, repeats)
     report = partial(command, [*GDEXP, "report"], scratch / "ours")
     large = timed(report, repeats)
@@ -139,7 +139,7 @@ def sgd(scratch: Path, repeats: int) -> Iterator[Row]:
         scratch, (1_000_000, 50), np.geomspace(1e-5, 1e-3, 16).tolist(), [0], sgd_epochs=5
     )
     yield Row(
-        "SGD, 16 η, 5 epochs on 1,000,000 × 50", sweep.time(repeats), *sweep.time_stock(1), "6×"
+        "SGD, 16 η, 5 epochs on 1,000,000 × 50", sweep.time(repeats), *sweep.time_stock(1), "9×"
     )
     peak = command(sweep.ours, scratch / "ours", watch=True)
     yield Row(
