@@ -11,6 +11,7 @@ from gdexp.engine.jit import compiled_as
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Place = Any  # an index, which in a kernel may be unsigned
 
 EPS = float(np.finfo(float).eps)
 

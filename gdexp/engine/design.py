@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, blocks, frozen
-from gdexp.engine.jit import compiled
+from gdexp.engine.jit import compiled, run_compiled
 from gdexp.engine.matrices import Rows, is_sparse
 from gdexp.engine.threads import over_rows
 from gdexp.engine.timing import Shared, once
@@ -102,8 +102,7 @@ class Coordinates:
         if is_sparse(x):
             return self._sparse_rows(x)
         out = np.empty((len(x), self.lead + x.shape[1])) if out is None else out
-        arguments = x, self.center, 1 / self.scale, out
-        compiled(_rescale, *arguments)(*arguments)
+        run_compiled(_rescale, x, self.center, 1 / self.scale, out)
         return out
 
     def _sparse_rows(self, x: Rows) -> Rows:
@@ -205,10 +204,12 @@ class Design(Shared):
     def rows_in(self, coordinates: Coordinates) -> Rows:
         if self.sparse:
             return coordinates.rows(self.x)
+        if coordinates.is_identity and not self.intercept:
+            return self.x
         out = np.empty((self.count, self.size))
         coordinates.rows(self.x[:1])  # Compiles here, where the stopwatch can leave it out.
         over_rows(lambda span: coordinates.rows(self.x[span], out[span]), *out.shape)
-        return out
+        return frozen(out)
 
     @once
     def standard_gram(self) -> tuple[Array, Array]:

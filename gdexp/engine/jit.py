@@ -22,6 +22,10 @@ def compiled(kernel: Function, *arguments: Any, exact: bool = False) -> Function
         return cast(Function, machine_code(kernel, arguments, exact))
 
 
+def run_compiled(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    return compiled(kernel, *arguments)(*arguments)
+
+
 def always_compiled(method: Function) -> Function:
     """A method that is machine code even when the interpreter calls it."""
     slot = f"compiled {method.__name__}"

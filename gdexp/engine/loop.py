@@ -61,7 +61,8 @@ class Snapshots:
     """Where the next chunk must end, and what it has seen."""
 
     def __init__(self, size: int, step: int, grid: Indices) -> None:
-        room = max(1, _MOST_SNAPSHOT_CELLS // (size + 3))
+        # Scoring takes a pass over the data, which several snapshots can share.
+        room = max(_MOST_SNAPSHOT_CELLS // (size + 3), min(16, 2**23 // size), 1)
         self.thetas, self.facts = np.empty((room, size)), np.empty((room, 4), np.int64)
         self.taken, self.step = 0, step
         self.grid = grid[np.searchsorted(grid, step, "right") :]

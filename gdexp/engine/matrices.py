@@ -1,13 +1,13 @@
 """A design matrix, dense or sparse: entry by entry for compiled steps, and whole for NumPy."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices, blocks, frozen, indices
-from gdexp.engine.jit import compiled, prefetch
+from gdexp.engine.arrays import Array, Indices, blocks, frozen, indices, zeros
+from gdexp.engine.jit import fma, prefetch, run_compiled
 from gdexp.engine.threads import in_parallel, spans
 
 Rows = Any  # a 2-D array, or one of SciPy's CSR arrays
@@ -18,6 +18,7 @@ class Matrix:
     """An entry is known by a position from `entries`. Offsets are unsigned, so loops vectorise."""
 
     width: int
+    mean_entries: int  # in a row; at least 1
 
     def entries(self, row: int) -> Iterable[int]:
         raise NotImplementedError
@@ -54,10 +55,79 @@ class Matrix:
         for entry in self.entries(row):
             out[offset + self.column(entry)] += factor * self.value(row, entry)
 
+    def score_rows(self, rows: Indices, theta: Array, outputs: int, out: Array) -> None:
+        """θᵀx for each of these rows, and within it for each output's stretch of θ."""
+        _score_singly(self, rows, 0, theta, outputs, out)
+
+    def add_rows(
+        self, rows: Indices, slopes: Array, outputs: int, factor: float, out: Array
+    ) -> None:
+        """Its transpose: add each row to each stretch of `out`, times `factor` and its slope."""
+        _add_singly(self, rows, 0, slopes, outputs, factor, out)
+
+
+def _score_singly(
+    x: Matrix, rows: Indices, first: int, theta: Array, outputs: int, out: Array
+) -> None:
+    for i in range(first, len(rows)):
+        for output in range(outputs):
+            out[i * outputs + output] = x.dot(rows[i], theta, np.uint64(output * x.width))
+
+
+def _add_singly(
+    x: Matrix, rows: Indices, first: int, slopes: Array, outputs: int, factor: float, out: Array
+) -> None:
+    for i in range(first, len(rows)):
+        for output in range(outputs):
+            x.add(rows[i], factor * slopes[i * outputs + output], out, np.uint64(output * x.width))
+
 
 class Dense(Matrix):
+    """Rows go four at a time, which shares the loads of θ and the cost of a short loop."""
+
     def __init__(self, values: Array) -> None:
-        self.values, self.width = values, values.shape[1]
+        self.values = frozen(values)
+        self.width = self.mean_entries = values.shape[1]
+
+    def _four(self, rows: Indices, i: int) -> tuple[Array, Array, Array, Array]:
+        x = self.values
+        return (
+            x[np.uint64(rows[i])],
+            x[np.uint64(rows[i + 1])],
+            x[np.uint64(rows[i + 2])],
+            x[np.uint64(rows[i + 3])],
+        )
+
+    def score_rows(self, rows: Indices, theta: Array, outputs: int, out: Array) -> None:
+        for i in range(0, len(rows) - 3, 4):
+            a, b, c, d = self._four(rows, i)
+            for output in range(outputs):
+                p = q = r = s = 0.0
+                for j in indices(self.width):
+                    t = theta[np.uint64(output * self.width) + j]
+                    p, q, r, s = p + a[j] * t, q + b[j] * t, r + c[j] * t, s + d[j] * t
+                at, step = np.uint64(i * outputs + output), np.uint64(outputs)
+                out[at], out[at + step], out[at + step + step], out[at + step + step + step] = (
+                    p,
+                    q,
+                    r,
+                    s,
+                )
+        _score_singly(self, rows, len(rows) // 4 * 4, theta, outputs, out)
+
+    def add_rows(
+        self, rows: Indices, slopes: Array, outputs: int, factor: float, out: Array
+    ) -> None:
+        for i in range(0, len(rows) - 3, 4):
+            a, b, c, d = self._four(rows, i)
+            for output in range(outputs):
+                own = slopes[i * outputs + output :: outputs]
+                p, q, r, s = factor * own[0], factor * own[1], factor * own[2], factor * own[3]
+                for j in indices(self.width):
+                    out[np.uint64(output * self.width) + j] += (
+                        p * a[j] + q * b[j] + r * c[j] + s * d[j]
+                    )
+        _add_singly(self, rows, len(rows) // 4 * 4, slopes, outputs, factor, out)
 
     def entries(self, row: int) -> range:
         return indices(self.width)
@@ -91,7 +161,7 @@ class Sparse(Matrix):
         self.starts = rows.indptr.astype(np.uint64)
         self.columns = rows.indices.astype(np.int32, copy=False).view(np.uint32)
         self.weights = np.ones(0) if weights is None else weights
-        self.supported = 0
+        self.supported, self.mean_entries = 0, 1 + rows.nnz // max(rows.shape[0], 1)
 
     @cached_property
     def listed(self) -> Any:
@@ -109,6 +179,18 @@ class Sparse(Matrix):
 
     def value(self, row: int, entry: int) -> float:
         return self.values[entry]  # type: ignore[no-any-return]
+
+    def dot(self, row: int, vector: Array, offset: np.uint64) -> float:
+        """Two sums in turn. One would wait for itself, and a SIMD gather is slower still."""
+        entry, stop, odd, even = self.starts[row], self.starts[row + 1], 0.0, 0.0
+        one, values = np.uint64(1), self.values
+        while entry + one < stop:
+            odd = fma(values[entry], vector[offset + self.column(entry)], odd)
+            even = fma(values[entry + one], vector[offset + self.column(entry + one)], even)
+            entry += one + one
+        if entry < stop:
+            odd += values[entry] * vector[offset + self.column(entry)]
+        return odd + even
 
     def support(self, rows: Indices, outputs: int) -> Iterable[int]:
         listed, weights, count = self.listed, self.listed_weights, 0
@@ -167,9 +249,16 @@ def transposed(rows: Rows) -> Rows:
     return rows.T.tocsr() if is_sparse(rows) else np.ascontiguousarray(rows.T)
 
 
+def squared(rows: Rows) -> Rows:
+    """Each entry."""
+    if is_sparse(rows):
+        return type(rows)((rows.data**2, rows.indices, rows.indptr), shape=rows.shape)
+    return rows**2
+
+
 def row_squares(rows: Rows) -> Array:
     if is_sparse(rows):
-        return np.asarray(rows.multiply(rows).sum(axis=1))
+        return np.asarray(squared(rows) @ np.ones(rows.shape[1]))
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
@@ -189,8 +278,7 @@ def weighted_gram(rows: Rows, weights: Array) -> Array:
     def products(span: slice) -> Array:
         total = np.zeros((width, width))
         if is_sparse(rows):
-            arguments = Sparse(row_span(rows, span)), frozen(weights[span]), total
-            compiled(_add_products, *arguments)(*arguments)
+            run_compiled(_add_products, Sparse(row_span(rows, span)), frozen(weights[span]), total)
             return total + np.triu(total, 1).T
         for block in blocks(span, max(512, 2**16 // width)):
             part = rows[block] * np.sqrt(weights[block])[:, None]
@@ -199,6 +287,29 @@ def weighted_gram(rows: Rows, weights: Array) -> Array:
 
     work = cells(rows) * (cells(rows) // count // 4 if is_sparse(rows) else 1)
     return np.asarray(sum(in_parallel(products, spans(count, work, most=4))))
+
+
+def _sparse_products(x: Sparse, vectors: Dense, sums: Array, out: Array) -> None:
+    for row in range(out.shape[1]):
+        stored = slice(np.int64(x.starts[row]), np.int64(x.starts[row + 1]))
+        vectors.add_rows(x.columns[stored], x.values[stored], 1, 1.0, sums)
+        for k in indices(len(out)):
+            out[k, np.uint64(row)], sums[k] = sums[k], 0.0
+
+
+def multiplier(vectors: Array, sparse: bool) -> Callable[[Rows], Array]:
+    """What takes some rows X to vectors·Xᵀ. SciPy's own product is slow for few vectors."""
+    if not sparse or len(vectors) == 1:
+        return lambda rows: np.asarray(vectors @ rows.T)
+    padded = zeros(vectors.shape[1] * (count := -(-len(vectors) // 8) * 8)).reshape(-1, count)
+    padded[:, : len(vectors)] = vectors.T
+
+    def times(rows: Rows) -> Array:
+        out = np.empty((len(vectors), rows.shape[0]))
+        run_compiled(_sparse_products, Sparse(rows), Dense(padded), zeros(count), out)
+        return out
+
+    return times
 
 
 def linear_scores(x: Rows, theta: Array, intercept: bool) -> Array:

@@ -9,11 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices, indices
+from gdexp.engine.arrays import Array, Indices, Place, indices
 from gdexp.engine.jit import always_compiled, prefetch
 from gdexp.engine.matrices import Dense, Matrix
 
 ROWS_AHEAD = 24  # how far ahead of their use rows are fetched
+_BLOCK = 64  # rows whose losses are worked out together, on SIMD units
 
 
 class RowLoss(Protocol):
@@ -22,17 +23,18 @@ class RowLoss(Protocol):
     max_curvature: float  # of the loss in the scores
 
     def outputs(self) -> int: ...
-    def value(self, scores: Array, at: int, target: float) -> float: ...
-    def slope(self, scores: Array, at: int, output: int, target: float) -> float: ...
-    def to_slopes(self, scores: Array, at: int, target: float) -> None: ...
+    def is_squared_error(self) -> bool: ...
+    def value(self, scores: Array, at: Place, target: float) -> float: ...
+    def slope(self, scores: Array, at: Place, output: int, target: float) -> float: ...
+    def to_slopes(self, scores: Array, at: Place, target: float) -> None: ...
+
+    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
+        """Above its tangent, without cancellation. `shifts` has a row for each output."""
 
     # The rest take whole arrays, with a row for each row of the data and a column for each output.
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, Array | None]:
         """d and u, where a row's Hessian in its scores is diag(d) − uuᵀ."""
-
-    def rise(self, scores: Array, slopes: Array, y: Array, shifts: Array) -> Array:
-        """Each row's rise above its tangent, for a stack of shifts, without cancellation."""
 
     def margins(self, scores: Array, y: Array) -> Array | None:
         """For classes: by how much each row's own is ahead."""
@@ -57,6 +59,10 @@ class Penalty:
         """The derivative of the smooth part."""
         return self.l2[column] * theta  # type: ignore[no-any-return]
 
+    def kink(self, column: np.uint64) -> float:
+        """The steepest slope that it can hold at 0."""
+        return 0.0
+
     def prox(self, column: np.uint64, theta: float, step: float) -> float:
         """The proximal step of the rest."""
         return theta
@@ -69,10 +75,13 @@ class ElasticNet(Penalty):
         self.l2, self.l1 = l2, l1
 
     def value(self, column: np.uint64, theta: float) -> float:
-        return self.slope(column, theta) * theta / 2 + float(self.l1[column]) * abs(theta)
+        return self.slope(column, theta) * theta / 2 + self.kink(column) * abs(theta)
+
+    def kink(self, column: np.uint64) -> float:
+        return float(self.l1[column])
 
     def prox(self, column: np.uint64, theta: float, step: float) -> float:
-        threshold: float = step * self.l1[column]
+        threshold = step * self.kink(column)
         return theta - min(max(theta, -threshold), threshold)
 
 
@@ -136,7 +145,8 @@ class Linear(Model):
         self, row_loss: RowLoss, x: Matrix, y: Array, penalty: Penalty, total: float
     ) -> None:
         self.row_loss, self.x, self.y, self.penalty, self.total = row_loss, x, y, penalty, total
-        self.scores = np.empty(row_loss.outputs())
+        self.scores, self.targets = np.empty(_BLOCK * row_loss.outputs()), np.empty(_BLOCK)
+        self.block = min(_BLOCK, max(4, 2**15 // x.mean_entries // 4 * 4))  # It stays in the cache.
 
     def offset(self, output: int) -> np.uint64:
         return np.uint64(output * self.x.width)
@@ -145,22 +155,18 @@ class Linear(Model):
         prefetch(self.y, row)
         self.x.fetch(row)
 
-    def score(self, theta: Array, row: int) -> None:
-        for output in range(self.row_loss.outputs()):
-            self.scores[output] = self.x.dot(row, theta, self.offset(output))
-
     def slopes(self, theta: Array, row: int) -> Array:
         """The derivative of a row's loss in each of its scores."""
-        self.score(theta, row)
+        for output in range(self.row_loss.outputs()):
+            self.scores[output] = self.x.dot(row, theta, self.offset(output))
         self.row_loss.to_slopes(self.scores, 0, self.y[row])
         return self.scores
 
     @always_compiled
     def loss(self, theta: Array, rows: Indices) -> float:
         total = 0.0
-        for i in range(len(rows)):
-            self.score(theta, rows[i])
-            total += self.row_loss.value(self.scores, 0, self.y[rows[i]])
+        for start in range(0, len(rows), self.block):
+            total += self._values(len(self._score(theta, rows, start)))
         return total * self.total / len(rows) + self._penalty(theta)
 
     @always_compiled
@@ -222,15 +228,29 @@ class Linear(Model):
     def _add_rows(
         self, theta: Array, rows: Indices, scale: float, out: Array, with_loss: bool
     ) -> float:
-        factor, loss = scale * self.total / len(rows), 0.0
-        for i in range(len(rows)):
-            if i + ROWS_AHEAD < len(rows) < len(self.y):
-                self.fetch(rows[i + ROWS_AHEAD])
-            row = rows[i]
-            self.score(theta, row)
+        factor, loss, outputs = scale * self.total / len(rows), 0.0, self.row_loss.outputs()
+        for start in range(0, len(rows), self.block):
+            block = self._score(theta, rows, start)
             if with_loss:
-                loss += self.row_loss.value(self.scores, 0, self.y[row])
-            self.row_loss.to_slopes(self.scores, 0, self.y[row])
-            for output in range(self.row_loss.outputs()):
-                self.x.add(row, factor * self.scores[output], out, self.offset(output))
+                loss += self._values(len(block))
+            for i in indices(len(block)):
+                self.row_loss.to_slopes(self.scores, i * np.uint64(outputs), self.targets[i])
+            self.x.add_rows(block, self.scores, outputs, factor, out)
         return factor * loss
+
+    def _score(self, theta: Array, rows: Indices, start: int) -> Indices:
+        """Fill `scores` and `targets` for the block of rows from `start`, and give that."""
+        block = rows[start : start + self.block]
+        if len(rows) < len(self.y):
+            for row in rows[start + self.block if start else ROWS_AHEAD : start + 2 * self.block]:
+                self.fetch(row)
+        for i in indices(len(block)):
+            self.targets[i] = self.y[np.uint64(block[i])]
+        self.x.score_rows(block, theta, self.row_loss.outputs(), self.scores)
+        return block
+
+    def _values(self, count: int) -> float:
+        total, outputs = 0.0, np.uint64(self.row_loss.outputs())
+        for i in indices(count):
+            total += self.row_loss.value(self.scores, i * outputs, self.targets[i])
+        return total

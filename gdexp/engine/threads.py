@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from itertools import count
+from threading import Barrier
 from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
@@ -44,21 +46,35 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 @cache
 def _span_pool(process: int) -> ThreadPoolExecutor:
     """Kept, since a solver comes back every millisecond. A forked process needs its own."""
-    return ThreadPoolExecutor(cores(), initializer=one_blas_thread)
+    pool, started = ThreadPoolExecutor(cores(), initializer=one_blas_thread), Barrier(cores())
+    with one_blas_thread():  # Leaving this undoes what the threads do to the whole process.
+        list(pool.map(lambda _: started.wait(), range(cores())))
+    return pool
 
 
 def in_parallel(work: Callable[[Any], Value], items: Sequence[Any]) -> list[Value]:
-    """`work` must not call this itself."""
+    """The caller works too, so this is no slower when the pool is busy with another run."""
     if len(items) == 1:
         return [work(items[0])]
+    pool, results, turns = _span_pool(os.getpid()), {}, count()
+
+    def drain() -> None:
+        while (index := next(turns)) < len(items):
+            results[index] = work(items[index])
+
     with one_blas_thread():
-        return list(_span_pool(os.getpid()).map(work, items))
+        helpers = [pool.submit(drain) for _ in range(min(cores(), len(items)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(len(items))]
 
 
 def spans(rows: int, cells: int, most: int = _MOST_SPANS) -> list[slice]:
     """The shares of the rows that are worth a thread each. They depend on the sizes alone."""
-    count = max(1, min(most, cells // _CELLS_PER_SPAN, rows))
-    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+    parts = max(1, min(most, cells // _CELLS_PER_SPAN, rows))
+    return [slice(rows * i // parts, rows * (i + 1) // parts) for i in range(parts)]
 
 
 def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> list[Value]:

@@ -1,9 +1,9 @@
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from gdexp.engine.arrays import Array
+from gdexp.engine.arrays import Array, Place, copy, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Linear
@@ -31,43 +31,73 @@ class Coordinate(Iterative):
 
 
 class Sweeps(Stepper):
+    """A parameter at 0 is passed over while the scores have not moved far enough to lift it.
+
+    That leaves every step as it was. Johnson and Guestrin (2017).
+    """
+
     def __init__(self, model: Linear, columns: Matrix, curvatures: Array) -> None:
         self.model, self.columns, self.curvatures = model, columns, curvatures
-        self.scores = np.zeros(len(model.y) * model.row_loss.outputs())  # θᵀx of every row
+        loss, rows = model.row_loss, len(model.y)
+        # θᵀx of every row. Less the target, that is also the slope of a squared error.
+        self.scores = -model.y if loss.is_squared_error() else np.zeros(rows * loss.outputs())
+        self.slopes = self.scores if loss.is_squared_error() else np.zeros(rows)
+        self.earlier = self.scores.copy()  # as this sweep found them
+        self.travel = 0.0  # of the scores, from sweep to sweep
+        self.wakes = np.zeros(len(curvatures) * loss.outputs())  # at this travel
+        self.norms = np.sqrt(curvatures * rows / model.total / loss.max_curvature)  # at least ‖xⱼ‖
 
     def step(self, theta: Array, objective: Objective) -> None:
-        model, outputs = self.model, self.model.row_loss.outputs()
+        model = self.model
         if objective.work == 0:
-            for output in range(outputs):
+            for output in range(model.row_loss.outputs()):
                 for j in range(model.x.width):
-                    self.shift(output, j, theta[model.offset(output) + np.uint64(j)])
+                    if theta[model.offset(output) + np.uint64(j)]:
+                        self._shift(output, j, theta[model.offset(output) + np.uint64(j)])
         self.sweep(theta)
         objective.whole_pass()
 
     def sweep(self, theta: Array) -> None:
-        model = self.model
-        for output in range(model.row_loss.outputs()):
-            for j in range(model.x.width):
-                curvature = self.curvatures[j]
-                if curvature:
-                    column = np.uint64(j)
-                    old = theta[model.offset(output) + column]
-                    slope = self.partial(output, j) + model.penalty.slope(column, old)
-                    new = model.penalty.prox(column, old - slope / curvature, 1 / curvature)
-                    theta[model.offset(output) + column] = new
-                    self.shift(output, j, new - old)
+        model, loss, penalty = self.model, self.model.row_loss, self.model.penalty
+        weight, outputs = model.total / len(model.y), loss.outputs()
+        self.travel += self._distance()
+        copy(self.earlier, self.scores)
+        away, shifted = 0.0, 0  # a bound on their distance, and the entries since it was exact
+        for output in range(outputs):
+            for row in indices(0 if loss.is_squared_error() else len(model.y)):
+                self.slopes[row] = loss.slope(
+                    self.scores, row * np.uint64(outputs), output, model.y[row]
+                )
+            for j in indices(model.x.width):
+                column, curvature = np.uint64(j), self.curvatures[j]
+                index = model.offset(output) + column
+                if not curvature or self.travel + away < self.wakes[index]:
+                    continue
+                old = theta[index]
+                slope = weight * self.columns.dot(j, self.slopes, np.uint64(0))
+                slope += penalty.slope(column, old)
+                theta[index] = penalty.prox(column, old - slope / curvature, 1 / curvature)
+                if theta[index] != old:
+                    self._shift(output, j, theta[index] - old)
+                    away += abs(theta[index] - old) * self.norms[j]
+                    shifted += self.columns.mean_entries
+                    if shifted > 4 * len(self.scores):
+                        away, shifted = self._distance(), 0
+                elif old == 0:
+                    slack = 0.999 * (penalty.kink(column) - abs(slope))
+                    self.wakes[index] = self.travel - away + slack * self.norms[j] / curvature
 
-    def partial(self, output: int, j: int) -> float:
-        loss, y, columns, total = self.model.row_loss, self.model.y, self.columns, 0.0
+    def _distance(self) -> float:
+        total = 0.0
+        for i in indices(len(self.scores)):
+            total += (self.scores[i] - self.earlier[i]) ** 2
+        return math.sqrt(total)
+
+    def _shift(self, output: int, j: int, change: float) -> None:
+        columns, loss = self.columns, self.model.row_loss
         for entry in columns.entries(j):
             row = columns.column(entry)
-            at: Any = row * np.uint64(loss.outputs())
-            total += columns.value(j, entry) * loss.slope(self.scores, at, output, y[row])
-        return total * self.model.total / len(y)
-
-    def shift(self, output: int, j: int, change: float) -> None:
-        columns, outputs = self.columns, np.uint64(self.model.row_loss.outputs())
-        if change:
-            for entry in columns.entries(j):
-                at = columns.column(entry) * outputs + np.uint64(output)
-                self.scores[at] += change * columns.value(j, entry)
+            at: Place = row * np.uint64(loss.outputs())
+            self.scores[at + np.uint64(output)] += change * columns.value(j, entry)
+            if not loss.is_squared_error():
+                self.slopes[row] = loss.slope(self.scores, at, output, self.model.y[row])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from gdexp.engine.arrays import Array
+from gdexp.engine.arrays import Array, Place
 from gdexp.engine.models import RowLoss
 from gdexp.settings import NonNegative, Settings
 
@@ -32,10 +32,10 @@ class ScalarLoss:
     def outputs(self) -> int:
         return 1
 
-    def slope(self, scores: Array, at: int, output: int, target: float) -> float:
+    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
         raise NotImplementedError
 
-    def to_slopes(self, scores: Array, at: int, target: float) -> None:
+    def to_slopes(self, scores: Array, at: Place, target: float) -> None:
         scores[at] = self.slope(scores, at, 0, target)
 
 

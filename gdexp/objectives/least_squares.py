@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdexp.engine.arrays import Array
+from gdexp.engine.arrays import Array, Place
 from gdexp.engine.models import RowLoss
 from gdexp.objectives.base import DataLoss, ScalarLoss
 
@@ -18,17 +18,20 @@ class LeastSquares(DataLoss):
 class SquaredError(ScalarLoss):
     max_curvature = 1.0
 
-    def value(self, scores: Array, at: int, target: float) -> float:
+    def is_squared_error(self) -> bool:
+        return True
+
+    def value(self, scores: Array, at: Place, target: float) -> float:
         return self.slope(scores, at, 0, target) ** 2 / 2
 
-    def slope(self, scores: Array, at: int, output: int, target: float) -> float:
-        return scores[at] - target  # type: ignore[no-any-return]
+    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
+        return float(scores[at]) - target
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, None]:
         return np.ones_like(slopes), None
 
-    def rise(self, scores: Array, slopes: Array, y: Array, shifts: Array) -> Array:
-        return shifts[..., 0] ** 2 / 2
+    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
+        return shifts[0, row] ** 2 / 2  # type: ignore[no-any-return]
 
     def margins(self, scores: Array, y: Array) -> None:
         return None

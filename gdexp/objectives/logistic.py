@@ -3,7 +3,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.arrays import Array, Indices, Place
+from gdexp.engine.elementary import exp, expm1, log1p
 from gdexp.engine.models import RowLoss
 from gdexp.objectives.base import DataLoss, ScalarLoss
 
@@ -34,13 +35,11 @@ def likeliest(scores: Array) -> Indices:
     return np.asarray(scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] >= 0) * 1)
 
 
-def _log_sum_exp(values: Array) -> Array:
-    top = values.max(axis=-1)
-    return np.asarray(top + np.log(np.exp(values - top[..., None]).sum(axis=-1)))
-
-
 class _ClassLoss:
     """Targets are the classes' numbers, from 0."""
+
+    def is_squared_error(self) -> bool:
+        return False
 
     def margins(self, scores: Array, y: Array) -> Array:
         others, own = class_scores(scores).copy(), (np.arange(len(y)), y.astype(int))
@@ -60,29 +59,27 @@ class LogLoss(_ClassLoss, ScalarLoss):
 
     max_curvature = 0.25
 
-    def value(self, scores: Array, at: int, target: float) -> float:
-        error: float = (1 - 2 * target) * scores[at]
-        return max(error, 0.0) + math.log1p(math.exp(-abs(error)))
+    def value(self, scores: Array, at: Place, target: float) -> float:
+        error = (1 - 2 * target) * float(scores[at])
+        return max(error, 0.0) + log1p(exp(-abs(error)))
 
-    def slope(self, scores: Array, at: int, output: int, target: float) -> float:
+    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
         sign = 1 - 2 * target
-        return sign / (1 + math.exp(-sign * scores[at]))
+        return sign / (1 + exp(-sign * float(scores[at])))
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, None]:
         error_probability = np.abs(slopes)
         return error_probability * np.maximum(1 - error_probability, 1e-17), None
 
-    def rise(self, scores: Array, slopes: Array, y: Array, shifts: Array) -> Array:
-        signs, error_probability = 1 - 2 * y, np.abs(slopes[:, 0])
-        shifts = shifts[..., 0] * signs
-        if np.abs(shifts).max() < 10:
-            rise = np.log1p(error_probability * np.expm1(shifts))
-        else:
-            near = np.log1p(error_probability * np.expm1(np.clip(shifts, -10, 10)))
-            errors = signs * scores[:, 0]
-            far = np.logaddexp(0, errors + shifts) - np.logaddexp(0, errors)
-            rise = np.where(np.abs(shifts) < 10, near, far)
-        return np.asarray(np.maximum(rise - error_probability * shifts, 0))
+    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
+        """log(1 + q·(eᵗ − 1)) − q·t, for a shift t towards the class with the lesser chance q."""
+        margin, chance = abs(scores[row, 0]), min(abs(slopes[row, 0]), 1 - abs(slopes[row, 0]))
+        shift = -shifts[0, row] if scores[row, 0] > 0 else shifts[0, row]
+        beyond = max(shift - margin - 600, 0.0)  # There it rises in a straight line.
+        grown = expm1(shift if shift < 10 else min(shift - margin, 600.0))
+        inner = chance * grown if shift < 10 else (1 - chance) * (grown + 1) - chance
+        rise: float = log1p(inner) + beyond - chance * shift
+        return 0.0 if rise < 0 else rise
 
 
 class CrossEntropy(_ClassLoss):
@@ -96,44 +93,49 @@ class CrossEntropy(_ClassLoss):
     def outputs(self) -> int:
         return self.classes
 
-    def _top(self, scores: Array, at: int) -> float:
+    def _top(self, scores: Array, at: Place) -> float:
         top = -math.inf
         for k in range(self.classes):
             top = max(top, scores[np.int64(at) + k])
         return top
 
-    def _log_total(self, scores: Array, at: int) -> float:
+    def _log_total(self, scores: Array, at: Place) -> float:
         top, total = self._top(scores, at), 0.0
         for k in range(self.classes):
-            total += math.exp(scores[np.int64(at) + k] - top)
+            total += exp(scores[np.int64(at) + k] - top)
         return top + math.log(total)
 
-    def value(self, scores: Array, at: int, target: float) -> float:
+    def value(self, scores: Array, at: Place, target: float) -> float:
         return self._log_total(scores, at) - float(scores[np.int64(at) + int(target)])
 
-    def slope(self, scores: Array, at: int, output: int, target: float) -> float:
-        chance = math.exp(scores[np.int64(at) + output] - self._log_total(scores, at))
+    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
+        chance = exp(scores[np.int64(at) + output] - self._log_total(scores, at))
         return chance - (output == target)
 
-    def to_slopes(self, scores: Array, at: int, target: float) -> None:
-        top, own, others = self._top(scores, at), at + int(target), 0.0
-        for k in range(at, at + self.classes):
-            scores[k] = math.exp(scores[k] - top)
+    def to_slopes(self, scores: Array, at: Place, target: float) -> None:
+        top, own, others = self._top(scores, at), np.uint64(at) + np.uint64(target), 0.0
+        classes = range(np.uint64(at), np.uint64(at) + np.uint64(self.classes))
+        for k in classes:
+            scores[k] = exp(scores[k] - top)
             others += 0.0 if k == own else scores[k]
         share = 1 / (others + scores[own])
         scores[own] = -others  # 1 less its own probability would cancel.
-        for k in range(at, at + self.classes):
+        for k in classes:
             scores[k] *= share
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, Array]:
         chances = slopes + (y[:, None] == np.arange(self.classes))
         return chances, chances
 
-    def rise(self, scores: Array, slopes: Array, y: Array, shifts: Array) -> Array:
-        chances = self.curvature(slopes, y)[0]
-        shifts = shifts - np.einsum("...ik,ik->...i", shifts, chances)[..., None]
-        near = np.log1p(np.einsum("...ik,ik->...i", np.expm1(np.minimum(shifts, 10)), chances))
-        if shifts.max() >= 10:
-            far = _log_sum_exp(scores + shifts) - _log_sum_exp(scores)
-            near = np.where(shifts.max(axis=-1) < 10, near, far)
-        return np.asarray(np.maximum(near, 0))
+    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
+        mean, grown, highest, top = 0.0, 0.0, -math.inf, -math.inf
+        for k in range(self.classes):
+            mean += (slopes[row, k] + (k == target)) * shifts[k, row]
+            highest, top = max(highest, shifts[k, row]), max(top, scores[row, k] + shifts[k, row])
+        if highest - mean < 10:
+            for k in range(self.classes):
+                grown += (slopes[row, k] + (k == target)) * expm1(shifts[k, row] - mean)
+            return max(log1p(grown), 0.0)
+        for k in range(self.classes):
+            grown += exp(scores[row, k] + shifts[k, row] - top)
+        return top + math.log(grown) - self._log_total(scores[row], 0) - mean

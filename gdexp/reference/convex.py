@@ -1,20 +1,35 @@
 """Linear models without a closed form: classes, an l1 penalty, or sparse data."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, blocks
+from gdexp.engine.arrays import Array, blocks, frozen, indices
 from gdexp.engine.design import Design
-from gdexp.engine.matrices import Rows, cells, row_span, weighted_gram
+from gdexp.engine.jit import compiled
+from gdexp.engine.matrices import cells, multiplier, row_span, weighted_gram
+from gdexp.engine.models import RowLoss
 from gdexp.engine.problem import Curvature
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
+from gdexp.reference.fit import Fit, Found, Point
 from gdexp.reference.lasso import sparse_optimum
 from gdexp.reference.linear import LARGEST_SPECTRUM, LinearProblem, Reference
-from gdexp.reference.newton import Fit, Found, Point, smooth_optimum
+from gdexp.reference.newton import smooth_optimum
 
 _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J at 0, counts as unknown.
+
+
+def _add_rises(
+    loss: RowLoss, scores: Array, slopes: Array, y: Array, shifts: Array, out: Array
+) -> None:
+    for k in range(len(out)):
+        own, total = shifts[k], 0.0
+        for row in indices(len(y)):
+            total += loss.rise(scores, slopes, own, row, y[row])
+        out[k] += total
 
 
 class ConvexProblem(LinearProblem):
@@ -29,9 +44,9 @@ class ConvexProblem(LinearProblem):
 
     @once
     def _found(self) -> Found:
-        """In the optimizer's coordinates, though a raw dense table is solved as z-scores."""
+        """In the optimizer's coordinates, though a raw dense table is centred to solve it."""
         design, solve = self.design, sparse_optimum if self.nonsmooth else smooth_optimum
-        if design.standardize or design.sparse:
+        if design.standardize or design.sparse or not design.intercept:
             found = solve(fit := self._fit)
         else:
             working = replace(design.standard, outputs=self.outputs, y_scale=1.0)
@@ -76,40 +91,39 @@ class ConvexProblem(LinearProblem):
         return Reference(theta, found.point.loss, account, found.error)
 
     @once
-    def _subgradient(self) -> Array:
-        """The slope of the l1 penalty that balances the rest of J at θ*."""
-        point = self._found.point
-        balance = np.clip(-self._fit.gradient(point), -self.l1, self.l1)
-        return np.where(point.theta == 0, balance, self.l1 * np.sign(point.theta)).ravel()
+    def _tangent(self) -> tuple[Array, Array]:
+        """At θ*: the slope of the l1 penalty that balances the rest of J, and the little left."""
+        theta, gradient = self._found.point.theta, self._fit.gradient(self._found.point)
+        kink = np.where(theta == 0, np.clip(-gradient, -self.l1, self.l1), self.l1 * np.sign(theta))
+        return kink.ravel(), (gradient + kink).ravel()
 
     def gap(self, thetas: Array) -> Array:
-        """Each term's rise above its tangent at θ*. The tangents add up to nothing there."""
+        """Each term's rise above its tangent at θ*, so that nothing cancels."""
         if self.optimum is None:
             return np.array(
                 [self._fit.at(theta.reshape(self.outputs, -1)).loss for theta in thetas]
             )
-        errors, (x, y), point = thetas - self.optimum, self.design.matrix, self._found.point
-        total = np.zeros(len(thetas))
-        rows = self.count if self.design.sparse else max(64, 2**15 // len(thetas) // self.outputs)
+        errors, point, y = thetas - self.optimum, self._found.point, self.design.matrix[1]
+        x, moves = self.design.matrix[0], errors.reshape(-1, self.width)
+        if self.nonsmooth and not self.design.sparse and (used := moves.any(axis=0)).mean() < 0.2:
+            x, moves = x[:, used], moves[:, used]
+        total, times = np.zeros(len(thetas)), multiplier(moves, self.design.sparse)
+        rows = max(256, 2**16 // len(moves)) * (8 if self.design.sparse else 1)
         for block in blocks(slice(0, self.count), rows):
-            part = row_span(x, block)
-            for some in blocks(slice(0, len(thetas)), max(1, 2**18 // rows // self.outputs)):
-                shifts = self._shifts(errors[some], part)
-                rises = self.row_loss.rise(
-                    point.scores[block], point.slopes[block], y[block], shifts
-                )
-                total[some] += rises.sum(axis=1)
+            shifts = frozen(times(row_span(x, block))).reshape(len(thetas), self.outputs, -1)
+            known = (frozen(part[block]) for part in (point.scores, point.slopes, y))
+            self._rises(self.row_loss, *known, shifts, total)
         total = self.weight * total + errors**2 @ np.tile(self.l2, self.outputs) / 2
+        kink, tilt = self._tangent
         if self.nonsmooth:
-            total += (
-                np.tile(self.l1, self.outputs) * np.abs(thetas) - self._subgradient * thetas
-            ).sum(axis=1)
-        return total
+            total += (np.tile(self.l1, self.outputs) * np.abs(thetas) - kink * thetas).sum(axis=1)
+        # The tilt counts far from θ*. Next to it, it is no more than the doubt about θ*.
+        return np.asarray(total + np.clip(errors @ tilt, -1e-6 * total, 1e-6 * total))
 
-    def _shifts(self, errors: Array, x: Rows) -> Array:
-        """The change of the scores, by error, row and output."""
-        shifts = errors.reshape(-1, self.width) @ x.T
-        return np.asarray(shifts.reshape(len(errors), self.outputs, -1).swapaxes(1, 2))
+    @cached_property
+    def _rises(self) -> Callable[..., None]:
+        flat, table, stack = (frozen(np.empty((1,) * depth)) for depth in (1, 2, 3))
+        return compiled(_add_rises, self.row_loss, table, table, flat, stack, np.empty(1))
 
     def distance(self, theta: Array, start: Array) -> float:
         """Where θ* may be one of many, and the others are unknown, the gap stands in for it."""

@@ -4,8 +4,7 @@ A first solution is refined with residuals taken on the user's own columns in tw
 precision, by the error-free sums and products of Ogita, Rump and Oishi.
 """
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,12 +22,18 @@ class Solution(NamedTuple):
     squares: float  # the least sum of squared residuals, plus the penalty
 
 
+def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """A rounded sum, and what the rounding lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
 def _add_product(high: float, low: float, a: float, b: float) -> tuple[float, float]:
-    """(high + low) + a·b, as a rounded sum and what the rounding lost."""
+    """(high + low) + a·b, in the same two parts."""
     product = a * b
-    total = high + product
-    part = total - high
-    return total, low + ((high - (total - part)) + (product - part) + fma(a, b, -product))
+    total, lost = _two_sum(high, product)
+    return total, low + (lost + fma(a, b, -product))
 
 
 def _sum_residuals(
@@ -62,9 +67,12 @@ def _residual_sums(design: Design, center: Array, theta: Array) -> tuple[Array, 
         kernel(design.x[span], design.y[span], center, offset, slopes, sums[0], sums[1])
         return sums
 
-    parts = np.vstack(list(over_rows(work, design.count, design.size)))
-    *products, total, squares = map(math.fsum, parts.T.tolist())
-    return np.array([total] * lead + products), squares
+    high, low = np.zeros((2, len(slopes) + 2))
+    for part, lost in over_rows(work, design.count, design.size):
+        high, error = _two_sum(high, part)
+        low += error + lost
+    sums = high + low
+    return np.concatenate([sums[-2:-1] if lead else [], sums[:-2]]), float(sums[-1])
 
 
 def refine(design: Design, factor: Factor, theta: Array) -> Solution:

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from gdexp.engine.arrays import EPS, Array, blocks
 from gdexp.engine.design import Coordinates, Design
-from gdexp.engine.threads import over_rows
+from gdexp.engine.threads import in_parallel, over_rows, spans
 
 # Past this many columns, and with fewer rows than columns, no columns × columns matrix is formed.
 WIDE = 1000
@@ -100,11 +100,16 @@ def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: fl
 
 def singular_pairs(matrix: Array) -> tuple[Array, Array]:
     """Singular values, falling, and right singular vectors of a matrix that is not tall."""
-    squares, left = np.linalg.eigh(matrix @ matrix.T)
+    parts = [matrix[:, span] for span in spans(matrix.shape[1], matrix.size, most=4)]
+    squares, left = np.linalg.eigh(sum(in_parallel(lambda part: part @ part.T, parts)))
     # Squaring costs digits. More are given up where a true SVD would take many seconds.
     if squares[0] > (1e-6 if len(matrix) <= WIDE else 1e-10) * squares[-1]:
         values = np.sqrt(squares[::-1])
-        return values, (left[:, ::-1] / values).T @ matrix
+        rotation, vectors = (left[:, ::-1] / values).T, np.empty(matrix.shape)
+        over_rows(
+            lambda span: np.matmul(rotation, matrix[:, span], out=vectors[:, span]), *matrix.T.shape
+        )
+        return values, vectors
     vectors, values, _ = np.linalg.svd(matrix.T, full_matrices=False)
     return values, vectors.T
 

@@ -11,10 +11,12 @@ from gdexp.engine.jit import compiled
 from gdexp.engine.matrices import Rows, is_sparse, matrix, row_squares, transposed
 from gdexp.engine.models import ElasticNet, Linear
 from gdexp.methods.coordinate import Sweeps
-from gdexp.reference.newton import Fit, Found, Point
+from gdexp.reference.fit import Fit, Found, Point
+from gdexp.reference.newton import direction
+from gdexp.reference.preconditioner import Preconditioner
 
-_MOST_ROUNDS, _SWEEPS = 500, 10
-_CERTIFIED = 1e-14  # of J at the start
+_MOST_ROUNDS, _MOST_BENDS = 500, 10
+_CERTIFIED = 1e-13  # of J at the start
 
 
 def sparse_optimum(fit: Fit) -> Found:
@@ -65,11 +67,32 @@ def _sweep(fit: Fit, point: Point, columns: Rows, curvatures: Array) -> Point:
         fit.loss, matrix(fit.x), fit.y, ElasticNet(fit.l2, fit.l1), fit.weight * len(fit.y)
     )
     theta, sweeps = point.theta.copy(), Sweeps(model, matrix(columns), curvatures)
-    sweeps.scores[:] = point.scores.ravel()
+    sweeps.scores += point.scores.ravel()
     sweep = compiled(Sweeps.sweep, sweeps, theta.reshape(-1))
-    for _ in range(_SWEEPS):
+    for _ in range(5 if is_sparse(columns) else 20):  # about the cost of a Newton step
         sweep(sweeps, theta.reshape(-1))
-    return fit.at(theta, sweeps.scores.reshape(point.scores.shape))
+    targets = fit.y if fit.loss.is_squared_error() else 0.0
+    return fit.at(theta, (sweeps.scores + targets).reshape(point.scores.shape))
+
+
+def _within_signs(theta: Array, signs: Array, gradient: Array, root: Array) -> Array:
+    """Newton's step, bent at each parameter that reaches zero. root·rootᵀ inverts the Hessian."""
+    moved, left, held = theta.copy(), -gradient @ root, np.empty(root.shape)
+    for count in range(len(theta)):
+        step = root @ left
+        reach = np.divide(
+            -moved, step, np.full(len(step), np.inf), where=signs * step * (moved != 0) < 0
+        )
+        length, j = min(reach.min(), 1.0), reach.argmin()
+        moved += length * step * ((moved != 0) | (signs == 0))
+        if length == 1:
+            break
+        moved[j], normal = 0.0, root[j]
+        for _ in range(2):  # Twice is enough to keep Gram and Schmidt's vectors orthogonal.
+            normal = normal - (held[:count] @ normal) @ held[:count]
+        held[count] = normal / (np.linalg.norm(normal) or 1.0)
+        left = (1 - length) * (left - held[count] * (held[count] @ left))
+    return moved - theta
 
 
 def _newton_step(fit: Fit, point: Point, columns: Rows, tolerance: float) -> Point:
@@ -80,13 +103,14 @@ def _newton_step(fit: Fit, point: Point, columns: Rows, tolerance: float) -> Poi
     x = columns[used].T.tocsr() if is_sparse(columns) else columns[used].T
     part = Fit(x, fit.y, fit.loss, fit.weight, fit.l2[used], fit.l1[used])
     here = point._replace(theta=point.theta[:, used])
-    for _ in range(_SWEEPS):
+    for _ in range(_MOST_BENDS):
         signs = np.sign(here.theta) * (part.l1 > 0)
         gradient, free = part.gradient(here) + part.l1 * signs, (signs != 0) | (part.l1 == 0)
         # Dependent columns leave directions in which J falls in a straight line, until a zero.
-        step, _ = part.direction(
-            here, gradient, tolerance, free, damping=1e-20 + 1e-4 * tolerance**2
-        )
+        inverse = Preconditioner(part, here, free, damping=1e-20 + 1e-4 * tolerance**2)
+        step, _ = direction(part, here, gradient, inverse, tolerance)
+        if inverse.is_exact and inverse.roots is not None:
+            step = _within_signs(here.theta[0], signs[0], gradient[0], inverse.roots[0])[None]
         reach = np.divide(-here.theta, step, np.full(step.shape, np.inf), where=signs * step < 0)
         first_zero = min(float(reach.min()), 1.0)
         lengths = [

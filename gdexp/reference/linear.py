@@ -25,7 +25,7 @@ from gdexp.engine.problem import Curvature, Problem
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
-from gdexp.reference.newton import derivatives
+from gdexp.reference.fit import derivatives
 
 # A full spectrum of higher rank would cost more than most runs.
 LARGEST_SPECTRUM = 2000
@@ -152,7 +152,9 @@ class LinearProblem(Problem):
 
         hessian = LinearOperator((self.width, self.width), times, dtype=float)
         start = np.random.default_rng(0).standard_normal(self.width)
-        return Curvature(float(eigsh(hessian, 1, v0=start, tol=1e-9, return_eigenvectors=False)[0]))
+        return Curvature(
+            float(eigsh(hessian, 1, v0=start, ncv=10, tol=1e-7, return_eigenvectors=False)[0])
+        )
 
     def curvature(self, start: Array) -> Curvature:
         return self.spectrum
@@ -171,7 +173,7 @@ class LinearProblem(Problem):
         steps = step.reshape(self.outputs, self.width)
         if self.outputs > 1:  # Adding one vector to every class's θ changes no probability.
             steps = steps - steps.mean(axis=0) * ((self.l2 == 0) & (self.l1 == 0))
-        if self.rank != self.width and not self.nonsmooth and self.spectrum.vectors is not None:
+        if not self.nonsmooth and self.rank != self.width and self.spectrum.vectors is not None:
             steps = (steps @ self.spectrum.vectors.T) @ self.spectrum.vectors
         return steps.ravel()
 

@@ -1,5 +1,6 @@
-"""An inverse of XᵀWX + diag(l2) for each output: exact where that is affordable, else diagonal."""
+"""An inverse of XᵀWX + diag(l2) for each output: whole where that is affordable, else diagonal."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,36 +8,68 @@ from scipy.linalg import lapack
 
 from gdexp.engine.arrays import EPS, Array, Mask, blocks
 from gdexp.engine.matrices import Rows, is_sparse, row_span, weighted_gram
+from gdexp.reference.fit import Fit, Point
 
 _MOST_COLUMNS = 1500
+_ROWS_A_COLUMN = 100  # So many estimate a Hessian to about a fifth.
 
 
 class Preconditioner:
-    def __init__(self, x: Rows, weights: Array, l2: Array, free: Mask, damping: float) -> None:
-        """`weights` has a column for each output. `damping` adds that share of the diagonal."""
-        self.is_exact, self.free = x.shape[1] <= _MOST_COLUMNS, free
-        self.roots: list[Array] = []
-        if self.is_exact:
-            grams = [weighted_gram(x, column) + np.diag(l2) for column in weights.T]
-            self.damping = damping * np.array([np.diag(gram) for gram in grams])
-            for gram, column, used, extra in zip(grams, weights.T, free, self.damping, strict=True):
-                gram = (gram + np.diag(extra))[np.ix_(used, used)]
-                root = _by_cholesky(gram)
-                self.roots.append(_by_qr(x, column, l2 + extra, used) if root is None else root)
-        else:
-            diagonal = weights.T @ (x.multiply(x) if is_sparse(x) else x * x) + l2
-            self.damping, self.scales = (
-                damping * diagonal,
-                free / np.where(diagonal > 0, diagonal, np.inf),
-            )
+    def __init__(
+        self, fit: Fit, point: Point, free: Mask | None = None, damping: float = 0.0
+    ) -> None:
+        """In the `free` parameters, at a point. `damping` adds that share of the diagonal."""
+        x, (d, u) = fit.x, fit.loss.curvature(point.slopes, fit.y)
+        weights = fit.weight * (d if u is None else d - u**2)
+        self.is_plain, self.is_exact = free is None and not damping, False
+        self.free = np.ones(point.theta.shape, bool) if free is None else free
+        self.roots: Array | None = None  # R for each output, with RRᵀ the inverse
+        if x.shape[1] > _MOST_COLUMNS:
+            diagonal = weights.T @ fit.squares + fit.l2
+            self.damping = damping * diagonal
+            self.scales = self.free / np.where(diagonal > 0, diagonal, np.inf)
+            return
+        self.damping, self.is_exact = np.zeros(point.theta.shape), u is None
+        self.roots = np.zeros((*point.theta.shape, x.shape[1]))
+        for column, used, extra, out in zip(
+            weights.T, self.free, self.damping, self.roots, strict=True
+        ):
+            for rows, own in _samples(x, column, coupled=u is not None):
+                gram = weighted_gram(rows, own)
+                extra[:] = damping * (gram.diagonal() + fit.l2)
+                gram.flat[:: len(gram) + 1] += fit.l2 + extra
+                if (
+                    root := _by_cholesky(gram if used.all() else gram[np.ix_(used, used)])
+                ) is not None:
+                    self.is_exact &= rows is x
+                    break
+            root = _by_qr(x, column, fit.l2 + extra, used) if root is None else root
+            out[used, : root.shape[1]] = root
 
     def __call__(self, vectors: Array) -> Array:
-        if not self.is_exact:
-            return np.asarray(self.scales * vectors)
-        out = np.zeros_like(vectors)
-        for k, (root, used) in enumerate(zip(self.roots, self.free, strict=True)):
-            out[k, used] = root @ (vectors[k, used] @ root)
-        return out
+        if self.roots is None:
+            out = self.scales * vectors
+        else:
+            out = (self.roots @ (vectors[:, None] @ self.roots).swapaxes(1, 2))[..., 0]
+        # Moving every class's θ alike changes no probability, so no smooth optimum needs it.
+        return np.asarray(out - out.mean(axis=0) if self.is_plain and len(out) > 1 else out)
+
+
+def _samples(x: Rows, weights: Array, coupled: bool) -> Iterator[tuple[Rows, Array]]:
+    """Rows and weights for XᵀWX: first a sample by weight where that is cheaper, then all.
+
+    Where the outputs are `coupled`, even all the rows give only a part of the Hessian.
+    """
+    wanted = x.shape[1] * (_ROWS_A_COLUMN // 20 if coupled else _ROWS_A_COLUMN)
+    if (
+        not is_sparse(x)
+        and 3 * wanted < len(weights) > 2**16 / x.shape[1]
+        and (each := weights.sum() / wanted) > 0
+    ):
+        draws = np.diff(np.floor(np.cumsum(weights) / each), prepend=0)
+        chosen = np.flatnonzero(draws)
+        yield x[chosen], np.maximum(weights[chosen], each)
+    yield x, weights
 
 
 def _by_cholesky(gram: Array) -> Array | None:

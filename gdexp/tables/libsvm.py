@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.arrays import Array, Indices, blocks
 from gdexp.engine.matrices import Rows
 from gdexp.engine.memory import check_memory
 from gdexp.engine.threads import in_parallel
@@ -71,8 +71,9 @@ def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
                 texts.append((text.removeprefix(b"\xef\xbb\xbf"), first_line))
                 first_line += text.count(b"\n") + 1
             parts += in_parallel(lambda block: _parse(block[0], block[1], source), texts)
-    labels, lengths, columns, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+    fields = [list(pieces) for pieces in zip(*parts, strict=True)]
     del parts
+    labels, lengths, columns, values = map(_joined, fields)
     if np.isnan(labels).any() and not np.isnan(labels).all():
         row = int(np.isnan(labels).argmax()) + 1
         raise GdexpError(f"Row {row} of {source} has no label, unlike others. Mend that line.")
@@ -87,14 +88,29 @@ def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
     return SparseTable(source, x, numbers, None if np.isnan(labels).all() else labels)
 
 
+def _joined(pieces: list[Any]) -> Any:
+    """Each piece is let go once it is copied, so that the whole never stands twice."""
+    whole, end = np.empty(sum(map(len, pieces)), pieces[0].dtype), 0
+    pieces.reverse()
+    while pieces:
+        piece = pieces.pop()
+        whole[end : (end := end + len(piece))] = piece
+    return whole
+
+
 def _in_use(indices: Any) -> tuple[Indices, Any]:
     """The distinct indices, and each entry's place among them."""
     if indices.max(initial=0) > 4 * len(indices):
         numbers, places = np.unique(indices, return_inverse=True)
         return numbers, places.astype(np.int32)
     used = np.zeros(indices.max(initial=0) + 1, bool)
-    used[indices] = True
-    return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[indices]
+    parts = [indices[block] for block in blocks(slice(0, len(indices)), 2**16)]
+    for part in parts:
+        used[part] = True
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
+    for part in parts:
+        part[:] = renumbered[part]
+    return np.flatnonzero(used), indices
 
 
 def _parse(text: bytes, first_line: int, source: str) -> tuple[Any, ...]:

@@ -171,3 +171,30 @@ def test_published_optima(project, words, expected):
     project.run("dataset=file", *keys, "objective=logistic", penalty, "optimizer=analytic")
     found = {name: float(project.results[0][name]) for name in expected}
     assert found == pytest.approx(expected, abs=5e-7 if "accuracy" in expected else 1e-12)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_coordinate_descent_takes_the_plain_steps_though_it_skips_columns(sparse):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((30, 80)) * (random.random((30, 80)) < 0.6) + 0.01
+    y, theta = x[:, :5].sum(axis=1) + random.standard_normal(30), np.zeros(80)
+    for j in [*range(80)] * 40:
+        curvature = x[:, j] @ x[:, j] / 30
+        moved = theta[j] - x[:, j] @ (x @ theta - y) / 30 / curvature
+        theta[j] = np.sign(moved) * max(abs(moved) - 0.05 / curvature, 0)
+    settings = gdexp.Coordinate(tol=0, max_iter=40), gdexp.LeastSquares(l1=0.05)
+    rows = scipy.sparse.csr_array(x) if sparse else x
+    result = gdexp.fit(rows, y, *settings, intercept=False, standardize=False)
+    assert result.theta == pytest.approx(theta, abs=1e-12)
+
+
+@pytest.mark.parametrize("rare", [0, 2])
+def test_a_sampled_hessian_misses_no_rare_column(rare):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((40_000, 4))
+    y = (x[:, 0] + random.logistic(size=40_000) > 0) * 1.0
+    if rare:
+        x[:, 3], y[:3] = np.arange(40_000) <= rare, (0, 1, 1)
+    theta = gdexp.fit(x, y, gdexp.Analytic(), gdexp.Logistic()).theta
+    errors = 1 / (1 + np.exp(-theta[0] - x @ theta[1:])) - y
+    assert np.abs([errors.sum(), *errors @ x]).max() < 1e-6

@@ -1,0 +1,67 @@
+"""exp and log without calls or branches, so that a loop over them runs on SIMD units.
+
+They are within two roundings of the C library's, which only takes one number at a time.
+"""
+
+import math
+
+import numpy as np
+
+from gdexp.engine.jit import compiled_as, fma
+
+_LOG_2, _LOG_2_REST = 0.6931471805599453, 2.3190468138462996e-17
+_ROUNDER = 1.5 * 2**52 + 1023  # Added to a number, it leaves a double's exponent in the last bits.
+_ONE, _ROOT_HALF = 1023 << 52, 0x3FE6A09E667F3BCD  # as bits
+_EXP_TERMS = tuple((1 / math.factorial(n + 1), 1 / math.factorial(n)) for n in range(12, 0, -2))
+_LOG_TERMS = tuple(2 / n for n in range(21, 1, -2))
+
+
+def _reduced_exp(x: float) -> tuple[float, float]:
+    """2ᵏ and eʳ − 1, where x = k·log 2 + r. Below −709 the first is 0, and above 709.4 infinite."""
+    x = -709.0 if x < -709.0 else x
+    x = 709.7 if x > 709.7 else x
+    rounded = fma(x, 1 / _LOG_2, _ROUNDER)
+    k = rounded - _ROUNDER
+    r = fma(k, -_LOG_2_REST, fma(k, -_LOG_2, x))
+    odd, even = 0.0, 0.0
+    for terms in _EXP_TERMS:
+        odd, even = fma(odd, r * r, terms[0]), fma(even, r * r, terms[1])
+    power = np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
+    return float(power), fma(r * r, fma(odd, r, even), r)
+
+
+def _exp(x: float) -> float:
+    power, rest = _reduced_exp(x)
+    return power * (rest + 1)
+
+
+def _expm1(x: float) -> float:
+    """x is below 709."""
+    power, rest = _reduced_exp(x)
+    return fma(power, rest, power - 1)
+
+
+def _log1p(x: float) -> float:
+    """With 1 + x = 2ᵏ·(1 + f), by the series of 2·artanh(f / (2 + f)). x is finite."""
+    k = (np.float64(1 + x).view(np.int64) - _ROOT_HALF) >> 52
+    inverse = float(np.int64(_ONE - (k << 52)).view(np.float64))
+    f = fma(x, inverse, inverse - 1)
+    s, series = f / (2 + f), 0.0
+    for term in _LOG_TERMS:
+        series = fma(series, s * s, term)
+    return fma(float(k), _LOG_2, fma(s, fma(series, s * s, -f), f))
+
+
+@compiled_as(_exp)
+def exp(x: float) -> float:
+    return float(np.exp(x))
+
+
+@compiled_as(_expm1)
+def expm1(x: float) -> float:
+    return float(np.expm1(x))
+
+
+@compiled_as(_log1p)
+def log1p(x: float) -> float:
+    return float(np.log1p(x))
