@@ -127,7 +127,7 @@ def descend(
                 (kernel or advance)(stepper, objective, theta, log)
             except Exception as error:  # It matters only if the run has not ended before.
                 failure = error
-        setup.shared |= watch.shared
+        setup.shared |= watch.shared | objective.preparation
         setup.seconds += watch.seconds
         if log.taken:
             steps, works, tested, kept = log.facts[: log.taken].T

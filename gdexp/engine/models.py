@@ -182,16 +182,9 @@ class Linear(Model):
     def sparse_gradient(
         self, theta: Array, rows: Indices, scale: float, out: Array
     ) -> Iterable[int]:
-        x, row, support = self.x, rows[0], self.x.support(rows, self.row_loss.outputs())
-        if len(rows) == 1:  # The commonest case takes one pass over the entries.
-            slopes = self.slopes(theta, row)
-            for output in range(self.row_loss.outputs()):
-                slope = scale * self.total * slopes[output]
-                for entry in x.entries(row):
-                    column = x.column(entry)
-                    index = self.offset(output) + column
-                    penalty = scale * x.weight(column) * self.penalty.slope(column, theta[index])
-                    out[index] = slope * x.value(row, entry) + penalty
+        x, support = self.x, self.x.support(rows, self.row_loss.outputs())
+        if len(rows) == 1:
+            self.row_gradient(theta, rows[0], scale, False, out)
             return support
         for j in support:
             column = (
@@ -200,6 +193,19 @@ class Linear(Model):
             out[j] = scale * x.support_weight(j) * self.penalty.slope(column, theta[j])
         self._add_rows(theta, rows, scale, out, False)
         return support
+
+    def row_gradient(self, theta: Array, row: int, scale: float, add: bool, out: Array) -> None:
+        """Write or `add` one row's sparse gradient, in one pass. `out` may be θ."""
+        x, slopes = self.x, self.slopes(theta, row)
+        for output in range(self.row_loss.outputs()):
+            slope = scale * self.total * slopes[output]
+            for entry in x.entries(row):
+                column = x.column(entry)
+                index = self.offset(output) + column
+                penalty = scale * x.weight(column) * self.penalty.slope(column, theta[index])
+                out[index] = slope * x.value(row, entry) + (
+                    out[index] + penalty if add else penalty
+                )
 
     def weight(self, index: int) -> float:
         return self.x.support_weight(index)

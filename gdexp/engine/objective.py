@@ -29,6 +29,7 @@ class Objective:
         self.summed = problem.summed
         self.work = 0  # rows so far
         self.sampled = 0  # those of them that were not part of a whole pass
+        self._preparations: dict[bool, dict[object, float]] = {True: {}, False: {}}
 
     # What plug-ins use. Compiled ones run this same code.
 
@@ -146,11 +147,25 @@ class Objective:
 
     @cached_property
     def whole(self) -> Model:
-        return self.problem.model(by_rows=False)
+        return self._prepared(by_rows=False)
 
     @cached_property
     def by_rows(self) -> Model:
-        return self.problem.model(by_rows=True)
+        return self._prepared(by_rows=True)
+
+    def _prepared(self, by_rows: bool) -> Model:
+        with Stopwatch() as watch:
+            model = self.problem.model(by_rows)
+        self._preparations[by_rows] = watch.shared
+        return model
+
+    @property
+    def preparation(self) -> dict[object, float]:
+        """The shared seconds behind the models that have served. Compiling may build both."""
+        served = {True: self.sampled > 0, False: self.work > self.sampled}
+        return {
+            k: s for kind in served if served[kind] for k, s in self._preparations[kind].items()
+        }
 
     @cached_property
     def model(self) -> Model:

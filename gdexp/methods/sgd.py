@@ -3,6 +3,7 @@ from typing import Any
 
 from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
+from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import (
     BatchSize,
@@ -25,7 +26,9 @@ class SGD(Sampling):
     average: Flag = False
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
-        stepper = _Stepper(self.schedule_for(theta, objective), len(theta))
+        singly = objective.batch == 1 and isinstance(objective.model, Linear)
+        kind = _RowStepper if singly else _Stepper
+        stepper = kind(self.schedule_for(theta, objective), len(theta))
         return _Averaging(stepper, theta) if self.average else stepper
 
     def stability(self, stepper: Any) -> float:
@@ -45,6 +48,14 @@ class _Stepper(Scheduled):
         rate = self.schedule.next()
         for j in objective.sparse_gradient(theta, self.gradient):
             theta[j] -= rate * self.gradient[j]
+
+
+class _RowStepper(_Stepper):
+    """The commonest case moves θ without storing g."""
+
+    def step(self, theta: Array, objective: Any) -> None:
+        rate, row = self.schedule.next() * objective.share(1), objective.next_batch()[0]
+        objective.model.row_gradient(theta, row, -rate, True, theta)
 
 
 class _Averaging(Stepper):

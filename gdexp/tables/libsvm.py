@@ -59,7 +59,8 @@ def is_libsvm(lines: Iterable[str]) -> bool:
 def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
     from scipy.sparse import csr_array
 
-    parts, first_line = [], 1
+    # A bytearray grows in place, so the entries never stand twice.
+    fields, first_line = [bytearray() for _ in range(4)], 1
     with pa.transcoding_input_stream(opener(), encoding, "utf-8") as stream:
         rest, more = b"", True
         while more:
@@ -70,10 +71,12 @@ def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
                 rest = rest if more else b""
                 texts.append((text.removeprefix(b"\xef\xbb\xbf"), first_line))
                 first_line += text.count(b"\n") + 1
-            parts += in_parallel(lambda block: _parse(block[0], block[1], source), texts)
-    fields = [list(pieces) for pieces in zip(*parts, strict=True)]
-    del parts
-    labels, lengths, columns, values = map(_joined, fields)
+            for parts in in_parallel(lambda block: _parse(block[0], block[1], source), texts):
+                for field, part in zip(fields, parts, strict=True):
+                    field.extend(part.data)
+    labels, lengths, columns, values = (
+        np.frombuffer(field, part.dtype) for field, part in zip(fields, parts, strict=True)
+    )
     if np.isnan(labels).any() and not np.isnan(labels).all():
         row = int(np.isnan(labels).argmax()) + 1
         raise GdexpError(f"Row {row} of {source} has no label, unlike others. Mend that line.")
@@ -86,16 +89,6 @@ def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
     if not x.has_canonical_format:
         raise GdexpError(f"A row of {source} has the same index twice. Mend that line.")
     return SparseTable(source, x, numbers, None if np.isnan(labels).all() else labels)
-
-
-def _joined(pieces: list[Any]) -> Any:
-    """Each piece is let go once it is copied, so that the whole never stands twice."""
-    whole, end = np.empty(sum(map(len, pieces)), pieces[0].dtype), 0
-    pieces.reverse()
-    while pieces:
-        piece = pieces.pop()
-        whole[end : (end := end + len(piece))] = piece
-    return whole
 
 
 def _in_use(indices: Any) -> tuple[Indices, Any]:

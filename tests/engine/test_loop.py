@@ -10,6 +10,7 @@ from gdexp.engine.monitor import watch
 from gdexp.engine.objective import Objective
 from gdexp.engine.timing import Shared, Stopwatch, once
 from gdexp.reference.pose import pose
+from gdexp.verdict.solve import iterate
 from tests.support import X, Y
 
 PARABOLA = pose(gdexp.Parabola(), None)  # J = w²
@@ -98,3 +99,13 @@ def test_a_method_pays_for_shared_work_that_it_uses_and_for_no_other():
         assert work.second
     assert (len(inner.shared), len(both.shared)) == (1, 2)
     assert both.total == both.seconds + sum(both.shared.values()) > both.seconds > 0
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "pays_for"),
+    [(gdexp.Batch(lr=0.01), vars(Design)["gram"]), (gdexp.SGD(lr=0.01), vars(Design)["matrix"])],
+)
+def test_a_compiled_method_pays_for_its_form_of_the_data(optimizer, pays_for):
+    design = Design(X[:, None], Y, intercept=True, standardize=False, scale_target=False)
+    charged = iterate(pose(gdexp.LeastSquares(), design), optimizer, 0).clock.shared
+    assert {vars(Design)["gram"], vars(Design)["matrix"]} & charged.keys() == {pays_for}
