@@ -42,6 +42,7 @@ class Sweeps(Stepper):
         # θᵀx of every row. Less the target, that is also the slope of a squared error.
         self.scores = -model.y if loss.is_squared_error() else np.zeros(rows * loss.outputs())
         self.slopes = self.scores if loss.is_squared_error() else np.zeros(rows)
+        self.by_output, self.rivals = self.scores.reshape(-1, rows), np.zeros(rows)
         self.earlier = self.scores.copy()  # as this sweep found them
         self.travel = 0.0  # of the scores, from sweep to sweep
         self.wakes = np.zeros(len(curvatures) * loss.outputs())  # at this travel
@@ -65,9 +66,8 @@ class Sweeps(Stepper):
         away, shifted = 0.0, 0  # a bound on their distance, and the entries since it was exact
         for output in range(outputs):
             for row in indices(0 if loss.is_squared_error() else len(model.y)):
-                self.slopes[row] = loss.slope(
-                    self.scores, row * np.uint64(outputs), output, model.y[row]
-                )
+                self.rivals[row] = loss.rivals(self.by_output, row, output)
+                self._update_slope(output, row)
             for j in indices(model.x.width):
                 column, curvature = np.uint64(j), self.curvatures[j]
                 index = model.offset(output) + column
@@ -94,10 +94,12 @@ class Sweeps(Stepper):
         return math.sqrt(total)
 
     def _shift(self, output: int, j: int, change: float) -> None:
-        columns, loss = self.columns, self.model.row_loss
+        columns, scores = self.columns, self.by_output[output]
         for entry in columns.entries(j):
-            row = columns.column(entry)
-            at: Place = row * np.uint64(loss.outputs())
-            self.scores[at + np.uint64(output)] += change * columns.value(j, entry)
-            if not loss.is_squared_error():
-                self.slopes[row] = loss.slope(self.scores, at, output, self.model.y[row])
+            scores[columns.column(entry)] += change * columns.value(j, entry)
+            if not self.model.row_loss.is_squared_error():
+                self._update_slope(output, columns.column(entry))
+
+    def _update_slope(self, output: int, row: Place) -> None:
+        lead = self.by_output[np.uint64(output), row] - self.rivals[row]
+        self.slopes[row] = self.model.row_loss.slope(lead, output, float(self.model.y[row]))

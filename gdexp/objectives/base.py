@@ -32,11 +32,14 @@ class ScalarLoss:
     def outputs(self) -> int:
         return 1
 
-    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
+    def rivals(self, scores: Array, row: Place, output: int) -> float:
+        return 0.0
+
+    def slope(self, lead: float, output: int, target: float) -> float:
         raise NotImplementedError
 
     def to_slopes(self, scores: Array, at: Place, target: float) -> None:
-        scores[at] = self.slope(scores, at, 0, target)
+        scores[at] = self.slope(float(scores[at]), 0, target)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,10 +22,10 @@ class SquaredError(ScalarLoss):
         return True
 
     def value(self, scores: Array, at: Place, target: float) -> float:
-        return self.slope(scores, at, 0, target) ** 2 / 2
+        return (float(scores[at]) - target) ** 2 / 2
 
-    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
-        return float(scores[at]) - target
+    def slope(self, lead: float, output: int, target: float) -> float:
+        return lead - target
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, None]:
         return np.ones_like(slopes), None

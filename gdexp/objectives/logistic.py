@@ -35,6 +35,11 @@ def likeliest(scores: Array) -> Indices:
     return np.asarray(scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] >= 0) * 1)
 
 
+def _chance_less_truth(log_odds: float, truth: float) -> float:
+    sign = 1 - 2 * truth
+    return sign / (1 + exp(-sign * log_odds))
+
+
 class _ClassLoss:
     """Targets are the classes' numbers, from 0."""
 
@@ -63,9 +68,8 @@ class LogLoss(_ClassLoss, ScalarLoss):
         error = (1 - 2 * target) * float(scores[at])
         return max(error, 0.0) + log1p(exp(-abs(error)))
 
-    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
-        sign = 1 - 2 * target
-        return sign / (1 + exp(-sign * float(scores[at])))
+    def slope(self, lead: float, output: int, target: float) -> float:
+        return _chance_less_truth(lead, target)
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, None]:
         error_probability = np.abs(slopes)
@@ -108,9 +112,16 @@ class CrossEntropy(_ClassLoss):
     def value(self, scores: Array, at: Place, target: float) -> float:
         return self._log_total(scores, at) - float(scores[np.int64(at) + int(target)])
 
-    def slope(self, scores: Array, at: Place, output: int, target: float) -> float:
-        chance = exp(scores[np.int64(at) + output] - self._log_total(scores, at))
-        return chance - (output == target)
+    def rivals(self, scores: Array, row: Place, output: int) -> float:
+        top, total = -math.inf, 0.0
+        for k in range(self.classes):
+            top = top if k == output else max(top, scores[k, row])
+        for k in range(self.classes):
+            total += 0.0 if k == output else exp(scores[k, row] - top)
+        return top + math.log(total)
+
+    def slope(self, lead: float, output: int, target: float) -> float:
+        return _chance_less_truth(lead, 1.0 if output == target else 0.0)
 
     def to_slopes(self, scores: Array, at: Place, target: float) -> None:
         top, own, others = self._top(scores, at), np.uint64(at) + np.uint64(target), 0.0

@@ -77,6 +77,7 @@ class Fit:
         self, x: Rows, y: Array, loss: RowLoss, weight: float, l2: Array, l1: Array
     ) -> None:
         self.x, self.y, self.loss, self.weight, self.l2, self.l1 = x, y, loss, weight, l2, l1
+        self.products = 0  # with the Hessian, so far
         work = 4 * cells(x) * loss.outputs()
         self.shares = [_Share(x, span, loss) for span in spans(len(y), work, most=2)]
 
@@ -118,6 +119,7 @@ class Fit:
             share.add_curved(*own, vector.ravel(), out := np.zeros(vector.size))
             return out
 
+        self.products += 1
         return self._total(in_parallel(part, self.shares), vector)
 
     def _total(self, parts: list[Array], theta: Array) -> Array:

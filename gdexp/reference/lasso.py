@@ -67,12 +67,12 @@ def _sweep(fit: Fit, point: Point, columns: Rows, curvatures: Array) -> Point:
         fit.loss, matrix(fit.x), fit.y, ElasticNet(fit.l2, fit.l1), fit.weight * len(fit.y)
     )
     theta, sweeps = point.theta.copy(), Sweeps(model, matrix(columns), curvatures)
-    sweeps.scores += point.scores.ravel()
+    sweeps.by_output += point.scores.T
     sweep = compiled(Sweeps.sweep, sweeps, theta.reshape(-1))
     for _ in range(5 if is_sparse(columns) else 20):  # about the cost of a Newton step
         sweep(sweeps, theta.reshape(-1))
     targets = fit.y if fit.loss.is_squared_error() else 0.0
-    return fit.at(theta, (sweeps.scores + targets).reshape(point.scores.shape))
+    return fit.at(theta, np.ascontiguousarray((sweeps.by_output + targets).T))
 
 
 def _within_signs(theta: Array, signs: Array, gradient: Array, root: Array) -> Array:

@@ -5,9 +5,9 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.matrices import cells
 from gdexp.reference.fit import Fit, Found, Point
-from gdexp.reference.preconditioner import Preconditioner
+from gdexp.reference.preconditioner import Preconditioner, price
 
-_MOST_STEPS, _MOST_PRODUCTS = 200, 2000
+_MOST_STEPS, _MOST_PRODUCTS, _FREE_PRODUCTS = 200, 2000, 25
 _SETTLED = 1e-14  # of J at the start. One more step from there leaves rounding only.
 _NOTHING = 1e-21  # of that J too. No step is solved for beyond it.
 
@@ -19,10 +19,12 @@ def direction(
     inverse: Preconditioner,
     tolerance: float,
     floor: float = 0.0,
+    most: float = np.inf,
 ) -> tuple[Array, bool]:
     """Newton's step by conjugate gradients, and whether they got there.
 
-    They end at `tolerance` times the first residual, or once its square is down to `floor`.
+    They end at `tolerance` times the first residual, or once its square is down to `floor`,
+    and give up after `most` products.
     """
     residual, step = -gradient * inverse.free, np.zeros_like(gradient)
     search = inverse(residual)
@@ -31,7 +33,7 @@ def direction(
     d, u = fit.loss.curvature(point.slopes, fit.y)
     size = float(np.vdot(residual, search))
     enough = max(tolerance**2 * size, min(floor, 0.01 * size))
-    for _ in range(_MOST_PRODUCTS):
+    for _ in range(int(min(most, _MOST_PRODUCTS))):
         if size <= enough:
             return step, True
         product = fit.curved(d, u, search)
@@ -54,12 +56,19 @@ def smooth_optimum(fit: Fit) -> Found:
     # Small data is solved to the last digit, which costs it no more time.
     small = cells(fit.x) * fit.loss.outputs() < 2**15
     floor, finest = (0.0, 1e-8) if small else (_NOTHING * scale, 1e-4)
+    # A dear preconditioner is bought once as much has gone into products. To tell whether θ
+    # escapes, it must always be fresh.
+    cost = 0.0 if small or can_escape else price(fit) - _FREE_PRODUCTS
+    due, whole = cost, False
     for _ in range(_MOST_STEPS):
         gradient = fit.gradient(point)
         # No row's curvature changes by more than e to the power of its scores' drift.
-        if drift > 1 or small:
-            inverse, drift = Preconditioner(fit, point), 0.0
-        step, solved = direction(fit, point, gradient, inverse, tolerance, floor)
+        if fit.products >= due and (drift > 1 or small or not whole):
+            inverse, drift, due, whole = Preconditioner(fit, point), 0.0, fit.products + cost, True
+        elif drift > 1 and not whole:
+            inverse, drift = Preconditioner(fit, point, whole=False), 0.0
+        limits = tolerance, floor, np.inf if whole else cost + _FREE_PRODUCTS
+        step, solved = direction(fit, point, gradient, inverse, *limits)
         decrement, shifts = -float(np.vdot(gradient, step)), fit.times(step)
         settled, stuck = decrement <= _SETTLED * scale, last <= decrement <= 1e-10 * scale
         escaping = (settled or stuck) and can_escape and _grows_margins(fit, point, shifts)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gdexp.engine.arrays import EPS, Array, Mask, blocks
-from gdexp.engine.matrices import Rows, is_sparse, row_span, weighted_gram
+from gdexp.engine.matrices import Rows, cells, is_sparse, row_span, weighted_gram
 from gdexp.reference.fit import Fit, Point
 
 _MOST_COLUMNS = 1500
@@ -16,7 +16,12 @@ _ROWS_A_COLUMN = 100  # So many estimate a Hessian to about a fifth.
 
 class Preconditioner:
     def __init__(
-        self, fit: Fit, point: Point, free: Mask | None = None, damping: float = 0.0
+        self,
+        fit: Fit,
+        point: Point,
+        free: Mask | None = None,
+        damping: float = 0.0,
+        whole: bool = True,
     ) -> None:
         """In the `free` parameters, at a point. `damping` adds that share of the diagonal."""
         x, (d, u) = fit.x, fit.loss.curvature(point.slopes, fit.y)
@@ -24,7 +29,7 @@ class Preconditioner:
         self.is_plain, self.is_exact = free is None and not damping, False
         self.free = np.ones(point.theta.shape, bool) if free is None else free
         self.roots: Array | None = None  # R for each output, with RRᵀ the inverse
-        if x.shape[1] > _MOST_COLUMNS:
+        if x.shape[1] > _MOST_COLUMNS or not whole:
             diagonal = weights.T @ fit.squares + fit.l2
             self.damping = damping * diagonal
             self.scales = self.free / np.where(diagonal > 0, diagonal, np.inf)
@@ -53,6 +58,16 @@ class Preconditioner:
             out = (self.roots @ (vectors[:, None] @ self.roots).swapaxes(1, 2))[..., 0]
         # Moving every class's θ alike changes no probability, so no smooth optimum needs it.
         return np.asarray(out - out.mean(axis=0) if self.is_plain and len(out) > 1 else out)
+
+
+def price(fit: Fit) -> float:
+    """Of a whole preconditioner, roughly, in products with the Hessian."""
+    (rows, width), stored = fit.x.shape, max(cells(fit.x), 1)
+    gram = (
+        4 * stored**2 / rows if is_sparse(fit.x) else min(rows, _ROWS_A_COLUMN * width) * width**2
+    )
+    work = fit.loss.outputs() ** 0.5 * (gram + width**3 / 2) / 15
+    return float(work / stored) if width <= _MOST_COLUMNS else np.inf
 
 
 def _samples(x: Rows, weights: Array, coupled: bool) -> Iterator[tuple[Rows, Array]]:

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.special
 import sklearn
 from numpy.testing import assert_allclose
 from packaging.version import Version
@@ -198,3 +199,26 @@ def test_a_sampled_hessian_misses_no_rare_column(rare):
     theta = gdexp.fit(x, y, gdexp.Analytic(), gdexp.Logistic()).theta
     errors = 1 / (1 + np.exp(-theta[0] - x @ theta[1:])) - y
     assert np.abs([errors.sum(), *errors @ x]).max() < 1e-6
+
+
+@pytest.mark.parametrize("mixing", [0, 0.999])
+def test_the_optimum_of_many_columns_has_no_slope_however_alike_they_are(mixing):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((900, 500))
+    y = (x[:, :9].sum(axis=1) + random.logistic(size=900) > 0) * 1.0
+    x = (1 - mixing) * x + mixing * np.repeat(x[:, :20], 25, axis=1)
+    objective = gdexp.Logistic(l2=1e-6 if mixing else 0.01)
+    theta = gdexp.fit(x, y, gdexp.Analytic(), objective, intercept=False, standardize=False).theta
+    slope = (1 / (1 + np.exp(-x @ theta)) - y) @ x / 900 + objective.l2 * theta
+    assert np.abs(slope).max() < 1e-10
+
+
+def test_coordinate_descent_on_a_softmax_takes_the_plain_steps():
+    random = np.random.default_rng(0)
+    x, y, theta = random.standard_normal((40, 3)), np.arange(40) % 4, np.zeros((4, 3))
+    for k, j in [*np.ndindex(4, 3)] * 3:
+        errors = scipy.special.softmax(x @ theta.T, axis=1)[:, k] - (y == k)
+        theta[k, j] -= x[:, j] @ errors / (x[:, j] @ x[:, j] / 2)
+    settings = gdexp.Coordinate(tol=0, max_iter=3), gdexp.Logistic()
+    result = gdexp.fit(x, y, *settings, intercept=False, standardize=False)
+    assert result.theta == pytest.approx(theta, abs=1e-14)
