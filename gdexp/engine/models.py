@@ -33,8 +33,11 @@ class RowLoss(Protocol):
     def slope(self, lead: float, output: int, target: float) -> float:
         """In one score, from its lead over its `rivals`."""
 
-    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
-        """Above its tangent, without cancellation. `shifts` has a row for each output."""
+    def rises(self, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array) -> float:
+        """How far some rows' losses lie above their tangents, in all, without cancellation.
+
+        All but `y` have a row for each output. `room` is two rows of scratch space.
+        """
 
     # The rest take whole arrays, with a row for each row of the data and a column for each output.
 

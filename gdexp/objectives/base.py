@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Place
+from gdexp.engine.arrays import Array, Place, indices
 from gdexp.engine.models import RowLoss
 from gdexp.settings import NonNegative, Settings
 
@@ -40,6 +40,15 @@ class ScalarLoss:
 
     def to_slopes(self, scores: Array, at: Place, target: float) -> None:
         scores[at] = self.slope(float(scores[at]), 0, target)
+
+    def rise(self, score: float, slope: float, shift: float) -> float:
+        raise NotImplementedError
+
+    def rises(self, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array) -> float:
+        total = 0.0
+        for row in indices(len(y)):
+            total += self.rise(scores[0, row], slopes[0, row], shifts[0, row])
+        return total
 
 
 @dataclass(frozen=True, kw_only=True)

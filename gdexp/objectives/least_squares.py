@@ -30,8 +30,8 @@ class SquaredError(ScalarLoss):
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, None]:
         return np.ones_like(slopes), None
 
-    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
-        return shifts[0, row] ** 2 / 2  # type: ignore[no-any-return]
+    def rise(self, score: float, slope: float, shift: float) -> float:
+        return shift**2 / 2
 
     def margins(self, scores: Array, y: Array) -> None:
         return None

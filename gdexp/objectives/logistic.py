@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices, Place
+from gdexp.engine.arrays import Array, Indices, Place, indices
 from gdexp.engine.elementary import exp, expm1, log1p
 from gdexp.engine.models import RowLoss
 from gdexp.objectives.base import DataLoss, ScalarLoss
@@ -75,10 +75,10 @@ class LogLoss(_ClassLoss, ScalarLoss):
         error_probability = np.abs(slopes)
         return error_probability * np.maximum(1 - error_probability, 1e-17), None
 
-    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
+    def rise(self, score: float, slope: float, shift: float) -> float:
         """log(1 + q·(eᵗ − 1)) − q·t, for a shift t towards the class with the lesser chance q."""
-        margin, chance = abs(scores[row, 0]), min(abs(slopes[row, 0]), 1 - abs(slopes[row, 0]))
-        shift = -shifts[0, row] if scores[row, 0] > 0 else shifts[0, row]
+        margin, chance = abs(score), min(abs(slope), 1 - abs(slope))
+        shift = -shift if score > 0 else shift
         beyond = max(shift - margin - 600, 0.0)  # There it rises in a straight line.
         grown = expm1(shift if shift < 10 else min(shift - margin, 600.0))
         inner = chance * grown if shift < 10 else (1 - chance) * (grown + 1) - chance
@@ -138,15 +138,29 @@ class CrossEntropy(_ClassLoss):
         chances = slopes + (y[:, None] == np.arange(self.classes))
         return chances, chances
 
-    def rise(self, scores: Array, slopes: Array, shifts: Array, row: int, target: float) -> float:
-        mean, grown, highest, top = 0.0, 0.0, -math.inf, -math.inf
+    def rises(self, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array) -> float:
+        """log Σ pₖ·exp(tₖ − the mean t), a class at a time so that the rows fill SIMD units."""
+        mean, grown, total = room[0], room[1], 0.0
+        for row in indices(len(y)):
+            mean[row] = grown[row] = 0.0
+        for k in indices(self.classes):
+            for row in indices(len(y)):
+                mean[row] += (slopes[k, row] + (k == y[row])) * shifts[k, row]
+        for k in indices(self.classes):
+            for row in indices(len(y)):
+                chance, shift = slopes[k, row] + (k == y[row]), shifts[k, row] - mean[row]
+                grown[row] += chance * expm1(shift) if shift < 10 else math.inf
+        for row in indices(len(y)):
+            total += max(log1p(grown[row]), 0.0) if grown[row] < math.inf else 0.0
+        for row in indices(len(y)):
+            if not grown[row] < math.inf:
+                total += self._far_rise(scores[:, row], shifts[:, row]) - mean[row]
+        return total
+
+    def _far_rise(self, scores: Array, shifts: Array) -> float:
+        top, total = -math.inf, 0.0
         for k in range(self.classes):
-            mean += (slopes[row, k] + (k == target)) * shifts[k, row]
-            highest, top = max(highest, shifts[k, row]), max(top, scores[row, k] + shifts[k, row])
-        if highest - mean < 10:
-            for k in range(self.classes):
-                grown += (slopes[row, k] + (k == target)) * expm1(shifts[k, row] - mean)
-            return max(log1p(grown), 0.0)
+            top = max(top, scores[k] + shifts[k])
         for k in range(self.classes):
-            grown += exp(scores[row, k] + shifts[k, row] - top)
-        return top + math.log(grown) - self._log_total(scores[row], 0) - mean
+            total += exp(scores[k] + shifts[k] - top)
+        return top + math.log(total) - self._log_total(scores, 0)

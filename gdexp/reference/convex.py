@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, blocks, frozen, indices
+from gdexp.engine.arrays import Array, blocks, frozen
 from gdexp.engine.design import Design
 from gdexp.engine.jit import compiled
 from gdexp.engine.matrices import cells, multiplier, row_span, weighted_gram
@@ -23,13 +23,10 @@ _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J at 0, cou
 
 
 def _add_rises(
-    loss: RowLoss, scores: Array, slopes: Array, y: Array, shifts: Array, out: Array
+    loss: RowLoss, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array, out: Array
 ) -> None:
     for k in range(len(out)):
-        own, total = shifts[k], 0.0
-        for row in indices(len(y)):
-            total += loss.rise(scores, slopes, own, row, y[row])
-        out[k] += total
+        out[k] += loss.rises(scores, slopes, y, shifts[k], room)
 
 
 class ConvexProblem(LinearProblem):
@@ -109,10 +106,11 @@ class ConvexProblem(LinearProblem):
             x, moves = x[:, used], moves[:, used]
         total, times = np.zeros(len(thetas)), multiplier(moves, self.design.sparse)
         rows = max(256, 2**16 // len(moves)) * (8 if self.design.sparse else 1)
+        room = np.empty((2, min(rows, self.count)))
         for block in blocks(slice(0, self.count), rows):
             shifts = frozen(times(row_span(x, block))).reshape(len(thetas), self.outputs, -1)
-            known = (frozen(part[block]) for part in (point.scores, point.slopes, y))
-            self._rises(self.row_loss, *known, shifts, total)
+            known = (frozen(whole[block].T) for whole in (point.scores, point.slopes, y))
+            self._rises(self.row_loss, *known, shifts, room, total)
         total = self.weight * total + errors**2 @ np.tile(self.l2, self.outputs) / 2
         kink, tilt = self._tangent
         if self.nonsmooth:
@@ -123,7 +121,8 @@ class ConvexProblem(LinearProblem):
     @cached_property
     def _rises(self) -> Callable[..., None]:
         flat, table, stack = (frozen(np.empty((1,) * depth)) for depth in (1, 2, 3))
-        return compiled(_add_rises, self.row_loss, table, table, flat, stack, np.empty(1))
+        written = np.empty((2, 1)), np.empty(1)
+        return compiled(_add_rises, self.row_loss, table, table, flat, stack, *written)
 
     def distance(self, theta: Array, start: Array) -> float:
         """Where θ* may be one of many, and the others are unknown, the gap stands in for it."""

@@ -37,3 +37,14 @@ def test_a_logistic_gap_is_right_at_any_margin(slope):
     result = gdexp.fit(x, y, gdexp.Batch(init=[0, slope], max_iter=0), gdexp.Logistic())
     loss = np.logaddexp(0, (1 - 2 * y) * slope * x).mean()
     assert result.metrics["final_loss"] == pytest.approx(loss, rel=1e-12)
+
+
+@pytest.mark.parametrize("size", [1e-3, 1, 30, 3000])
+def test_a_softmax_gap_is_right_at_any_margin(size):
+    random = np.random.default_rng(0)
+    x, y, theta = random.standard_normal((50, 2)), np.arange(50) % 3, random.normal(0, size, (3, 3))
+    optimizer = gdexp.Batch(init=theta.ravel().tolist(), max_iter=0)
+    scores = theta[:, 0] + x @ theta[:, 1:].T
+    loss = np.mean(np.logaddexp.reduce(scores, axis=1) - scores[np.arange(50), y])
+    result = gdexp.fit(x, y, optimizer, gdexp.Logistic())
+    assert result.metrics["final_loss"] == pytest.approx(loss, rel=1e-12)
