@@ -19,6 +19,7 @@ from gdexp.verdict.plan import Plan, starting_point
 
 _FIRST_SEED = 2**31 - 1  # Trials count down from here, far from the seeds that people report.
 _MOST_TRIALS, _LEAST_SEEDS = 45, 3
+_SCOUTING = 500  # epochs
 _MOST_BUDGETS = 11  # No new η is tried once the trials add up to this many whole runs.
 
 
@@ -56,9 +57,13 @@ class _Search:
 
     def best(self, accuracy: float | None) -> Tuning:
         aim = accuracy or min(LEVELS)
+        scouts = self._scout()
         self._deepen(aim)
         found = ((self._cheapest(level), level) for level in sorted(LEVELS) if level >= aim)
         lr, level = next(((lr, level) for lr, level in found if lr), (self._nearest(), None))
+        for rate, scout in scouts.items():
+            later = self.trials.get(rate, scout._replace(epochs=0))
+            self.trials[rate] = later._replace(epochs=later.epochs + scout.epochs)
         rates = sorted(self.trials)
         trials = [self.trials[rate] for rate in rates]
         columns = {
@@ -69,11 +74,27 @@ class _Search:
         }
         return Tuning(lr, level, {name: np.array(values) for name, values in columns.items()})
 
+    def _scout(self) -> dict[float, Trial]:
+        """A whole run at a slow η is dear, so the first η is tripled while short runs gain by it.
+
+        The search does not rely on the runs that were cut, which may rank otherwise in the end.
+        """
+        lr, least, scouts = self.first, math.inf, dict[float, Trial]()
+        if self.is_adaptive or min(filter(None, self.optimizer.caps()), default=0) < 40 * _SCOUTING:
+            return scouts
+        while (trial := self._attempt(lr, _SCOUTING)).horizon < math.inf:
+            scouts[lr] = self.trials.pop(lr)
+            if not 0 < trial.gap < 0.9 * least or len(scouts) > 12:
+                return scouts
+            self.first, least, lr = lr, trial.gap, _rounded(3 * lr)
+        self.first = lr if min(LEVELS) in trial.costs else self.first
+        return scouts
+
     def _deepen(self, aim: float) -> None:
         """Look for the smallest gap, until some η holds the level aimed at."""
         lr: float | None = self.first
         while lr:
-            if aim in self._attempt(lr, math.inf).costs:
+            if aim in (self.trials.get(lr) or self._attempt(lr, math.inf)).costs:
                 return
             leader = self._nearest()
             share = self.trials[leader].gap / self.initial

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 import gdexp
 from gdexp import SAGA, SGD, Adam, Batch, Momentum
@@ -78,3 +79,13 @@ def test_the_level_is_part_of_a_tuned_runs_identity_alone(project):
     assert tuned["lr"] in [row["lr"] for row in read_csv(project.artifact(tuned, "tuning.csv"))]
     assert len(project.runs()) == 3
     assert "2 runs identical" in project.run("reproduce", str(project.folder)).text
+
+
+def test_no_whole_run_is_spent_on_a_slow_rate():
+    # Near its optimum this loss is far flatter than its bound L, so 1/L runs into the cap.
+    x, y = load_breast_cancer(return_X_y=True)
+    slow, tuned = (
+        gdexp.fit(x, y, gdexp.Batch(lr=lr), gdexp.Logistic(l2=1e-4)) for lr in ("auto", "tune")
+    )
+    assert tuned.status == "converged"
+    assert tuned.metrics["tune_epochs"] < slow.metrics["epochs"] == 100_000
