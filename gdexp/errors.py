@@ -1,9 +1,8 @@
 """The one exception that users are meant to read."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from typing import NoReturn
 
 OUT_OF_MEMORY = "The run ran out of memory. Use fewer rows or columns, or in a sweep workers=1."
@@ -38,21 +37,6 @@ def explaining_memory() -> Iterator[None]:
         yield
     except MemoryError as error:
         raise GdexpError(OUT_OF_MEMORY) from error
-
-
-def listing(names: Iterable[object], most: int = 12) -> str:
-    """Join names with commas, cutting a long list short."""
-    items = [str(name) for name in names]
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
-
-
-def suggestion(typed: str, known: Iterable[str]) -> str:
-    """The remedy for a name that does not exist."""
-    names = list(known)
-    close = get_close_matches(typed, names, n=1, cutoff=0.7)
-    guess = f"Did you mean {close[0]}? " if close else ""
-    return f"{guess}Choose from: {listing(names, 20)}."
 
 
 def usage_error(message: str) -> NoReturn:

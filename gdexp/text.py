@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 
 
@@ -53,3 +54,23 @@ def without_secrets(text: str) -> str:
     text = re.sub(r"(?<=://)(?!/)[^\s]*@", "***@", text)
     text = re.sub(r"[^\s/=:@]+:(?![\\/])[^\s@]+@", "***@", text)  # typed without its scheme
     return re.sub(r"(://(?!/)[^\s?]*\?)[^\s'\"]+", r"\1***", text)
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names with commas, cutting a long list short."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """The remedy for a name that does not exist."""
+    names = list(known)
+    close = get_close_matches(typed, names, n=1, cutoff=0.7)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    return f"{guess}Choose from: {listing(names, 20)}."
+
+
+def number_text(value: float) -> str:
+    """A number in full, without the .0 that would make 1 and 1.0 two labels."""
+    return "" if value != value else repr(float(value)).removesuffix(".0")

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from gdexp.commands.outputs import data_files
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
 from gdexp.store.files import CONFIG, CURVE, THETA, TRIALS, write_json
 from gdexp.store.history import open_sweeps, read_manifest
 from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
-from gdexp.text import count
+from gdexp.text import count, listing
 from gdexp.views.figures import for_print
 from gdexp.views.latex import summary_table
 from gdexp.views.page import Page, near

@@ -66,21 +66,21 @@ def result_of(
     outcome, notices = assess(problem, data, outcome, optimizer, isinstance(optimizer, Iterative))
     classes = data and data.recipe.classes
     return Result(
-        str(outcome.status),
-        outcome.reason,
-        outcome.advice,
-        int(outcome.metrics["iterations"]),
-        outcome.theta,
-        outcome.optimum,
-        outcome.metrics,
-        outcome.curve,
-        notices,
-        _as_given(classes, y) if classes else None,
-        data.recipe if data else None,
-        [] if data else problem.variables,
-        type(getattr(optimizer, "method", optimizer)).__name__,
-        bool(data and data.design.standardize),
-        outcome.trials,
+        status=str(outcome.status),
+        reason=outcome.reason,
+        advice=outcome.advice,
+        iterations=int(outcome.metrics["iterations"]),
+        theta=outcome.theta,
+        optimum=outcome.optimum,
+        metrics=outcome.metrics,
+        curve=outcome.curve,
+        notices=notices,
+        classes=_as_given(classes, y) if classes else None,
+        recipe=data.recipe if data else None,
+        variables=[] if data else problem.variables,
+        method=optimizer.class_name,
+        standardized=bool(data and data.design.standardize),
+        trials=outcome.trials,
     )
 
 

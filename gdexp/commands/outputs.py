@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gdexp.errors import GdexpError
 from gdexp.store import embedded, tables
-from gdexp.store.location import Location
+from gdexp.store.location import LATEST, Location
 from gdexp.store.provenance import data_path
 from gdexp.store.sweeps import MANIFEST, Sweep
 from gdexp.text import user_path
@@ -52,7 +52,7 @@ def check_output(output: Path, location: Location, inputs: Iterable[Path]) -> No
     if not output.is_file():
         return
     database = location.database
-    kept = [*inputs, location.outputs / "latest", *([database] if database else [])]
+    kept = [*inputs, location.outputs / LATEST, *([database] if database else [])]
     if database and database.is_file():
         with suppress(sqlite3.Error), embedded.opened(database) as db:
             for directory, typed in tables.data_files(db):

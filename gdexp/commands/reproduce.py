@@ -77,18 +77,17 @@ def reproduce(named: str, uri: str | None) -> int:
 
 def _compare(before: Path, after: Path) -> tuple[str, str]:
     old, new = read_curve(before), read_curve(after)
+    for columns in (old, new):
+        columns.pop("seconds", None)
     old_theta, new_theta = (np.array(read_theta(folder)["theta"]) for folder in (before, after))
-    old.pop("seconds", None), new.pop("seconds")
     same_curve = old.keys() == new.keys() and all(np.array_equal(old[k], new[k], True) for k in old)
     if same_curve and np.array_equal(old_theta, new_theta, equal_nan=True):
         return "identical", "θ, the iterations and the curve agree bit for bit."
     if old_theta.shape != new_theta.shape:
-        return "different", f"θ had {len(old_theta)} entries and now has {len(new_theta)}."
+        return "different", f"θ had {old_theta.size} entries and now has {new_theta.size}."
     _, left, right = np.intersect1d(old["step"], new["step"], return_indices=True)
-    theta, curve = (
-        _difference(old_theta, new_theta),
-        _difference(old["loss"][left], new["loss"][right]),
-    )
+    theta = _difference(old_theta, new_theta)
+    curve = _difference(old["loss"][left], new["loss"][right])
     steps = f"{old['step'][-1]:,.0f} iterations then and {new['step'][-1]:,.0f} now"
     detail = (
         f"θ differs by {number(theta, 2)} and the curve by {number(curve, 2)}, relatively; {steps}."

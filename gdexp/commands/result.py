@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gdexp.data.in_memory import held
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
-from gdexp.engine.matrices import is_sparse, linear_scores
+from gdexp.engine.rows import is_sparse, linear_scores
 from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
 from gdexp.text import number

@@ -8,7 +8,7 @@ from gdexp.commands.outputs import check_sweep_folder
 from gdexp.config.hydra_api import argument_parser
 from gdexp.config.inspection import asks_to_inspect, inspect
 from gdexp.config.planner import Plan, make_plans
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Job
 from gdexp.runner.recording import Task, record_all
@@ -19,7 +19,7 @@ from gdexp.store.provenance import environment_tags, run_key
 from gdexp.store.store import Store
 from gdexp.store.sweep_lock import SweepLock
 from gdexp.store.sweeps import Sweep
-from gdexp.text import command_line, count, without_secrets
+from gdexp.text import command_line, count, listing, without_secrets
 from gdexp.verdict.labels import run_name
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status

@@ -9,7 +9,7 @@ from threading import Thread
 
 from gdexp.errors import GdexpError
 from gdexp.store.connection import explaining
-from gdexp.store.history import open_sweep, read_manifest
+from gdexp.store.history import is_export, open_sweep, read_manifest
 from gdexp.store.links import RUNS_AT_FIRST, save_views
 from gdexp.store.server import serve
 from gdexp.store.store import Store
@@ -20,7 +20,7 @@ _HOST = "127.0.0.1"
 
 
 def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
-    if folder and "files" in read_manifest(folder):
+    if folder and is_export(read_manifest(folder)):
         raise GdexpError(f"{folder} is an export, which has no store. Use gdexp report {folder}.")
     sweep = open_sweep(folder, uri)
     store = Store(sweep.location)

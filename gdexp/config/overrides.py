@@ -7,13 +7,7 @@ from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser, create_functions
-from hydra.core.override_parser.types import (
-    ChoiceSweep,
-    Override,
-    Quote,
-    QuotedString,
-    ValueType,
-)
+from hydra.core.override_parser.types import ChoiceSweep, Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
 from gdexp.errors import GdexpError

@@ -21,9 +21,9 @@ from gdexp.config.hydra_api import apply_overrides, create_hydra
 from gdexp.config.overrides import MOST_RUNS, Parser, choices, literal
 from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
-from gdexp.errors import GdexpError, suggestion
+from gdexp.errors import GdexpError
 from gdexp.settings import Config, dotted
-from gdexp.text import user_path
+from gdexp.text import suggestion, user_path
 
 
 @dataclass(frozen=True)

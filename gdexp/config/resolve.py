@@ -18,11 +18,11 @@ from gdexp.config.run import (
     instantiate,
     schema_of,
 )
-from gdexp.errors import GdexpError, listing, suggestion
+from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
 from gdexp.objectives.base import needs_data
 from gdexp.settings import Config, keys
-from gdexp.text import command_line
+from gdexp.text import command_line, listing, suggestion
 
 _NEEDS = {
     "dataset.interactions": "a dataset.degree of 2 or more",

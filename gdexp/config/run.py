@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from gdexp.config.plugins import load_class
-from gdexp.errors import GdexpError, suggestion
+from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
 from gdexp.methods.custom import Custom
 from gdexp.settings import LEVELS, Config, Count, Finite, Flag, Seed, Settings, keys, validated
+from gdexp.text import suggestion
 
 Level = Annotated[float, AfterValidator(lambda level: list(LEVELS)[list(LEVELS).index(level)])]
 GROUPS = ("dataset", "objective", "optimizer")

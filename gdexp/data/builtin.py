@@ -8,8 +8,8 @@ from scipy.linalg import solve_triangular
 from gdexp.data.datasets import Blobs, BreastCancer, Dataset, Diabetes, Digits, Iris, Synthetic
 from gdexp.data.recipe import Numbered
 from gdexp.engine.arrays import Array, blocks
-from gdexp.engine.matrices import Rows
 from gdexp.engine.memory import check_memory
+from gdexp.engine.rows import Rows
 
 
 class Sample(NamedTuple):

@@ -6,7 +6,8 @@ import numpy as np
 
 from gdexp.data.recipe import Data
 from gdexp.engine.arrays import Array
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
+from gdexp.text import listing, number_text
 
 MOST_CLASSES = 100
 
@@ -14,10 +15,9 @@ MOST_CLASSES = 100
 def numeric_classes(values: Array) -> tuple[Array, list[str]]:
     """Each row's class from 0, and the labels."""
     levels = np.unique(values)
-    labels = [repr(float(level) + 0.0).removesuffix(".0") for level in levels[: MOST_CLASSES + 1]]
-    return np.searchsorted(levels, values).astype(float), labels + [""] * (
-        len(levels) - len(labels)
-    )
+    labels = [number_text(level + 0.0) for level in levels[: MOST_CLASSES + 1]]
+    unspelled = [""] * (len(levels) - len(labels))  # So many are refused anyway.
+    return np.searchsorted(levels, values).astype(float), labels + unspelled
 
 
 def checked(codes: Array, labels: list[str], where: str) -> list[str]:

@@ -8,13 +8,13 @@ import numpy as np
 
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
-from gdexp.engine.matrices import linear_scores
-from gdexp.errors import GdexpError, listing
+from gdexp.engine.rows import linear_scores
+from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
 from gdexp.tables.columns import as_labels, as_numbers
 from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.table import Table, find
-from gdexp.text import count
+from gdexp.text import count, listing
 
 
 @dataclass(frozen=True)

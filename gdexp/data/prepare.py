@@ -13,8 +13,8 @@ from gdexp.data.in_memory import InMemoryTable, check_paired
 from gdexp.data.recipe import Data, Input, Numbered, Recipe, has_powers
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
-from gdexp.engine.matrices import Rows, is_sparse
 from gdexp.engine.memory import check_memory
+from gdexp.engine.rows import Rows, is_sparse
 from gdexp.errors import GdexpError
 from gdexp.objectives.base import DataLoss
 
@@ -148,8 +148,8 @@ def _from_sample(sample: Sample, settings: Dataset, named: bool = True) -> Data:
         inputs = [replace(s, powers=has_powers(v)) for s, v in zip(inputs, x.T, strict=True)]
     shape = settings.intercept, settings.degree, sample.classes
     recipe = Recipe(inputs, sample.target, *shape, named=named, interactions=settings.interactions)
-    stored, outputs = x.nnz if is_sparse(x) else None, min(len(sample.classes or "y"), MOST_CLASSES)
-    check_memory(rows, recipe.width, "Lower the degree, or use fewer columns.", stored, outputs)
+    stored, classes = x.nnz if is_sparse(x) else None, (sample.classes or [])[:MOST_CLASSES]
+    check_memory(rows, recipe.width, "Lower the degree, or use fewer columns.", stored, classes)
     return Data(x if recipe.is_plain else recipe.features(list(x.T), rows), sample.y, recipe, [])
 
 

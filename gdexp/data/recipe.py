@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, blocks
-from gdexp.engine.matrices import Rows
+from gdexp.engine.rows import Rows
 from gdexp.engine.threads import over_rows
 
 

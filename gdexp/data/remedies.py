@@ -7,11 +7,11 @@ import numpy as np
 
 from gdexp.data.datasets import File
 from gdexp.engine.arrays import Mask
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
 from gdexp.tables.columns import BadColumn
 from gdexp.tables.reading import as_list
 from gdexp.tables.table import Table
-from gdexp.text import command_line, count
+from gdexp.text import command_line, count, listing
 
 _MOST_STRAYS = 5
 

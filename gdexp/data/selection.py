@@ -10,7 +10,7 @@ from gdexp.data.recipe import Data, Input, Recipe, has_powers
 from gdexp.data.remedies import bad_columns, complete_rows
 from gdexp.engine.arrays import Array, Mask
 from gdexp.engine.memory import check_memory
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
 from gdexp.tables.columns import (
     BadColumn,
     Labels,
@@ -25,7 +25,7 @@ from gdexp.tables.columns import (
 from gdexp.tables.reading import as_list
 from gdexp.tables.summary_rows import summary_rows, without
 from gdexp.tables.table import Table, position
-from gdexp.text import count
+from gdexp.text import count, listing
 
 MOST_LEVELS = 50
 
@@ -77,9 +77,9 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
     try:
         return _assemble(table, settings, target, outcome, columns, complete, left_out)
     except GdexpError as error:  # With most rows gone, that may be the cause.
-        raise (
-            GdexpError(f"{error} {loss}") if 2 * complete.sum() < len(complete) else error
-        ) from None
+        if 2 * complete.sum() < len(complete):
+            raise GdexpError(f"{error} {loss}") from None
+        raise
 
 
 def _assemble(
@@ -129,18 +129,14 @@ def _assemble(
         settings.intercept,
         settings.degree,
         classes,
-        as_list(settings.na_values),
-        table.names,
-        table.headings is not None,
-        table.decimal == "comma",
-        settings.interactions,
+        na_values=as_list(settings.na_values),
+        columns=table.names,
+        named=table.headings is not None,
+        decimal_comma=table.decimal == "comma",
+        interactions=settings.interactions,
     )
-    check_memory(
-        len(y),
-        recipe.width,
-        "Lower dataset.degree, or use fewer columns.",
-        outputs=len(classes or "y"),
-    )
+    remedy = "Lower dataset.degree, or use fewer columns."
+    check_memory(len(y), recipe.width, remedy, classes=classes)
     return Data(recipe.features(values, len(y)), y, recipe, notices)
 
 

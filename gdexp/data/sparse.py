@@ -8,11 +8,11 @@ from gdexp.data.recipe import Data, Numbered, Recipe
 from gdexp.engine.arrays import Mask
 from gdexp.engine.design import moments
 from gdexp.engine.memory import check_memory
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
 from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.reading import as_list
 from gdexp.tables.table import position
-from gdexp.text import count
+from gdexp.text import count, listing
 
 
 def select_sparse(table: SparseTable, settings: File, classifies: bool) -> Data | None:
@@ -36,7 +36,7 @@ def select_sparse(table: SparseTable, settings: File, classifies: bool) -> Data 
     if classifies:
         y, classes = numeric_classes(y)
         notices += checked(y, classes, f"label of {table.source}")
-    check_memory(len(y), x.shape[1], "Keep fewer rows in the file.", x.nnz, len(classes or "y"))
+    check_memory(len(y), x.shape[1], "Keep fewer rows in the file.", x.nnz, classes)
     inputs = Numbered(table.numbers[kept].tolist())
     return Data(x, y, Recipe(inputs, "label", settings.intercept, 1, classes), notices)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, blocks, frozen
 from gdexp.engine.jit import compiled, run_compiled
-from gdexp.engine.matrices import Rows, is_sparse
+from gdexp.engine.rows import Rows, is_sparse
 from gdexp.engine.threads import over_rows
 from gdexp.engine.timing import Shared, once
 from gdexp.errors import GdexpError
@@ -109,10 +109,8 @@ class Coordinates:
         data = x.data if self.is_identity else x.data / self.scale[x.indices]
         columns, starts = x.indices, x.indptr
         if self.intercept:
-            data, columns = (
-                np.insert(data, starts[:-1], 1.0),
-                np.insert(columns + 1, starts[:-1], 0),
-            )
+            data = np.insert(data, starts[:-1], 1.0)
+            columns = np.insert(columns + 1, starts[:-1], 0)
             starts = starts + np.arange(len(starts), dtype=starts.dtype)
         return type(x)((data, columns, starts), shape=(x.shape[0], self.lead + x.shape[1]))
 

@@ -12,14 +12,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.core.typing import templates
-from numba.extending import (
-    NativeValue,
-    lower_builtin,
-    models,
-    reflect,
-    register_model,
-    unbox,
-)
+from numba.extending import NativeValue, lower_builtin, models, reflect, register_model, unbox
 
 from gdexp.engine.dispatchers import inner
 from gdexp.engine.reach import function_of

@@ -1,16 +1,15 @@
-"""A design matrix, dense or sparse: entry by entry for compiled steps, and whole for NumPy."""
+"""A design matrix, dense or sparse, entry by entry for compiled steps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices, blocks, frozen, indices, zeros
-from gdexp.engine.jit import fma, prefetch, run_compiled
-from gdexp.engine.threads import in_parallel, spans
+from gdexp.engine.arrays import Array, Indices, frozen, indices
+from gdexp.engine.jit import fma, prefetch
+from gdexp.engine.rows import Rows, is_sparse
 
-Rows = Any  # a 2-D array, or one of SciPy's CSR arrays
 _DOUBLES_PER_CACHE_LINE = 8
 
 
@@ -106,13 +105,8 @@ class Dense(Matrix):
                 for j in indices(self.width):
                     t = theta[np.uint64(output * self.width) + j]
                     p, q, r, s = p + a[j] * t, q + b[j] * t, r + c[j] * t, s + d[j] * t
-                at, step = np.uint64(i * outputs + output), np.uint64(outputs)
-                out[at], out[at + step], out[at + step + step], out[at + step + step + step] = (
-                    p,
-                    q,
-                    r,
-                    s,
-                )
+                own = out[i * outputs + output :: outputs]
+                own[0], own[1], own[2], own[3] = p, q, r, s
         _score_singly(self, rows, len(rows) // 4 * 4, theta, outputs, out)
 
     def add_rows(
@@ -221,100 +215,5 @@ class Sparse(Matrix):
             prefetch(self.columns, entry)
 
 
-def is_sparse(rows: Rows) -> bool:
-    return not isinstance(rows, np.ndarray)
-
-
 def matrix(rows: Rows) -> Matrix:
     return Sparse(rows) if is_sparse(rows) else Dense(rows)
-
-
-def cells(rows: Rows) -> int:
-    """How many are stored."""
-    return int(rows.nnz if is_sparse(rows) else rows.size)
-
-
-def row_span(rows: Rows, span: slice) -> Rows:
-    """Some of the rows, without a copy."""
-    if not is_sparse(rows):
-        return rows[span]
-    part, starts = type(rows)((span.stop - span.start, rows.shape[1])), rows.indptr
-    stored = slice(starts[span.start], starts[span.stop])
-    part.data, part.indices = rows.data[stored], rows.indices[stored]
-    part.indptr = starts[span.start : span.stop + 1] - starts[span.start]
-    return part
-
-
-def transposed(rows: Rows) -> Rows:
-    return rows.T.tocsr() if is_sparse(rows) else np.ascontiguousarray(rows.T)
-
-
-def squared(rows: Rows) -> Rows:
-    """Each entry."""
-    if is_sparse(rows):
-        return type(rows)((rows.data**2, rows.indices, rows.indptr), shape=rows.shape)
-    return rows**2
-
-
-def row_squares(rows: Rows) -> Array:
-    if is_sparse(rows):
-        return np.asarray(squared(rows) @ np.ones(rows.shape[1]))
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
-
-
-def _add_products(x: Matrix, weights: Array, out: Array) -> None:
-    """One triangle of XᵀWX, for rows whose columns ascend."""
-    for row in range(len(weights)):
-        for first in x.entries(row):
-            part, line = weights[row] * x.value(row, first), out[x.column(first)]
-            for second in range(first, x.entries(row).stop):  # type: ignore[attr-defined]
-                line[x.column(second)] += part * x.value(row, second)
-
-
-def weighted_gram(rows: Rows, weights: Array) -> Array:
-    """XᵀWX, for weights that are not negative."""
-    count, width = rows.shape
-
-    def products(span: slice) -> Array:
-        total = np.zeros((width, width))
-        if is_sparse(rows):
-            run_compiled(_add_products, Sparse(row_span(rows, span)), frozen(weights[span]), total)
-            return total + np.triu(total, 1).T
-        for block in blocks(span, max(512, 2**16 // width)):
-            part = rows[block] * np.sqrt(weights[block])[:, None]
-            total += part.T @ part
-        return total
-
-    work = cells(rows) * (cells(rows) // count // 4 if is_sparse(rows) else 1)
-    return np.asarray(sum(in_parallel(products, spans(count, work, most=4))))
-
-
-def _sparse_products(x: Sparse, vectors: Dense, sums: Array, out: Array) -> None:
-    for row in range(out.shape[1]):
-        stored = slice(np.int64(x.starts[row]), np.int64(x.starts[row + 1]))
-        vectors.add_rows(x.columns[stored], x.values[stored], 1, 1.0, sums)
-        for k in indices(len(out)):
-            out[k, np.uint64(row)], sums[k] = sums[k], 0.0
-
-
-def multiplier(vectors: Array, sparse: bool) -> Callable[[Rows], Array]:
-    """What takes some rows X to vectors·Xᵀ. SciPy's own product is slow for few vectors."""
-    if not sparse or len(vectors) == 1:
-        return lambda rows: np.asarray(vectors @ rows.T)
-    padded = zeros(vectors.shape[1] * (count := -(-len(vectors) // 8) * 8)).reshape(-1, count)
-    padded[:, : len(vectors)] = vectors.T
-
-    def times(rows: Rows) -> Array:
-        out = np.empty((len(vectors), rows.shape[0]))
-        run_compiled(_sparse_products, Sparse(rows), Dense(padded), zeros(count), out)
-        return out
-
-    return times
-
-
-def linear_scores(x: Rows, theta: Array, intercept: bool) -> Array:
-    """θᵀx for each row of features, with a column for each output."""
-    stretches = theta.reshape(-1, intercept + x.shape[1])
-    return np.asarray(
-        x @ stretches[:, int(intercept) :].T + stretches[:, : int(intercept)].sum(axis=1)
-    )

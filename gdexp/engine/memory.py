@@ -10,12 +10,17 @@ from gdexp.errors import GdexpError
 
 
 def check_memory(
-    rows: int, columns: int, remedy: str, stored: int | None = None, outputs: int = 1
+    rows: int,
+    columns: int,
+    remedy: str,
+    stored: int | None = None,
+    classes: list[str] | None = None,
 ) -> None:
     """A fit holds up to three copies of the design, and a few squares of its shorter side.
 
     Of a sparse design, only the `stored` entries count.
     """
+    outputs = len(classes) if classes else 1
     needed = 8 * (3 * rows * columns + 6 * min(rows, columns) ** 2) + 2000 * columns
     needed = (needed if stored is None else 60 * stored) + outputs * (100 * rows + 400 * columns)
     needed = min(needed, 10**30)

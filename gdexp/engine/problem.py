@@ -9,8 +9,9 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, Indices
 from gdexp.engine.design import Coordinates
 from gdexp.engine.jit import compiled
-from gdexp.engine.matrices import Matrix, Rows
+from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
+from gdexp.engine.rows import Rows
 from gdexp.engine.timing import Shared, once
 
 

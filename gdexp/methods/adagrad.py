@@ -6,11 +6,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Sampling,
-    Scheduled,
-    safe_length,
-)
+from gdexp.methods.base import Sampling, Scheduled, safe_length
 from gdexp.methods.schedule import Schedule
 from gdexp.settings import Positive
 

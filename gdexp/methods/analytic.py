@@ -1,8 +1,6 @@
 from dataclasses import dataclass
 
-from gdexp.methods.base import (
-    Optimizer,
-)
+from gdexp.methods.base import Optimizer
 
 
 @dataclass(frozen=True, kw_only=True)

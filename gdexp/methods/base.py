@@ -28,6 +28,10 @@ class Limit(NamedTuple):
 class Optimizer(Settings):
     group = "optimizer"
 
+    @property
+    def class_name(self) -> str:
+        return type(self).__name__
+
 
 @dataclass(frozen=True, kw_only=True)
 class Iterative(Optimizer):
@@ -122,9 +126,7 @@ class Descent(Iterative):
 
     plain: ClassVar[bool] = False  # whether its step is θ − η·g, and nothing more
     adaptive: ClassVar[bool] = False  # whether it moves each parameter by about η
-    steady: ClassVar[bool] = (
-        False  # whether on a steady slope it goes η / (1 − β) times that a step
-    )
+    steady: ClassVar[bool] = False  # whether on a steady slope a step is η / (1 − β) times it
 
     lr: Rate = "auto"
     schedule: Annotated[

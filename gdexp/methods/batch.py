@@ -4,12 +4,7 @@ from typing import Any
 from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Descent,
-    OptimalRate,
-    Scheduled,
-    extreme_curvatures,
-)
+from gdexp.methods.base import Descent, OptimalRate, Scheduled, extreme_curvatures
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from gdexp.engine.arrays import Array, combine, dot
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Iterative,
-)
+from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 
 

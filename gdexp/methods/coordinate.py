@@ -9,9 +9,7 @@ from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
-from gdexp.methods.base import (
-    Iterative,
-)
+from gdexp.methods.base import Iterative
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.engine.reach import function_of, names_in
 from gdexp.errors import GdexpError
-from gdexp.methods.base import (
-    Iterative,
-)
+from gdexp.methods.base import Iterative
 from gdexp.settings import keys
 
 Class = TypeVar("Class", bound=type)
@@ -39,6 +37,10 @@ class Custom(Iterative):
         if callable(setup) and len(signature(setup).parameters) == 2:
             setup(theta.copy(), objective)
         return _Stepper(method, self.tolerance if self.stop == "step" else math.inf)
+
+    @property
+    def class_name(self) -> str:
+        return type(self.method).__name__
 
     def seeded(self, seed: int) -> "Custom":
         """The run's seed goes to a `seed` field that has been left at its default."""

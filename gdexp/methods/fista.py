@@ -5,11 +5,7 @@ from typing import Any
 from gdexp.engine.arrays import Array, combine, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Descent,
-    Limit,
-    Scheduled,
-)
+from gdexp.methods.base import Descent, Limit, Scheduled
 from gdexp.methods.schedule import Schedule
 from gdexp.settings import Flag
 

@@ -7,9 +7,7 @@ from pydantic import Field
 from gdexp.engine.arrays import Array, combine, dot
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Iterative,
-)
+from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 
 

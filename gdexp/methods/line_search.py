@@ -6,9 +6,7 @@ from pydantic import Field
 from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Iterative,
-)
+from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 
 

@@ -7,12 +7,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    OptimalRate,
-    Sampling,
-    Scheduled,
-    extreme_curvatures,
-)
+from gdexp.methods.base import OptimalRate, Sampling, Scheduled, extreme_curvatures
 from gdexp.methods.schedule import Schedule
 from gdexp.settings import Share
 

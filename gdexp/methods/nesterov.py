@@ -6,9 +6,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Sampling,
-)
+from gdexp.methods.base import Sampling
 from gdexp.methods.momentum import HeavyBall, safe_with_momentum
 from gdexp.methods.schedule import Schedule
 from gdexp.settings import Share

@@ -6,9 +6,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
-from gdexp.methods.base import (
-    Iterative,
-)
+from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 
 MOST_PARAMETERS = 4000

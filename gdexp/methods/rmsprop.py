@@ -5,10 +5,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.adagrad import Rescaling
-from gdexp.methods.base import (
-    Sampling,
-    safe_length,
-)
+from gdexp.methods.base import Sampling, safe_length
 from gdexp.settings import Positive, Share
 
 

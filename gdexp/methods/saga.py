@@ -7,10 +7,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
-from gdexp.methods.base import (
-    Scheduled,
-    VarianceReduced,
-)
+from gdexp.methods.base import Scheduled, VarianceReduced
 from gdexp.methods.schedule import Schedule
 
 

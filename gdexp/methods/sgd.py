@@ -5,11 +5,7 @@ from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    BatchSize,
-    Sampling,
-    Scheduled,
-)
+from gdexp.methods.base import BatchSize, Sampling, Scheduled
 from gdexp.settings import Flag
 
 

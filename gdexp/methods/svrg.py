@@ -5,10 +5,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, copy
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import (
-    Scheduled,
-    VarianceReduced,
-)
+from gdexp.methods.base import Scheduled, VarianceReduced
 from gdexp.methods.schedule import Schedule
 
 

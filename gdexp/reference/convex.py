@@ -9,9 +9,10 @@ import numpy as np
 from gdexp.engine.arrays import Array, blocks, frozen
 from gdexp.engine.design import Design
 from gdexp.engine.jit import compiled
-from gdexp.engine.matrices import cells, multiplier, row_span, weighted_gram
 from gdexp.engine.models import RowLoss
 from gdexp.engine.problem import Curvature
+from gdexp.engine.products import multiplier, weighted_gram
+from gdexp.engine.rows import cells, row_span
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
 from gdexp.reference.fit import Fit, Found, Point

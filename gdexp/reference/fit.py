@@ -7,8 +7,9 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, frozen, indices
 from gdexp.engine.jit import always_compiled, run_compiled
-from gdexp.engine.matrices import Rows, cells, matrix, row_span, squared
+from gdexp.engine.matrices import matrix
 from gdexp.engine.models import RowLoss
+from gdexp.engine.rows import Rows, cells, row_span, squared
 from gdexp.engine.threads import in_parallel, spans
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import sympy
 
 from gdexp.engine.arrays import Array
-from gdexp.engine.problem import Curvature
 from gdexp.objectives.formula import Formula
 from gdexp.objectives.notation import parse
 from gdexp.reference.users import UsersProblem
@@ -57,6 +56,3 @@ class FormulaProblem(UsersProblem):
     def hessian(self, theta: Array) -> Array:
         constant = self.function.constant_hessian
         return super().hessian(theta) if constant is None else constant
-
-    def curvature(self, start: Array) -> Curvature:
-        return Curvature.of(self.hessian(start)) if self.quadratic else super().curvature(start)

@@ -47,7 +47,9 @@ class FunctionProblem(Problem):
         return np.asarray(rows + rows.T) / 4
 
     def curvature(self, start: Array) -> Curvature:
-        """No bound holds everywhere, so take the most met on a careful walk downhill."""
+        """Where no bound holds everywhere, the most met on a careful walk downhill."""
+        if self.quadratic:
+            return Curvature.of(self.hessian(start))
         with self.lock:
             if start.tobytes() not in self._curvatures:
                 largest = max(map(self._curvature_at, [*self.minima, *self._walk(start)]))
@@ -112,6 +114,3 @@ class LandscapeProblem(FunctionProblem):
         if not self.quadratic:
             return super().hessian(theta)
         return self.gradients(np.eye(self.size)) - self.gradients(np.zeros((1, self.size)))
-
-    def curvature(self, start: Array) -> Curvature:
-        return Curvature.of(self.hessian(start)) if self.quadratic else super().curvature(start)

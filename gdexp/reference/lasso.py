@@ -8,8 +8,9 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, Mask
 from gdexp.engine.jit import compiled
-from gdexp.engine.matrices import Rows, is_sparse, matrix, row_squares, transposed
+from gdexp.engine.matrices import matrix
 from gdexp.engine.models import ElasticNet, Linear
+from gdexp.engine.rows import Rows, is_sparse, row_squares, transposed
 from gdexp.methods.coordinate import Sweeps
 from gdexp.reference.fit import Fit, Found, Point
 from gdexp.reference.newton import direction
@@ -41,10 +42,8 @@ def _duality_gap(fit: Fit, point: Point, gradient: Array) -> float:
 
     Dünner, Forte, Takáč and Jaggi (2016).
     """
-    l1, spread = (
-        fit.l1,
-        np.sqrt(point.loss / (fit.weight * len(fit.y))),
-    )  # as far as an intercept goes
+    l1 = fit.l1
+    spread = np.sqrt(point.loss / (fit.weight * len(fit.y)))  # as far as an intercept goes
     excess = (np.abs(gradient[:, l1 > 0]) / l1[l1 > 0]).max(initial=1.0) - 1
     slack = l1 * np.abs(point.theta) + gradient * point.theta
     return float(

@@ -8,20 +8,11 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.design import Coordinates, Design
-from gdexp.engine.matrices import (
-    Dense,
-    Matrix,
-    Rows,
-    Sparse,
-    cells,
-    linear_scores,
-    matrix,
-    row_squares,
-    transposed,
-    weighted_gram,
-)
+from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
 from gdexp.engine.models import ElasticNet, Linear, Model, Penalty
 from gdexp.engine.problem import Curvature, Problem
+from gdexp.engine.products import weighted_gram
+from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transposed
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
@@ -47,21 +38,17 @@ class LinearProblem(Problem):
 
     def __init__(self, design: Design, objective: DataLoss) -> None:
         super().__init__()
-        self.design, self.objective, self.row_loss = (
-            design,
-            objective,
-            objective.row_loss(design.classes),
-        )
+        self.design = design
+        self.objective = objective
+        self.row_loss = objective.row_loss(design.classes)
         self.outputs, self.width, self.count = self.row_loss.outputs(), design.size, design.count
         self.size, self.summed = self.outputs * self.width, objective.reduction == "sum"
         self.weight = 1.0 if self.summed else 1 / design.count
         self.bound = self.weight * self.row_loss.max_curvature  # the Hessian is at most this · XᵀX
         penalized: Array = (np.arange(self.width) >= design.intercept).astype(float)
-        self.l2, self.l1, self.nonsmooth = (
-            objective.l2 * penalized,
-            objective.l1 * penalized,
-            objective.l1 > 0,
-        )
+        self.l2 = objective.l2 * penalized
+        self.l1 = objective.l1 * penalized
+        self.nonsmooth = objective.l1 > 0
         self.quadratic = not (objective.classifies or self.nonsmooth)
         self.loss_scale = design.coordinates.y_scale**2
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.engine.matrices import cells
+from gdexp.engine.rows import cells
 from gdexp.reference.fit import Fit, Found, Point
 from gdexp.reference.preconditioner import Preconditioner, price
 

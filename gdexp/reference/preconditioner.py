@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gdexp.engine.arrays import EPS, Array, Mask, blocks
-from gdexp.engine.matrices import Rows, cells, is_sparse, row_span, weighted_gram
+from gdexp.engine.products import weighted_gram
+from gdexp.engine.rows import Rows, cells, is_sparse, row_span
 from gdexp.reference.fit import Fit, Point
 
 _MOST_COLUMNS = 1500
@@ -43,9 +44,8 @@ class Preconditioner:
                 gram = weighted_gram(rows, own)
                 extra[:] = damping * (gram.diagonal() + fit.l2)
                 gram.flat[:: len(gram) + 1] += fit.l2 + extra
-                if (
-                    root := _by_cholesky(gram if used.all() else gram[np.ix_(used, used)])
-                ) is not None:
+                root = _by_cholesky(gram if used.all() else gram[np.ix_(used, used)])
+                if root is not None:
                     self.is_exact &= rows is x
                     break
             root = _by_qr(x, column, fit.l2 + extra, used) if root is None else root

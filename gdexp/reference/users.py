@@ -6,8 +6,8 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, frozen
 from gdexp.engine.design import Coordinates, Design
-from gdexp.engine.matrices import is_sparse, row_squares
 from gdexp.engine.models import Model
+from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.engine.timing import once
 from gdexp.errors import GdexpError
 from gdexp.reference.functions import FunctionProblem

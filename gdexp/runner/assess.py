@@ -39,9 +39,8 @@ def assess(
         optimum = None if outcome.optimum is None else outcome.optimum.reshape(outputs, -1)
         outcome = replace(outcome, theta=outcome.theta.reshape(outputs, -1), optimum=optimum)
     if data.design.sparse and outcome.sampled and not getattr(optimizer, "has_sparse_steps", False):
-        name = type(getattr(optimizer, "method", optimizer)).__name__
         notices.append(
-            f"Each sampled step of {name} works on all {problem.size:,} parameters, however few "
-            "entries its rows have."
+            f"Each sampled step of {optimizer.class_name} works on all {problem.size:,} "
+            "parameters, however few entries its rows have."
         )
     return replace(outcome, metrics=outcome.metrics | finite(metrics)), notices

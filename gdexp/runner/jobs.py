@@ -6,15 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from gdexp.errors import GdexpError
+from gdexp.grouping import grouped
 from gdexp.settings import Config
-from gdexp.store.provenance import (
-    code_digest,
-    data_path,
-    file_digest,
-    file_stamp,
-    plugin_targets,
-)
-from gdexp.verdict.ranking import grouped
+from gdexp.store.provenance import code_digest, data_path, file_digest, file_stamp, plugin_targets
 
 
 @dataclass(frozen=True)

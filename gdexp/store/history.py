@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from gdexp.errors import GdexpError
+from gdexp.grouping import grouped
 from gdexp.store.files import FORMAT, THETA, read_curve, read_json
-from gdexp.store.location import Location, run_prefix
+from gdexp.store.location import ELSEWHERE, LATEST, Location, run_prefix
 from gdexp.store.store import Store
-from gdexp.store.sweeps import ELSEWHERE, EXPORTED_RUNS, LATEST, MANIFEST, Sweep
+from gdexp.store.sweeps import EXPORTED_RUNS, FACTS, MANIFEST, Sweep
 from gdexp.text import without_secrets
 from gdexp.verdict.labels import run_name, subject
 from gdexp.verdict.levels import from_curve
-from gdexp.verdict.ranking import grouped
 from gdexp.verdict.record import Run, Stored
 from gdexp.verdict.status import Status
 
@@ -34,12 +34,17 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise GdexpError(f"{folder} holds no finished sweep. gdexp list shows those that do.")
     try:
         manifest = read_json(file)
-        if manifest["format"] > FORMAT:
-            raise GdexpError(f"{folder} has the newer format {manifest['format']}. Upgrade gdexp.")
+        is_newer = manifest["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise GdexpError(f"{file} is damaged. Repeat the sweep's command.") from error
+    if is_newer:
+        raise GdexpError(f"{folder} has the newer format {manifest['format']}. Upgrade gdexp.")
     written = datetime.fromtimestamp(file.stat().st_mtime).isoformat()
     return {"date": written, "accuracy": None} | manifest
+
+
+def is_export(manifest: dict[str, Any]) -> bool:
+    return "files" in manifest
 
 
 def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
@@ -50,9 +55,8 @@ def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
             raise GdexpError("No sweep was recorded in this folder. Run one, or name a SWEEP_DIR.")
         folder = outputs / (outputs / LATEST).read_text("utf-8")
     manifest, folder = read_manifest(folder), folder.resolve()
-    location, stored, artifacts = (_exported if "files" in manifest else _tracked)(
-        folder, manifest, uri
-    )
+    source = _exported if is_export(manifest) else _tracked
+    location, stored, artifacts = source(folder, manifest, uri)
     entries = []
     for run in manifest["runs"]:
         entries.append(entry := Run(run["config"], run["name"], reused=run["reused"]))
@@ -62,8 +66,7 @@ def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
         else:
             reason = run.get("failure", "It was deleted from the store, or never finished.")
             entry.fail(reason, "skipped" in run)
-    names = "experiment", "command", "varied", "fresh", "point", "accuracy", "date"
-    facts = {name: manifest[name] for name in names}
+    facts = {name: manifest[name] for name in FACTS}
     return Sweep(folder, location, entries=entries, artifacts=artifacts, **facts)
 
 

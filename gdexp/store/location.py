@@ -12,6 +12,7 @@ from gdexp.errors import GdexpError
 from gdexp.text import without_secrets
 
 OUTPUTS, _DATABASE = "outputs", "mlflow.db"
+LATEST, ELSEWHERE = "latest", "elsewhere"  # in outputs/, naming sweeps' folders
 _URI = re.compile(r"(?!file:|sqlite(?!:///.))[a-z][\w+.-]+://|arn:|databricks(-uc)?$")
 _SQL = re.compile(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?:")
 
@@ -34,9 +35,7 @@ class Location:
     @classmethod
     def around(cls, folder: Path, typed: str | None) -> "Location":
         """The store of the nearest project at or above a folder."""
-        roots = (
-            root for root in (folder, *folder.parents) if (root / OUTPUTS / "latest").is_file()
-        )
+        roots = (root for root in (folder, *folder.parents) if (root / OUTPUTS / LATEST).is_file())
         return cls.of(next(roots, folder), typed)
 
     @property

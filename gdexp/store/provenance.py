@@ -20,15 +20,9 @@ from gdexp.text import user_path
 _COMPUTING = ("numpy", "scipy", "numba", "llvmlite", "pyarrow", "scikit-learn")
 _READING = ("python-calamine", "chardet")
 _COMPUTING_CODE = (
-    *(f"{name}/*.py" for name in ("engine", "methods", "objectives", "reference", "verdict")),
-    *(
-        "tables/*.py",
-        "data/*.py",
-        "runner/assess.py",
-        "runner/execute.py",
-        "settings.py",
-        "text.py",
-    ),
+    *("engine/*.py", "methods/*.py", "objectives/*.py", "reference/*.py", "verdict/*.py"),
+    *("tables/*.py", "data/*.py", "runner/assess.py", "runner/execute.py"),
+    *("settings.py", "text.py"),
 )
 _OTHERS = ("hydra-core", "omegaconf", "mlflow", "pandas")
 

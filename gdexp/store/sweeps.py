@@ -8,17 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gdexp.errors import listing
 from gdexp.store.files import FORMAT, write_json
-from gdexp.store.location import Location
-from gdexp.text import number, without_secrets
+from gdexp.store.location import ELSEWHERE, LATEST, Location
+from gdexp.text import listing, number, without_secrets
 from gdexp.verdict.choice import Choice, choices
 from gdexp.verdict.ranking import Comparison, comparisons
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 
 MANIFEST, EXPORTED_RUNS = "sweep.json", "runs"
-LATEST, ELSEWHERE = "latest", "elsewhere"  # in outputs/, naming sweeps' folders
+FACTS = "experiment", "command", "varied", "fresh", "point", "accuracy", "date"  # in a manifest
 
 
 @dataclass
@@ -71,14 +70,13 @@ class Sweep:
         return listing((run.name for run in runs), 3) or "none"
 
     def manifest(self) -> dict[str, Any]:
-        names = "experiment", "command", "varied", "fresh", "point", "accuracy", "date"
         runs = [
             {"config": e.config, "name": e.name, "run_id": e.run_id, "reused": e.reused}
             | ({"failure": e.reason} if e.reason and not e.metrics else {})
             | ({"skipped": True} if e.status == Status.SKIPPED else {})
             for e in self.entries
         ]
-        facts = {name: getattr(self, name) for name in names}
+        facts = {name: getattr(self, name) for name in FACTS}
         return {"format": FORMAT, **facts, "best": self.best_result, "runs": runs}
 
     def save(self) -> None:

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from gdexp.engine.arrays import Array, Mask
 from gdexp.errors import GdexpError
 from gdexp.tables import cells
-from gdexp.tables.table import Table, Text, cell_text, is_numbers, number_text
+from gdexp.tables.table import Table, Text, cell_text, is_numbers
+from gdexp.text import number_text
 
 Missing = Sequence[str | float]
 Kind = Literal["numbers", "dates", "text", "identifiers", "neither numbers nor text", "empty"]
@@ -112,10 +113,8 @@ def kind_of(table: Table, j: int, missing: Missing) -> Kind:
     if codes := _codes(sample, others):
         return codes
     units = Counter(m[1] for cell in sample if (m := re.fullmatch(r"[\d.,]+ (\D+)", cell)))
-    numbers, quantities = (
-        len(sample) - others.total(),
-        sum(map(cells.is_quantity, others.elements())),
-    )
+    numbers = len(sample) - others.total()
+    quantities = sum(map(cells.is_quantity, others.elements()))
     measured = max(*units.values(), 0, numbers + quantities) >= len(sample) / 2
     return "numbers" if measured or numbers >= 0.2 * len(sample) else "text"
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gdexp.errors import GdexpError, listing
+from gdexp.errors import GdexpError
 from gdexp.tables.cells import (
     MISSING,
     is_caption,
@@ -16,7 +16,7 @@ from gdexp.tables.cells import (
     loose,
 )
 from gdexp.tables.reading import Column, Reading, as_list
-from gdexp.text import count
+from gdexp.text import count, listing
 
 Row = list[str]
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdexp.engine.arrays import Array, Indices, blocks
-from gdexp.engine.matrices import Rows
 from gdexp.engine.memory import check_memory
+from gdexp.engine.rows import Rows
 from gdexp.engine.threads import in_parallel
 from gdexp.errors import GdexpError
 from gdexp.tables.cells import PLAIN

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gdexp.engine.arrays import Array, Indices, Mask
-from gdexp.errors import GdexpError, suggestion
+from gdexp.errors import GdexpError
 from gdexp.tables.cells import loose
+from gdexp.text import number_text, suggestion
 
 Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
 Cells = Any  # such text, or a NumPy array of numbers with NaN for a missing cell
@@ -102,11 +103,6 @@ def is_numbers(cells: Cells) -> bool:
 
 def blank(cells: Cells) -> Mask:
     return np.isnan(cells) if is_numbers(cells) else np.asarray(pc.equal(cells, ""))
-
-
-def number_text(value: float) -> str:
-    """A number in full, without the .0 that would make 1 and 1.0 two labels."""
-    return "" if value != value else repr(float(value)).removesuffix(".0")
 
 
 def cell_text(cells: Cells, index: int) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from gdexp.errors import GdexpError, listing, suggestion
+from gdexp.errors import GdexpError
 from gdexp.tables.cells import decimal_votes, is_number
 from gdexp.tables.layout import find_layout
 from gdexp.tables.reading import Column, Reading
-from gdexp.tables.table import Cells, Table, number_text
+from gdexp.tables.table import Cells, Table
+from gdexp.text import listing, number_text, suggestion
 
 
 def read_workbook(path: Path, reading: Reading, names: Sequence[Column]) -> Table:

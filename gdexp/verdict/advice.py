@@ -151,9 +151,8 @@ def go_further(run: Evidence) -> Advice | None:
         and bottom.at_rest
         and bottom.loss - problem.optimal_loss > run.gap / 2
     ):
-        return start_at(
-            run, problem.nearest_optimum(run.trace.theta)
-        )  # It is above a local minimum.
+        # It is above a local minimum.
+        return start_at(run, problem.nearest_optimum(run.trace.theta))
     if paused := _mid_swing(run):
         return paused
     overrides, boost = _tighter(run), _safe_rate(run) / run.lr if run.lr else 1.0

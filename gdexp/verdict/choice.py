@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from gdexp.grouping import grouped
 from gdexp.verdict.labels import label, subject
-from gdexp.verdict.ranking import Comparison, grouped
+from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 
 MODEL_KEYS = "dataset.degree", "dataset.interactions", "objective.l1", "objective.l2"

@@ -5,6 +5,13 @@ from pathlib import PurePath
 from gdexp.settings import Config, dotted, shown
 from gdexp.text import number
 
+SCORES = {
+    "r2": "R²",
+    "test_r2": "test R²",
+    "accuracy": "accuracy",
+    "test_accuracy": "test accuracy",
+}
+
 
 def short_key(key: str, among: list[str]) -> str:
     """`lr` for optimizer.lr and `optimizer` for optimizer.name, unless that is ambiguous."""

@@ -53,9 +53,8 @@ def _by_the_curve(run: Evidence, boost: float) -> float:
     """The gap is taken to fall as a power of the steps, which is cautious."""
     done, objective = run.iterations, run.objective
     if done < 20 or boost > 10 or (run.trace.sampled and run.trace.epochs[-1] < 5):
-        steepest = (
-            objective.L_max if run.trace.sampled else objective.L
-        )  # The curve shows too little.
+        # The curve shows too little.
+        steepest = objective.L_max if run.trace.sampled else objective.L
         return max(1000, 10 * done, 20 * steepest / (objective.mu or steepest))
     middle = (0.2, 0.3) if run.schedule_ran_out else (0.45, 0.55)
     earlier, later = (float(np.median(run.between(*part))) for part in (middle, (0.95, 1)))

@@ -5,28 +5,18 @@ The best takes the fewest epochs to the finest level of accuracy that any contes
 
 import json
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
-from typing import TypeVar
 
+from gdexp.grouping import grouped
 from gdexp.settings import LEVELS
 from gdexp.verdict.labels import label, subject
 from gdexp.verdict.levels import USUAL_LEVEL, metric
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 
-Item = TypeVar("Item")
 _SEEDS = ("seed", "optimizer.seed")  # The second is a plug-in's own.
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
 
 
 @dataclass(frozen=True, eq=False)

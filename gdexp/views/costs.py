@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gdexp.grouping import grouped
+from gdexp.reference.local import NEAR
 from gdexp.settings import LEVELS
 from gdexp.text import number
-from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
+from gdexp.verdict.ranking import Comparison, SeedGroup
 from gdexp.verdict.record import Run
 from gdexp.views.findings import spoken
-from gdexp.views.growth import Laws
 from gdexp.views.looks import Colors, Look
 from gdexp.views.plot import (
     INK,
@@ -209,8 +210,8 @@ def tolerances(comparison: Comparison) -> Figure | None:
         "xref": "paper",
         "x0": 0,
         "x1": 1,
-        "y0": 1e-3,
-        "y1": 1e-3,
+        "y0": NEAR,
+        "y1": NEAR,
         "line": {"dash": "dash", "color": INK, "width": 1},
     }
     return Figure(
@@ -256,27 +257,3 @@ def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
         bars,
         layout,
     )
-
-
-def growth(laws: Laws) -> list[Figure]:
-    """Against each key, with the others at their largest."""
-    figures = []
-    for key, name in laws.axes.items():
-        runs = laws.fits[0].runs
-        held = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
-        traces = []
-        for fit, color in zip(laws.fits, PALETTE, strict=False):
-            pairs = zip(fit.runs, fit.values, strict=True)
-            points = sorted(
-                (run.flat[key], value) for run, value in pairs if held.items() <= run.flat.items()
-            )
-            exponent = f": exponent {fit.exponents[key]:.1f}" if fit.exponents else ""
-            x, y = np.reshape(points, (-1, 2)).T
-            traces.append(scatter(x, y, fit.method + exponent, color, "lines+markers"))
-        caption = "".join(f"At {size:,} {laws.axes[other]}. " for other, size in held.items())
-        layout = {"xaxis": axis(name, True), "yaxis": axis(laws.quantity, True)}
-        title = f"{'Time' if laws.quantity == 'seconds' else 'The cost'} against {name}"
-        figures.append(
-            Figure(title, f"{caption}Exponents are fitted to all the runs.", traces, layout)
-        )
-    return figures

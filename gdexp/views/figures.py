@@ -9,11 +9,12 @@ from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 from gdexp.views import costs, models
 from gdexp.views.curves import Series, descent
-from gdexp.views.growth import laws
+from gdexp.views.growth import growth_figures, laws
 from gdexp.views.looks import looks, method_colors
 from gdexp.views.plot import Figure
 
 MOST_PROBLEMS = 12
+_ACROSS = {"passes": "epoch", "seconds": "seconds"}
 
 
 def drawn_problems(sweep: Sweep) -> list[Comparison]:
@@ -74,8 +75,5 @@ def for_print(sweep: Sweep) -> dict[str, Figure]:
     }
     if growth := laws(sweep):
         names = (f"growth_{key.partition('.')[2]}" for key in growth.axes)
-        found |= dict(zip(names, costs.growth(growth), strict=True))
+        found |= dict(zip(names, growth_figures(growth), strict=True))
     return found
-
-
-_ACROSS = {"passes": "epoch", "seconds": "seconds"}

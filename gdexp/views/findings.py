@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterable
 
-from gdexp.errors import listing
+from gdexp.grouping import grouped
 from gdexp.settings import LEVELS
-from gdexp.text import count, number
+from gdexp.text import count, listing, number
 from gdexp.verdict.labels import short_value
-from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
+from gdexp.verdict.ranking import Comparison, SeedGroup
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 

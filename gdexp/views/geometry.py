@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gdexp.data.recipe import Recipe
-from gdexp.engine.matrices import linear_scores
+from gdexp.engine.rows import linear_scores
 from gdexp.objectives.logistic import class_scores, likeliest, probabilities
 from gdexp.text import number
 from gdexp.verdict.record import Run
@@ -73,11 +73,9 @@ def path(
         floor = scene.problem.optimal_loss * scene.problem.loss_scale
         losses = floor + scene.gap(grid[:, None])
         traces = [scatter(grid, losses, "J", "#999999", showlegend=False)]
-        columns, spans, names = (
-            [*columns, "loss"],
-            [*spans, _padded([floor, *scene.gap(seen) + floor], 0.12)],
-            [*names, "J"],
-        )
+        columns = [*columns, "loss"]
+        spans = [*spans, _padded([floor, *scene.gap(seen) + floor], 0.12)]
+        names = [*names, "J"]
         optima = [[*optimum, floor] for optimum in optima]
     else:
         traces = [_contours(scene, spans)]
@@ -177,8 +175,30 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
         )
         return Figure("The fit", caption, traces, {"xaxis": axis(names[0]), "yaxis": axis(up)})
 
+    traces = [
+        scatter(
+            inputs[0, y == code],
+            inputs[1, y == code],
+            f"{recipe.target} = {label}",
+            PALETTE[code % len(PALETTE)],
+            "markers",
+            marker=dots | {"symbol": ("circle", "square", "diamond")[code % 3]},
+        )
+        for code, label in enumerate(recipe.classes or [])
+    ]
+    if point:
+        traces.append(
+            scatter(point[0], point[1], "new point", INK, "markers", marker=STAR | {"size": 22})
+        )
+    layout = {"xaxis": axis(names[0], span=spans[0]), "yaxis": axis(names[1], span=spans[1])}
+    return Figure(
+        "The decision boundary", caption, _regions(recipe, model["theta"], spans) + traces, layout
+    )
+
+
+def _regions(recipe: Recipe, theta: Any, spans: list[tuple[float, float]]) -> list[Trace]:
     across, upward = (np.linspace(*span, 80) for span in spans)
-    grid = scores(recipe, model["theta"], list(np.meshgrid(across, upward)))
+    grid = scores(recipe, theta, list(np.meshgrid(across, upward)))
     every = class_scores(grid)
     boundaries = []
     for code in range(every.shape[1]):  # A class's region is where it is ahead of all others.
@@ -197,20 +217,4 @@ def fit(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figur
                 "hoverinfo": "skip",
             }
         )
-    traces = [
-        scatter(
-            inputs[0, y == code],
-            inputs[1, y == code],
-            f"{recipe.target} = {label}",
-            PALETTE[code % len(PALETTE)],
-            "markers",
-            marker=dots | {"symbol": ("circle", "square", "diamond")[code % 3]},
-        )
-        for code, label in enumerate(recipe.classes or [])
-    ]
-    if point:
-        traces.append(
-            scatter(point[0], point[1], "new point", INK, "markers", marker=STAR | {"size": 22})
-        )
-    layout = {"xaxis": axis(names[0], span=spans[0]), "yaxis": axis(names[1], span=spans[1])}
-    return Figure("The decision boundary", caption, boundaries + traces, layout)
+    return boundaries

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.errors import listing
+from gdexp.grouping import grouped
 from gdexp.settings import LEVELS
 from gdexp.store.sweeps import Sweep
-from gdexp.text import count, number
-from gdexp.verdict.ranking import grouped
+from gdexp.text import count, listing, number
 from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
+from gdexp.views.plot import PALETTE, Figure, axis, scatter
 
 SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
 _CONDITION = "dataset.condition"
@@ -58,10 +58,8 @@ def _fits(
     found = []
     measured = (run for run in runs if 0 < value(run) < math.inf and keys[0] in run.flat)
     for own in grouped(measured, lambda run: run.flat["optimizer.name"]):
-        logs, values = (
-            np.log([[math.e, *(run.flat[key] for key in keys)] for run in own]),
-            list(map(value, own)),
-        )
+        logs = np.log([[math.e, *(run.flat[key] for key in keys)] for run in own])
+        values = list(map(value, own))
         slopes, squares, *_ = np.linalg.lstsq(logs, np.log(values))
         variances = (
             squares.sum() / max(len(own) - len(slopes), 1) * np.diag(np.linalg.pinv(logs.T @ logs))
@@ -110,3 +108,27 @@ def _conditioning(sweep: Sweep) -> Laws | None:
         fits, axes, f"With the condition number κ, the cost of {LEVELS[level]}% of the gap"
     )
     return Laws([sentence], fits, axes, f"epochs to close {LEVELS[level]}% of the gap")
+
+
+def growth_figures(laws: Laws) -> list[Figure]:
+    """Against each key, with the others at their largest."""
+    figures = []
+    for key, name in laws.axes.items():
+        runs = laws.fits[0].runs
+        held = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
+        traces = []
+        for fit, color in zip(laws.fits, PALETTE, strict=False):
+            pairs = zip(fit.runs, fit.values, strict=True)
+            points = sorted(
+                (run.flat[key], value) for run, value in pairs if held.items() <= run.flat.items()
+            )
+            exponent = f": exponent {fit.exponents[key]:.1f}" if fit.exponents else ""
+            x, y = np.reshape(points, (-1, 2)).T
+            traces.append(scatter(x, y, fit.method + exponent, color, "lines+markers"))
+        caption = "".join(f"At {size:,} {laws.axes[other]}. " for other, size in held.items())
+        layout = {"xaxis": axis(name, True), "yaxis": axis(laws.quantity, True)}
+        title = f"{'Time' if laws.quantity == 'seconds' else 'The cost'} against {name}"
+        figures.append(
+            Figure(title, f"{caption}Exponents are fitted to all the runs.", traces, layout)
+        )
+    return figures

@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
+from gdexp.grouping import grouped
 from gdexp.store.sweeps import Sweep
-from gdexp.verdict.ranking import Comparison, SeedGroup, grouped
+from gdexp.verdict.ranking import Comparison, SeedGroup
 from gdexp.views.findings import named
 from gdexp.views.plot import DASHES, FEW, colors_of
 

@@ -3,14 +3,11 @@
 import math
 from statistics import fmean, stdev
 
-from gdexp.errors import listing
-from gdexp.text import count, number
+from gdexp.grouping import grouped
+from gdexp.text import count, listing, number
 from gdexp.verdict.choice import Candidate, Choice
-from gdexp.verdict.labels import label, short_key, short_value
-from gdexp.verdict.ranking import grouped
+from gdexp.verdict.labels import SCORES, label, short_key, short_value
 from gdexp.views.plot import FEW, INK, STAR, Figure, axis, colors_of, scatter
-
-_SCORES = {"test_r2": "test R²", "test_accuracy": "test accuracy"}
 
 
 def verdict(choice: Choice) -> list[str]:
@@ -52,7 +49,7 @@ def _margin(best: Candidate, rival: Candidate) -> str:
 
 def table(choice: Choice, candidates: list[Candidate]) -> list[list[str]]:
     """A header, and a row for each. Losses are means over rows and splits, without the penalty."""
-    scores = {key: name for key, name in _SCORES.items() if key in choice.best.metrics}
+    scores = {k: v for k, v in SCORES.items() if k.startswith("test_") and k in choice.best.metrics}
     figures = {"train_loss": "training loss", "test_loss": "test loss", **scores}
     rows = [[*(short_key(key, choice.keys) for key in choice.keys), "status", *figures.values()]]
     for candidate in candidates:

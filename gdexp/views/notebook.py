@@ -3,17 +3,15 @@
 from typing import Any
 
 from gdexp.text import amount, number
+from gdexp.verdict.labels import SCORES
 from gdexp.views.markup import paragraph, row
 
 _MOST_THETAS = 12
 _FIGURES = {
     "final_loss": "loss",
     "final_gap": "gap to the optimum",
-    "r2": "R²",
-    "accuracy": "accuracy",
     "test_loss": "test loss",
-    "test_r2": "test R²",
-    "test_accuracy": "test accuracy",
+    **SCORES,
 }
 
 

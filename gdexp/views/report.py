@@ -16,7 +16,7 @@ from gdexp.verdict.record import Run
 from gdexp.views import costs, geometry, models
 from gdexp.views.figures import MOST_PROBLEMS, Figures, drawn_problems
 from gdexp.views.findings import findings, in_force, overall, spoken
-from gdexp.views.growth import laws
+from gdexp.views.growth import growth_figures, laws
 from gdexp.views.markup import figure, paragraph, table
 from gdexp.views.tables import figure_cells, summary_cells
 
@@ -28,7 +28,7 @@ def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
     """The finding, and the page that opens with it."""
     if found := laws(sweep):
         finding, *more = found.sentences
-        body = [paragraph(" ".join(more), "lead"), *map(figure, costs.growth(found))]
+        body = [paragraph(" ".join(more), "lead"), *map(figure, growth_figures(found))]
     else:
         finding, body = _problems(sweep, scenes)
     page = Template(files("gdexp.views").joinpath("report.html").read_text("utf-8")).substitute(

@@ -98,3 +98,8 @@ def test_several_studies_each_get_a_sweep(project):
     runs = [len(read_csv(file)) for file in sorted(project.root.glob("both/*/results.csv"))]
     assert runs == [3, 8]
     assert "Unknown experiment" in project.run("-m", "experiment=overshoot,no", status=1).err
+
+
+def test_a_sweep_of_a_newer_format_is_not_called_damaged(project):
+    project.write("later/sweep.json", '{"format": 99}')
+    assert "newer format 99. Upgrade gdexp" in project.run("report", "later", status=1).err
