@@ -29,7 +29,7 @@ lowest:
 	uv venv -q --clear --python 3.11 .venv/lowest
 	uv pip install -q --python .venv/lowest --resolution lowest-direct -r pyproject.toml \
 		--extra joblib --extra slurm \
-		$$(grep -E '^(hypothesis|openpyxl|playwright|pytest)' requirements.txt)
+		$$(grep -E '^(hypothesis|ipykernel|openpyxl|playwright|pytest)' requirements.txt)
 	.venv/lowest/bin/python -m pytest -q -n 2
 
 .venv/installed: pyproject.toml requirements.txt
