@@ -63,10 +63,23 @@ class _Compiler(Compiler):  # type: ignore[misc]
         steps = pipeline.passes
         steps[:] = [(_AllowViews if s is NopythonTypeInference else s, text) for s, text in steps]
         if self.state.flags.no_cpython_wrapper:
+            library = self.state.library = self.state.targetctx.codegen().create_library("inner")
             # It is optimised once it is inlined. A loop that is vectorised twice comes out slower.
-            self.state.library = self.state.targetctx.codegen().create_library("inner")
-            self.state.library._optimize_final_module = lambda: None
+            own = is_own(self.state.func_id.func)
+            library._optimize_final_module = lambda: _only_for_inlining(library) if own else None
         return [pipeline]
+
+
+def _only_for_inlining(library: Any) -> None:
+    """Emit no machine code for it, which takes time and leaves its loops hard to vectorise."""
+    library._shared_module = library._final_module.clone()
+    for module, linkage in (
+        (library._shared_module, "linkonce_odr"),
+        (library._final_module, "available_externally"),
+    ):
+        for function in module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = linkage
 
 
 @intrinsic  # type: ignore[untyped-decorator]
