@@ -43,9 +43,10 @@ def frame(rows: int, columns: int) -> pd.DataFrame:
 
 
 def timed(call: Callable[[], object], repeats: int) -> float:
-    """The median of some calls, in seconds."""
-    times = []
-    for _ in range(repeats):
+    """The median of some calls, in seconds. Brief ones are repeated more often."""
+    times: list[float] = []
+    time.sleep(0.3)  # The threads of the side that ran before may still be spinning.
+    while len(times) < repeats or (repeats > 1 and sum(times) < 1):
         began = time.perf_counter()
         call()
         times.append(time.perf_counter() - began)

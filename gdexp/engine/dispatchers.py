@@ -78,7 +78,7 @@ def _only_for_inlining(library: Any) -> None:
         (library._final_module, "available_externally"),
     ):
         for function in module.functions:
-            if not function.is_declaration and function.linkage.name == "external":
+            if not function.is_declaration and function.linkage.name != "internal":
                 function.linkage = linkage
 
 
