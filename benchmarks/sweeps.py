@@ -106,13 +106,9 @@ def small(scratch: Path, repeats: int) -> Iterator[Row]:
     def cold() -> None:
         command(sweep.ours, scratch / "ours", NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=scratch))
 
-    yield Row(
-        "What compiling adds to a first run",
-        timed(cold, repeats) - ours,
-        "one empty MLflow run",
-        floor,
-        "1×",
-    )
+    first = timed(cold, repeats)
+    yield Row(f"{work}, as a first run that compiles", first, "one empty MLflow run", floor, "")
+    yield Row("What compiling adds to that", first - ours, "one empty MLflow run", floor, "1×")
 
 
 def tall(scratch: Path, repeats: int) -> Iterator[Row]:

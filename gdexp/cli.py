@@ -10,6 +10,7 @@ from threading import Event
 from typing import NoReturn
 
 from gdexp.errors import GdexpError, explaining_memory, usage_error
+from gdexp.runner.child import start_early
 from gdexp.text import user_path, without_secrets
 
 _STORE = "tracking.uri=URI names another store"
@@ -34,7 +35,7 @@ def run() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin while it loads.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
-    status = main(sys.argv[1:])
+    status = main(sys.argv[1:], cold=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.freeze()
     sys.exit(status)
@@ -49,8 +50,11 @@ def _interrupt(*_: object) -> NoReturn:
     raise _CtrlC
 
 
-def main(words: list[str]) -> int:
+def main(words: list[str], cold: bool = False) -> int:
+    """A `cold` process has yet to load its libraries."""
     try:
+        if cold and all("=" in word or word == "-m" for word in words):  # plainly a sweep
+            start_early()
         return _dispatch(words)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -1,31 +1,11 @@
-"""The main job: plan the runs, compute those that the store lacks, record them, and compare."""
+"""The main job, from the command line and from Python. Help and typos load as little as may be."""
 
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gdexp.commands.outputs import check_sweep_folder
 from gdexp.config.hydra_api import argument_parser
 from gdexp.config.inspection import asks_to_inspect, inspect
-from gdexp.config.planner import Plan, make_plans
 from gdexp.errors import GdexpError
-from gdexp.runner.dispatch import Dispatcher
-from gdexp.runner.jobs import Digests, Job
-from gdexp.runner.recording import Task, record_all
-from gdexp.store.connection import in_background
-from gdexp.store.files import read_theta
-from gdexp.store.location import Location
-from gdexp.store.provenance import environment_tags, run_key
-from gdexp.store.store import Store
-from gdexp.store.sweep_lock import SweepLock
-from gdexp.store.sweeps import Sweep
-from gdexp.text import command_line, count, listing, without_secrets
-from gdexp.verdict.labels import run_name
-from gdexp.verdict.record import Run
-from gdexp.verdict.status import Status
-from gdexp.views.progress import Progress
-from gdexp.views.tables import result_rows, write_tables
-from gdexp.views.terminal import show_sweep
 
 if TYPE_CHECKING:
     import pandas
@@ -37,14 +17,19 @@ def sweep_command(words: list[str]) -> int:
     if asks_to_inspect(arguments):
         inspect(arguments, parser, Path.cwd())
         return 0
-    failed = False
-    for plan in (plans := make_plans(arguments, Path.cwd())):
+    from gdexp.config.planner import make_plans
+
+    plans, failed = make_plans(arguments, Path.cwd()), False
+    from gdexp.commands.tracked import report_if_asked, run_plan
+    from gdexp.views.terminal import show_sweep
+
+    for plan in plans:
         if len(plans) > 1:
             print("" if plan is plans[0] else "\n", f"experiment={plan.study}", sep="", flush=True)
-        done = _run(plan, words)
+        done = run_plan(plan, words)
         show_sweep(done, plan.notices, [run.words for run in plan.runs])
-        _report_if_asked(plan, done)
-        failed |= not done.results or any(run.status == Status.FAILED for run in done.entries)
+        report_if_asked(plan, done)
+        failed |= not done.results or any(run.status == "failed" for run in done.entries)
     return int(failed)
 
 
@@ -57,15 +42,19 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     """
     import pandas
 
+    from gdexp.commands.tracked import report_if_asked, run_plan
+    from gdexp.config.planner import make_plans
+    from gdexp.views.tables import result_rows
+
     words = ["-m", *overrides]
     arguments, unknown = argument_parser().parse_known_intermixed_args(words)
     if unknown or asks_to_inspect(arguments):
         raise GdexpError("sweep takes key=value overrides and --config-dir=DIR, and nothing else.")
     rows, folders, notices = [], [], []
     for plan in (plans := make_plans(arguments, Path.cwd())):
-        if not (done := _run(plan, words)).results:
+        if not (done := run_plan(plan, words)).results:
             raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
-        _report_if_asked(plan, done)
+        report_if_asked(plan, done)
         rows += [
             row | ({"experiment": plan.study} if plans[1:] else {}) for row in result_rows(done)
         ]
@@ -74,118 +63,3 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     table = pandas.DataFrame(rows)
     table.attrs = {"folder": folders[-1], "notices": list(dict.fromkeys(notices))}
     return table
-
-
-def _check_point(plan: Plan, done: Sweep) -> None:
-    """A study's own point is passed over where the data has other columns."""
-    if not (done.point and "report.point" in plan.typed):
-        return
-    from gdexp.data.recipe import Recipe
-
-    for comparison in done.comparisons:
-        recipe = read_theta(done.artifacts(comparison.runs[0].run_id))["recipe"]
-        inputs = Recipe.from_json(recipe).inputs if recipe else []
-        if len(done.point) != len(inputs) or any(source.levels for source in inputs):
-            names = listing(source.name for source in inputs) or "it has none"
-            raise GdexpError(
-                f"report.point needs a number for each feature of {comparison.name}, and no "
-                f"categories among them: {names}."
-            )
-
-
-def _report_if_asked(plan: Plan, done: Sweep) -> None:
-    if plan.report.write and done.results:
-        from gdexp.commands.report import write_report
-
-        write_report(done, None)
-
-
-def _run(plan: Plan, words: list[str]) -> Sweep:
-    root = Path.cwd()
-    location = Location.of(root, plan.tracking.uri)
-    entries = [Run(run.config, run_name(run.config, plan.varied)) for run in plan.runs]
-    command = command_line(["gdexp", *map(without_secrets, words)])
-    done = Sweep(
-        plan.folder,
-        location,
-        plan.tracking.experiment,
-        command,
-        plan.varied,
-        entries,
-        not plan.tracking.reuse,
-        plan.report.point,
-        plan.report.accuracy,
-        lambda run_id: store.artifacts(run_id),
-    )
-    check_sweep_folder(done)
-    with (
-        SweepLock(plan.folder, location.outputs) as lock,
-        Progress(len(entries)) as progress,
-        Dispatcher(
-            lock.pending, progress, [run.config for run in entries], plan.workers, plan.launch
-        ) as dispatcher,
-    ):
-        try:
-            dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))
-            digesting = in_background(lambda: _tasks(plan, done, dispatcher))
-            store = Store(location, create=True)
-            store.use_experiment(plan.tracking.experiment, create=True)
-            store.discard_abandoned(lock.has_ended)
-            missing = _missing(digesting.result(), plan, store, lock)
-            progress.advance(len(entries) - len(missing))
-            batches = dispatcher.results([task.job for task in missing.values()])
-            arrivals = ([(missing[job.key], folder) for job, folder in batch] for batch in batches)
-            if outage := record_all(store, arrivals):
-                raise GdexpError(
-                    f"{outage} The results are safe in {plan.folder}; repeat the command to "
-                    "record them."
-                )
-        except KeyboardInterrupt:
-            progress.say(
-                f"Recorded {count(sum(bool(entry.run_id) for entry in entries), 'run')}. "
-                "Repeat the command to carry out the rest."
-            )
-            raise
-        finally:
-            if any(entry.status != "pending" for entry in entries):
-                done.save()
-                write_tables(done, done.folder)
-    _check_point(plan, done)
-    return done
-
-
-def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
-    """The runs whose inputs can be read, by their keys."""
-    root, points = done.location.root, plan.tracking.curve_points
-    digests, tasks = Digests(), {}
-    shared = {"gdexp.sweep": done.folder.name, **environment_tags(root)}
-    for run, entry in zip(plan.runs, done.entries, strict=True):
-        inputs = digests.of(run.config, root)
-        if inputs.failure:
-            entry.fail(inputs.failure)
-            continue
-        key = run_key(run.identity, inputs.data, inputs.code, points)
-        tags = shared | {
-            "gdexp.key": key,
-            "gdexp.command": run.command,
-            "gdexp.code_digest": inputs.code,
-        }
-        if inputs.data:
-            tags["gdexp.data_digest"] = inputs.data
-        tasks[key] = Task(entry, Job(run.config, root, points, key, inputs.stamp), tags)
-    if not plan.tracking.reuse:  # The store has no say, so there is no need to wait for it.
-        dispatcher.order([task.job for task in tasks.values()])
-    return tasks
-
-
-def _missing(tasks: dict[str, Task], plan: Plan, store: Store, lock: SweepLock) -> dict[str, Task]:
-    """Fill in the runs that the store has, and give the rest."""
-    if not plan.tracking.reuse:
-        return tasks
-    lock.adopt(tasks)
-    for key, stored in store.finished(tasks).items():
-        entry = tasks.pop(key).entry
-        entry.take(stored)
-        entry.reused = True
-        shutil.rmtree(lock.pending / key, ignore_errors=True)
-    return tasks

@@ -9,7 +9,7 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from gdexp.config.planner import Planner, explained
+from gdexp.config.composer import Composer, explained
 from gdexp.text import without_secrets
 
 
@@ -26,9 +26,9 @@ def inspect(arguments: Namespace, parser: ArgumentParser, root: Path) -> None:
 
 def _inspect(arguments: Namespace, parser: ArgumentParser, root: Path) -> None:
     try:
-        planner = Planner(arguments, root)
-        hydra, name = planner.hydra, planner.config_name
-        arguments.overrides = [str(override.input_line) for override in planner.typed]
+        composer = Composer(arguments, root)
+        hydra, name = composer.hydra, composer.config_name
+        arguments.overrides = [str(override.input_line) for override in composer.typed]
         # common/ holds shared keys, not options to choose from.
         every_group = hydra.list_all_config_groups
         hydra.list_all_config_groups = lambda parent="": [  # type: ignore[method-assign]

@@ -1,4 +1,4 @@
-"""Expanding a command line into runs. Hydra composes once for each choice of groups."""
+"""Expanding a command line into runs."""
 
 import copy
 import itertools
@@ -6,24 +6,26 @@ import math
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override, OverrideType
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from gdexp.config.hydra_api import apply_overrides, create_hydra
-from gdexp.config.overrides import MOST_RUNS, Parser, choices, literal
+from gdexp.config.composer import Composer, explained
+from gdexp.config.hydra_api import apply_overrides
+from gdexp.config.overrides import MOST_RUNS, choices, literal
 from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
 from gdexp.errors import GdexpError
 from gdexp.settings import Config, dotted
-from gdexp.text import suggestion, user_path
+from gdexp.text import user_path
 
 
 @dataclass(frozen=True)
@@ -67,51 +69,10 @@ def make_plans(arguments: Namespace, root: Path) -> list[Plan]:
     return plans
 
 
-def explained(error: BaseException) -> GdexpError:
-    """Hydra's message and its cause, without the search path and OmegaConf's internals."""
-    parts = (str(part) for part in (error, error.__cause__) if part)
-    cut = (p.split("\nConfig search path")[0].split("\n    full_key")[0] for p in parts)
-    return GdexpError(" ".join(" ".join(cut).split()))
-
-
-class Planner:
-    def __init__(self, arguments: Namespace, root: Path, study: Override | None = None) -> None:
-        self.root, self.multirun = root, arguments.multirun
-        self.config_name = arguments.config_name or "config"
-        given = (arguments.config_dir, arguments.config_path)
-        self.folders = [str(root / user_path(folder)) for folder in given if folder]
-        self.hydra = create_hydra(self.folders)
-        self.loader = self.hydra.config_loader
-        self.parser = Parser(self.loader)
-        self.groups = {*self.loader.list_groups("")} - {"hydra", "common"}
-        self.typed = [self.parser.parse(line) for line in arguments.overrides]
-        if study:
-            self.typed = [study if o.key_or_group == "experiment" else o for o in self.typed]
-        self.resolver = Resolver(root, {o.key_or_group for o in self.typed if not o.is_delete()})
-        self._composed: dict[tuple[str, ...], DictConfig] = {}
-
-    def is_structural(self, override: Override) -> bool:
-        """Whether an override needs a new composition, unlike one that sets a value."""
-        chooses = override.key_or_group in self.groups and not isinstance(override.value(), dict)
-        return chooses or override.is_hydra_override()
-
-    def compose(self, overrides: list[Override]) -> DictConfig:
-        lines = [str(override.input_line) for override in overrides]
-        if (known := tuple(lines)) not in self._composed:
-            try:
-                config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
-            except MissingConfigException:
-                self._check_options(overrides)
-                raise
-            self._composed[known] = config
-        return self._composed[known]
-
-    def _check_options(self, overrides: list[Override]) -> None:
-        for override in overrides:
-            group, value = override.key_or_group, override.value()
-            options = self.loader.get_group_options(group)
-            if options and value and value not in options:
-                raise GdexpError(f"Unknown {group} {value}. {suggestion(str(value), options)}")
+class Planner(Composer):
+    @cached_property
+    def resolver(self) -> Resolver:
+        return Resolver(self.root, {o.key_or_group for o in self.typed if not o.is_delete()})
 
     def plan(self) -> Plan:
         for override in self.typed:

@@ -1,5 +1,6 @@
-"""A helper process that runs one of gdexp's modules and is fed through its standard input."""
+"""The worker's process, which is fed through its standard input."""
 
+import atexit
 import os
 import pickle
 import signal
@@ -19,19 +20,20 @@ _THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+_early: list["Child"] = []
 
 
 class Child:
     """Ctrl-C does not reach it: its owner decides how it ends."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self) -> None:
         # It must find this same gdexp, installed or not, and no user's file by accident.
         paths = [os.environ.get("PYTHONPATH", "")]
         if (checkout := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
             paths.insert(0, str(checkout))
         own = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "PYTHONIOENCODING": "utf-8"}
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", module],
+            [sys.executable, "-P", "-u", "-m", "gdexp.runner.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -72,6 +74,21 @@ class Child:
         with suppress(OSError):
             self._input.close()
         self._relay.join(0.3)
+
+
+def start_worker() -> Child:
+    return _early.pop() if _early else Child()
+
+
+def start_early() -> None:
+    """Let the next worker load its libraries while this process loads its own."""
+    _early.append(Child())
+
+
+@atexit.register
+def _stop_unused() -> None:
+    for child in _early:
+        child.stop()
 
 
 def messages(pipe: IO[bytes]) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gdexp.runner.child import Child
+from gdexp.runner.child import Child, start_worker
 from gdexp.runner.cluster import cancel
 from gdexp.runner.jobs import Job, in_working_order
 from gdexp.runner.worker import POOL_BROKE, PROGRESS, UNRECOVERABLE
@@ -138,7 +138,7 @@ def _worker(code: str, fresh: bool) -> Child:
             if its_code == code and spare.process.poll() is None:
                 return spare
             spare.stop()
-    return Child("gdexp.runner.worker")
+    return start_worker()
 
 
 @atexit.register

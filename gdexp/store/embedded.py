@@ -2,6 +2,7 @@
 
 import atexit
 import glob
+import os
 import shutil
 import sqlite3
 import sys
@@ -54,6 +55,23 @@ def prepare(location: Location, create: bool) -> Path:
         if create or "locked" in str(error):
             raise
     return _private_copy(database, location)
+
+
+def ready_experiment(location: Location, name: str) -> int | None:
+    """Its id, if it is gdexp's own and its store can take runs as it is, without MLflow."""
+    database = location.database
+    if not (database and _exists(database)) or "MLFLOW_WORKSPACE" in os.environ:
+        return None
+    with suppress(sqlite3.Error):
+        with opened(database) as db:
+            found = tables.revision(db)
+            if not (found and schema.is_latest(found) and tables.are_as_tested(db)):
+                return None
+            experiment, own = tables.active_experiment(db, name), tables.own_experiments(db)
+        if experiment in own:
+            tidy(database, location)
+            return experiment
+    return None
 
 
 def _exists(database: Path) -> bool:
@@ -147,6 +165,7 @@ def add_runs(location: Location, experiment: int, runs: list[NewRun]) -> list[st
     by_id = {uuid.uuid4().hex: run for run in runs}
     folder, stem = location.database.parent, f".{location.database.name}.adding-"
     with opened(location.database) as db:
+        db.execute("PRAGMA cache_size = -65536")  # kB; a batch's pages are then written once.
         db.execute("BEGIN IMMEDIATE")
         for note in folder.glob(f"{glob.escape(stem)}*"):
             _remove_unrecorded(db, note, location)

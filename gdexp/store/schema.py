@@ -1,7 +1,7 @@
 """The version of a database's tables. Left to itself, MLflow migrates any that it opens."""
 
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,12 @@ def is_outdated(uri: str, location: Location, may_migrate: bool) -> bool:
             "with its URI. Otherwise, name a server in front of it in tracking.uri."
         )
     return True
+
+
+def is_latest(revision: str) -> bool:
+    """Told without importing MLflow: no migration of its but the latest's own names that one."""
+    folder = Path(str(distribution("mlflow").locate_file("mlflow/store/db_migrations/versions")))
+    return sum(revision.encode() in file.read_bytes() for file in folder.glob("*.py")) == 1
 
 
 def _revision(uri: str, location: Location) -> str | None:

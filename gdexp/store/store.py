@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gdexp.errors import GdexpError
 from gdexp.store import embedded, tables
@@ -20,14 +20,24 @@ from gdexp.store.location import Location
 from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
 from gdexp.verdict.record import Stored
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
 _PAGE = 5000  # runs in one answer; stock SQLite takes at most 32,766 values in a query
 _ABANDONED_AFTER_MS = 3_600_000  # Recording a run takes a fraction of a second.
 
 
 class Store:
+    """Importing MLflow takes longer than a small sweep, which its own SQLite store can spare it."""
+
     def __init__(self, location: Location, create: bool = False) -> None:
-        self.location = location
-        self.client = connect(location, create)
+        self.location, self._create = location, create
+        if not create:
+            self.client = connect(location, create)
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        return connect(self.location, self._create)
 
     @cached_property
     def _downloads(self) -> Path:
@@ -36,20 +46,24 @@ class Store:
         return Path(folder)
 
     def use_experiment(self, name: str, create: bool = False) -> None:
+        if create and (ready := embedded.ready_experiment(self.location, name)) is not None:
+            self.experiment_id, self._writes_files = str(ready), True
+            return
+        client = self.client
         from mlflow.exceptions import MlflowException
 
         with explaining(self.location):
-            found = self.client.get_experiment_by_name(name)
+            found = client.get_experiment_by_name(name)
             if found is None and create:
                 own = not self.location.is_server
                 try:
                     where = self.location.artifacts_uri if own else None
                     tags = {tables.BESIDE_STORE: str(own).lower()}
-                    self.client.create_experiment(name, where, tags)
+                    client.create_experiment(name, where, tags)
                 except MlflowException as error:  # Another command may have got there first.
                     if error.error_code != "RESOURCE_ALREADY_EXISTS":
                         raise
-                found = self.client.get_experiment_by_name(name)
+                found = client.get_experiment_by_name(name)
         if found is None:
             raise GdexpError(f"{self.location} has no experiment {name}. Check tracking.uri.")
         if found.lifecycle_stage != "active":
@@ -70,6 +84,13 @@ class Store:
             return False
         with explaining(self.location), embedded.opened(self.location.database) as db:
             return tables.are_as_tested(db)
+
+    def _tag_values(self, status: str, key: str) -> set[str] | None:
+        """Those that runs of this status have, where that can be told without the client."""
+        if not (self.location.database and self.takes_batches):
+            return None
+        with explaining(self.location), embedded.opened(self.location.database) as db:
+            return tables.tag_values(db, int(self.experiment_id), status, key)
 
     def record(self, runs: list[NewRun]) -> Iterator[Stored]:
         """Write runs, and give each once it is whole in the store."""
@@ -127,6 +148,8 @@ class Store:
 
     def discard_abandoned(self, has_ended: Callable[[str], bool]) -> None:
         """Remove the runs that a killed command left half written."""
+        if self._tag_values("RUNNING", "gdexp.sweep") == set():
+            return
         with explaining(self.location):
             for run in list(self._search("attributes.status = 'RUNNING'")):
                 sweep = run.data.tags.get("gdexp.sweep")
@@ -139,7 +162,8 @@ class Store:
     def finished(self, keys: Iterable[str]) -> dict[str, Stored]:
         """The latest whole run for each key that has one."""
         families: dict[str, set[str]] = defaultdict(set)
-        for key in keys:
+        known = self._tag_values("FINISHED", "gdexp.key")
+        for key in keys if known is None else known.intersection(keys):
             families[key.split("-")[0]].add(key)
         found = {}
         done = "attributes.status = 'FINISHED' and tags.`gdexp.key`"

@@ -58,7 +58,7 @@ def insert_runs(db: Database, experiment: int, runs: dict[str, NewRun]) -> bool:
         return False
     now = int(time.time() * 1000)
     rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
-    for run_id, run in runs.items():
+    for run_id, run in sorted(runs.items()):  # The indexes fill faster in order.
         name, user = run.tags["mlflow.runName"], run.tags["mlflow.user"]
         files = f"{found[0]}/{run_id}/artifacts"
         rows["runs"].append((run_id, name, user, now, now, files, experiment, *_FINISHED))
@@ -87,6 +87,25 @@ def _dataset_id(db: Database, experiment: int, dataset: DatasetInput) -> str:
 
 def has_run(db: Database, run_id: str) -> bool:
     return bool(db.execute("SELECT 1 FROM runs WHERE run_uuid = ?", [run_id]).fetchone())
+
+
+def revision(db: Database) -> str | None:
+    query = "SELECT version_num FROM alembic_version"
+    found = _columns(db, "alembic_version") and db.execute(query).fetchone()
+    return found[0] if found else None
+
+
+def active_experiment(db: Database, name: str) -> int | None:
+    query = "SELECT experiment_id FROM experiments WHERE name = ? AND lifecycle_stage = 'active' "
+    found = db.execute(query + "AND workspace = 'default'", [name]).fetchone()
+    return found[0] if found else None
+
+
+def tag_values(db: Database, experiment: int, status: str, key: str) -> set[str]:
+    """Of the runs that have this status."""
+    query = "SELECT value FROM runs JOIN tags USING (run_uuid) WHERE experiment_id = ? "
+    query += "AND lifecycle_stage = 'active' AND status = ? AND key = ?"
+    return {value for (value,) in db.execute(query, [experiment, status, key])}
 
 
 def own_experiments(db: Database) -> dict[int, str]:

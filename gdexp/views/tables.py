@@ -107,6 +107,13 @@ def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
         _write(folder / "model_choice.csv", _model_rows(sweep.choices))
 
 
+def load_csv_writer() -> None:
+    """Its first use imports Arrow and pandas, which takes as long as a small sweep."""
+    from gdexp.views.spreadsheet import csv_bytes
+
+    csv_bytes(["name"], [["text"]])
+
+
 def write_curves(sweep: Sweep, path: Path) -> None:
     """A row for each point of each run."""
     import numpy as np

@@ -7,18 +7,20 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
 import sqlalchemy
+from alembic.script import ScriptDirectory
 
 from gdexp.runner.execute import carry_out_chunk
 from gdexp.runner.jobs import Job
-from gdexp.store import store
+from gdexp.store import schema, store
 from gdexp.store.files import read_result
 from gdexp.store.location import Location, sqlite_uri
 from gdexp.store.new_run import NewRun
-from tests.support import TABLE_A, downgrade, mounted, plan, posix_only
+from tests.support import CHECKOUT, TABLE_A, downgrade, mounted, plan, posix_only
 
 WORDS = "-m", "dataset=file", "dataset.path=a.csv", "optimizer=batch,sgd,analytic"
 
@@ -193,3 +195,17 @@ def test_a_read_only_copy_in_wal_mode_reports_and_predicts(project, monkeypatch)
     assert float(said.out.split(",")[-1]) == pytest.approx(11.8)
     said = project.shell("report", prefix=prefix, env={"TMPDIR": str(new.parent)})
     assert "The fit" in Path(said.out.split()[1]).read_text("utf-8")
+
+
+def test_a_sweep_of_new_runs_needs_no_mlflow(project):
+    project.run("optimizer.lr=0.1")
+    project.write("blocked/mlflow.py", "raise ImportError")
+    blocked = {"PYTHONPATH": os.pathsep.join([str(project.root / "blocked"), str(CHECKOUT)])}
+    project.shell("-m", "optimizer.lr=0.05,0.02", env=blocked)
+    assert "Reused 3 of 3" in project.run("-m", "optimizer.lr=0.1,0.05,0.02").out
+
+
+def test_the_latest_revision_is_told_as_alembic_tells_it():
+    scripts = ScriptDirectory(str(files("mlflow.store") / "db_migrations"))
+    revisions = [script.revision for script in scripts.walk_revisions()]
+    assert list(filter(schema.is_latest, [*revisions, "0123456789ab"])) == scripts.get_heads()
