@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
-from threading import Barrier
-from typing import Any, TypeVar, cast
+from threading import Barrier, local
+from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
 _MOST_SPANS = 8
 _CELLS_PER_SPAN = 2**19
+_this_thread = local()
 
 
 @cache
@@ -31,22 +32,37 @@ def _libraries() -> Any:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """BLAS rounds differently on different thread counts, so all computing happens under this."""
-    return cast(AbstractContextManager[Any], _libraries().limit(limits=1))
+    if getattr(_this_thread, "pinned", False):
+        yield
+        return
+    with _pin():
+        try:
+            yield
+        finally:
+            _this_thread.pinned = False
+
+
+def _pin() -> Any:
+    """The limit holds at once, and is lifted only if it is used as a context."""
+    limit = _libraries().limit(limits=1)
+    _this_thread.pinned = True
+    return limit
 
 
 @contextmanager
 def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     """With OpenMP or MKL the limit holds for one thread only, so each sets it again."""
-    with one_blas_thread(), ThreadPoolExecutor(threads, initializer=one_blas_thread) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads, initializer=_pin) as pool:
         yield pool
 
 
 @cache
 def _span_pool(process: int) -> ThreadPoolExecutor:
     """Kept, since a solver comes back every millisecond. A forked process needs its own."""
-    pool, started = ThreadPoolExecutor(cores(), initializer=one_blas_thread), Barrier(cores())
+    pool, started = ThreadPoolExecutor(cores(), initializer=_pin), Barrier(cores())
     with one_blas_thread():  # Leaving this undoes what the threads do to the whole process.
         list(pool.map(lambda _: started.wait(), range(cores())))
     return pool

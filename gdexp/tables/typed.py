@@ -56,6 +56,8 @@ def table_in_memory(headings: list[str] | None, columns: Sequence[Any]) -> Table
     """A table of NumPy arrays or pandas Series, with rows numbered from 0 as Python does."""
 
     def cells(column: Any) -> Cells:
+        if isinstance(column, np.ndarray) and column.dtype == float:
+            return np.ascontiguousarray(column)
         with suppress(pa.ArrowException, OverflowError):
             if not _is_opaque(pa.field("", (array := pa.array(column, from_pandas=True)).type)):
                 return from_arrow(array)
