@@ -93,7 +93,8 @@ def test_interactions_are_all_products_and_two_values_get_no_powers():
 
 
 def thin(rows, columns, density):
-    x = scipy.sparse.random_array((rows, columns), density=density, format="csr", random_state=0)
+    random = np.random.default_rng(0)  # With a bare seed, SciPy would shuffle every cell.
+    x = scipy.sparse.random_array((rows, columns), density=density, random_state=random).tocsr()
     return x, x @ np.sin(np.arange(columns)) + 0.2 * np.cos(np.arange(rows))
 
 
