@@ -39,7 +39,7 @@ def dispatcher(function: FunctionType, allocates: bool, exact: bool, **options: 
 
 def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
     return inner_functions.get((function, allocates, exact)) or dispatcher(
-        function, allocates, exact, forceinline=True, **_INNER
+        function, allocates, exact, forceinline=not hasattr(function, "apart"), **_INNER
     )
 
 

@@ -56,6 +56,12 @@ def never_compiled(method: Function) -> Function:
     return method
 
 
+def never_inlined(method: Function) -> Function:
+    """A long method with several callers, which would take long to compile into each."""
+    method.apart = True  # type: ignore[attr-defined]
+    return method
+
+
 def fma(a: float, b: float, c: float) -> float:
     """a·b + c with one rounding. Only kernels can call it."""
     raise NotImplementedError

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, copy
-from gdexp.engine.jit import never_compiled
+from gdexp.engine.jit import never_compiled, never_inlined
 from gdexp.engine.models import ROWS_AHEAD, Model
 from gdexp.engine.problem import Problem
 from gdexp.engine.sampler import Sampler
@@ -125,6 +125,7 @@ class Objective:
         self.charge(len(rows))
         return rows
 
+    @never_inlined
     def evaluate(self, theta: Array, gradient: Array) -> float:
         """J, with ∇J written to `gradient`, in one pass."""
         return self.whole.loss_and_gradient(theta, self.whole_pass(), gradient)
