@@ -28,7 +28,7 @@ log = logging.getLogger("gdexp")
 def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
     names, objects = reach(kernel, arguments)
     users = [thing for thing in objects if not is_own(type(thing))]
-    signature = tuple(_type_of(value, names, bool(users), arguments) for value in arguments)
+    signature = tuple(_type_of(value, names, bool(users)) for value in arguments)
     with _compiling:
         try:
             code = _compile(kernel, signature, exact, bool(users))
@@ -41,7 +41,7 @@ def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
     return code.overloads[signature].entry_point if objects else code
 
 
-def _type_of(value: Any, names: Names, allocates: bool, arguments: tuple[Any, ...]) -> Any:
+def _type_of(value: Any, names: Names, allocates: bool, path: tuple[int, ...] = ()) -> Any:
     """None for a value that compiled code cannot share with Python, such as a list."""
     if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.dtype.kind in "fiub":
         return _array_type(value.dtype, value.ndim, value.flags.writeable)
@@ -49,11 +49,11 @@ def _type_of(value: Any, names: Names, allocates: bool, arguments: tuple[Any, ..
         with suppress(ValueError, errors.NumbaError):
             return None if isinstance(value, list | set) else numba.typeof(value)
         return None
+    if id(value) in path:  # An object that holds itself would have an endless type.
+        return None
     fields = []
     for name, inner in attributes(value, names).items():
-        # A second copy of an argument would have cells of its own.
-        twice = is_object(inner) and any(inner is argument for argument in arguments)
-        if kind := None if twice else _type_of(inner, names, allocates, arguments):
+        if kind := _type_of(inner, names, allocates, (*path, id(value))):
             fields.append((name, kind, name in names.assigned and not is_object(inner)))
     return _object_type(type(value), tuple(fields), allocates)
 

@@ -1,12 +1,14 @@
 """Teaching Numba to take plain objects, in a way that it can cache and that costs nothing.
 
 An object arrives as its attributes, by value. Those that compiled code assigns are held in cells
-on the caller's stack, and are written back to the Python object when the kernel returns.
+on the caller's stack, and are written back to the Python object when the kernel returns. However
+many paths lead to an object, they all end at the same cells.
 """
 
 import hashlib
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numba
 from llvmlite import ir
@@ -18,6 +20,7 @@ from gdexp.engine.dispatchers import inner
 from gdexp.engine.reach import function_of
 
 Fields = tuple[tuple[str, Any, bool], ...]  # name, type, and whether it is assigned
+_cells: WeakKeyDictionary[Any, dict[Any, list[Any]]] = WeakKeyDictionary()  # of each kernel's entry
 
 
 class Object(types.Type):
@@ -48,25 +51,38 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 @unbox(Object)  # type: ignore[untyped-decorator]
 def _unbox(kind: Object, thing: Any, c: Any) -> Any:
-    builder, failed, parts = c.builder, cgutils.false_bit, []
+    builder, failed, owned = c.builder, cgutils.false_bit, []
     whole = builder.insert_value(c.context.get_constant_undef(kind), thing, 0)
     for place, (name, field, cell) in enumerate(kind.fields, 1):
         attribute = c.pyapi.object_getattr_string(thing, name)
         native = c.unbox(field, attribute)
         c.pyapi.decref(attribute)
-        held = cgutils.alloca_once_value(builder, native.value) if cell else native.value
+        room = cgutils.alloca_once_value(builder, native.value)
+        held = _first_cell(builder, thing, (kind.cls, name, field), room) if cell else native.value
         whole = builder.insert_value(whole, held, place)
         failed = builder.or_(failed, native.is_error)
-        parts.append((native, held))
+        owned.append((field, native, room))
 
     def release() -> None:
-        for (_, field, cell), (native, held) in zip(kind.fields, parts, strict=True):
+        for field, native, room in owned:
             if native.cleanup:
                 native.cleanup()
-            if c.context.enable_nrt and not cell:
-                c.context.nrt.decref(builder, field, held)
+            if c.context.enable_nrt:
+                c.context.nrt.decref(builder, field, builder.load(room))
 
     return NativeValue(whole, failed, release)
+
+
+def _first_cell(builder: Any, thing: Any, attribute: Any, cell: Any) -> Any:
+    """The cell that this call has already given to the object's attribute, or else the new one.
+
+    Objects are compared when the kernel is called, so one kernel serves whichever are shared.
+    """
+    earlier = _cells.setdefault(builder, {}).setdefault(attribute, [])
+    for other, its_cell in earlier:
+        cell = builder.select(builder.icmp_unsigned("==", thing, other), its_cell, cell)
+    earlier.append((thing, cell))
+    return cell
 
 
 @reflect(Object)  # type: ignore[untyped-decorator]
@@ -75,7 +91,10 @@ def _write_back(kind: Object, whole: Any, c: Any) -> None:
         held = c.builder.extract_value(whole, place)
         if cell:
             with c.pyapi.err_push():  # The kernel may have raised.
-                value = c.box(field, c.builder.load(held))
+                content = c.builder.load(held)
+                if c.context.enable_nrt:  # Boxing takes a reference, and the cell keeps its own.
+                    c.context.nrt.incref(c.builder, field, content)
+                value = c.box(field, content)
                 c.pyapi.object_setattr_string(c.builder.extract_value(whole, 0), name, value)
                 c.pyapi.decref(value)
         else:
