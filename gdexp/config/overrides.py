@@ -7,7 +7,14 @@ from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser, create_functions
-from hydra.core.override_parser.types import ChoiceSweep, Override, Quote, QuotedString, ValueType
+from hydra.core.override_parser.types import (
+    ChoiceSweep,
+    Override,
+    Quote,
+    QuotedString,
+    RangeSweep,
+    ValueType,
+)
 from hydra.errors import HydraException
 
 from gdexp.errors import GdexpError
@@ -113,7 +120,9 @@ def choices(override: Override) -> list[Override]:
         return [override]
     if not override.is_discrete_sweep():
         raise GdexpError(f"{override.input_line} has no list of values. Use range or geomspace.")
-    key = override.get_key_element()
+    key, sweep = override.get_key_element(), override.value()
+    if isinstance(sweep, RangeSweep):
+        _check_range(sweep, override)
     return [
         Override(
             override.type,
@@ -123,5 +132,16 @@ def choices(override: Override) -> list[Override]:
             override.package,
             f"{key}={Override._get_value_element_as_str(value)}",
         )
-        for value in islice(override.sweep_iterator(), MOST_RUNS + 1)
+        for value in override.sweep_iterator()
     ]
+
+
+def _check_range(sweep: RangeSweep, override: Override) -> None:
+    """This comes first, because Hydra lists the whole of a range in order to shuffle it."""
+    if not sweep.step:
+        raise GdexpError(f"The range in {override.input_line} has a step of 0. Give another.")
+    if list(islice(sweep.range(), MOST_RUNS, MOST_RUNS + 1)):
+        raise GdexpError(
+            f"{override.input_line} asks for more than {MOST_RUNS:,} runs, which is the most "
+            "that a sweep can have. Change the number of its values."
+        )

@@ -152,6 +152,8 @@ def test_any_name_survives_the_command_that_repeats_a_run(name):
         ("optimizer.lr=1,2", "Add -m"),
         ("dataset.degree=100000", "dataset.degree must be"),
         ("-m seed=range(1000000000000)", "more than 100,000 runs"),
+        ("-m seed=shuffle(range(1000000000))", "more than 100,000 runs"),
+        ("-m seed=range(0,5,0)", "step of 0"),
         ("-m optimizer.lr=geomspace(0,1,3)", "two ends above 0"),
         ("-m optimizer.lr=interval(0,1)", "range or geomspace"),
         ("-m hydra.job.name=a,b", "cannot be swept"),
