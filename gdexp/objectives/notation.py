@@ -1,4 +1,4 @@
-"""Reading a typed formula. It is put together from SymPy's objects, and never runs as code."""
+"""Reading a typed formula. It becomes a list of operations, and its text never runs as code."""
 
 import math
 import re
@@ -6,14 +6,10 @@ import unicodedata
 from functools import lru_cache
 from typing import Any, NoReturn
 
-import sympy
-
 from gdexp.errors import GdexpError
+from gdexp.objectives.expression import FUNCTIONS, Expression, Term, Value
 
-_FUNCTIONS = {
-    name: getattr(sympy, name)
-    for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "exp", "log", "sqrt")
-} | {"ln": sympy.log, "abs": sympy.Abs, "arctan": sympy.atan}
+_FUNCTIONS = {name: name for name in FUNCTIONS} | {"ln": "log", "arctan": "atan"}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _GREEK = "alpha", "beta", "gamma", "theta", "lambda", "sigma", "omega", "mu"
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-"
@@ -25,15 +21,16 @@ _MOST_DEPTH, _MOST_POWER = 30, 1000
 
 
 @lru_cache(64)
-def parse(typed: str) -> tuple[Any, list[Any]]:
-    """The expression, and its variables in alphabetical order."""
+def parse(typed: str) -> Expression:
+    """The expression, with its variables in alphabetical order."""
     text = re.sub(f"[{_RAISED}]+", lambda raised: f"^({raised[0]})", typed)
     text = unicodedata.normalize("NFKC", text.translate(str.maketrans(_RAISED, _LOWERED)))
     parser = _Parser(text.translate(_SIGNS).replace("**", "^"))
-    expression = parser.sum()
+    expression = parser.expression
+    expression.result = parser.sum()
     if parser.token:
         parser.fail("has nothing to open it" if parser.token == ")" else "is out of place")
-    if not expression.free_symbols:
+    if not isinstance(expression.result, Term):
         raise GdexpError(
             f"objective.f={typed} has no variable to descend in. Write one, such as x."
         )
@@ -43,16 +40,19 @@ def parse(typed: str) -> tuple[Any, list[Any]]:
             part.zfill(20) if part.isdigit() else part.lower() for part in re.split(r"(\d+)", name)
         ]
 
-    return expression, [
-        parser.variables[name] for name in sorted(parser.variables, key=alphabetical)
-    ]
+    names = sorted(expression.variables, key=alphabetical)
+    expression.variables = {name: expression.variables[name] for name in names}
+    return expression
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
         head = _HEAD.match(text)
         self.declared = re.findall(_NAME, head[1]) if head and head[1] else []
-        self.variables = {name: sympy.Symbol(name, real=True) for name in self.declared}
+        self.expression = Expression()
+        self.apply = self.expression.apply
+        for name in self.declared:
+            self.expression.variable(name)
         words = sorted([*self.declared, *_FUNCTIONS, "pi"], key=len, reverse=True)
         letter = rf"(?:{'|'.join(_GREEK)}|[^\W\d_])(?:_?[0-9]+)?"
         self.tokens = re.compile(rf"\s*({_NUMBER}|{'|'.join(words)}|{letter}|\S|$)")
@@ -76,30 +76,32 @@ class _Parser:
         )
         raise GdexpError(f"Cannot read objective.f: {what if rest else 'its end'} {problem}.")
 
-    def sum(self) -> Any:
-        terms = [self.product()]
+    def sum(self) -> Value:
+        value = self.product()
         while self.token in ("+", "-"):
-            terms.append(self.product())
-        return sympy.Add(*terms)
+            start, sign = self.start, self.advance()
+            value = self.real(self.apply(sign, value, self.product()), start)
+        return value
 
-    def product(self) -> Any:
+    def product(self) -> Value:
         value = self.signed()
         while self.token and self.token not in "+-)" and not (self.token == "|" and self.in_bars):
             start, sign = self.start, self.advance() if self.token in "*/" else ""
             if not sign and re.match(_NUMBER, self.token):
                 self.fail("needs a sign before it, such as * or ^")
             factor = self.signed()
-            if sign == "/" and factor.is_zero:
+            if sign == "/" and factor == 0:
                 self.fail("divides by zero", start)
-            value = value / factor if sign == "/" else value * factor
+            value = self.real(self.apply(sign or "*", value, factor), start)
         return value
 
-    def signed(self) -> Any:
+    def signed(self) -> Value:
         self.depth += 1
         if self.depth > _MOST_DEPTH:
             self.fail("is nested too deeply")
         if self.token in ("+", "-"):
-            value = -self.signed() if self.advance() == "-" else self.signed()
+            sign, value = self.advance(), self.signed()
+            value = self.apply("*", -1.0, value) if sign == "-" else value
         else:
             start, value = self.start, self.atom()
             if self.token == "^":
@@ -109,29 +111,24 @@ class _Parser:
         self.depth -= 1
         return value
 
-    def power(self, base: Any, exponent: Any, start: int) -> Any:
-        if exponent.is_number and abs(exponent) > _MOST_POWER:
+    def power(self, base: Value, exponent: Value, start: int) -> Value:
+        if not isinstance(exponent, Term) and abs(exponent) > _MOST_POWER:
             self.fail(f"has a power above {_MOST_POWER:,}", start)
-        whole = exponent.is_number and float(exponent).is_integer()
-        return base ** (int(exponent) if whole else exponent)
+        return self.apply("^", base, exponent)
 
-    def real(self, value: Any, start: int) -> Any:
-        """A part without variables becomes a float, so that SymPy never works it out exactly."""
-        if not value.is_number:
-            if value.has(sympy.I, sympy.zoo, sympy.nan):
-                self.fail("is no real number", start)
-            return value
-        if not (value.is_real and abs(value) < 1e300):
+    def real(self, value: Value, start: int) -> Value:
+        """A part without variables is worked out at once, and must be an ordinary number."""
+        if not (isinstance(value, Term) or abs(value) < 1e300):
             self.fail("is too large, or no real number", start)
-        return sympy.Float(float(value), 17)
+        return value
 
-    def atom(self) -> Any:
+    def atom(self) -> Value:
         start, token = self.start, self.token
         if re.match(_NUMBER, token):
-            return self.real(sympy.Float(float(self.advance()), 17), start)
+            return self.real(float(self.advance()), start)
         if token == "√":
             self.advance()
-            return sympy.sqrt(self.signed())
+            return self.apply("sqrt", self.signed())
         if token in ("(", "|"):
             outer, self.in_bars = self.in_bars, self.advance() == "|"
             inner = self.sum()
@@ -139,21 +136,21 @@ class _Parser:
                 self.fail("is never closed", start)
             self.advance()
             self.in_bars = outer
-            return sympy.Abs(inner) if token == "|" else inner
+            return self.apply("abs", inner) if token == "|" else inner
         if token in _FUNCTIONS and token not in self.declared:
             self.advance()
             if self.token != "(":
                 self.fail(f"needs brackets, as in {token}(x)", start)
-            return _FUNCTIONS[token](self.atom())
+            return self.apply(_FUNCTIONS[token], self.atom())
         if not token[:1].isalpha() and token not in self.declared:
             self.fail("is where a number or a variable should be")
         return self.name()
 
-    def name(self) -> Any:
+    def name(self) -> Value:
         """Letters side by side are a product, as in 2xy, unless they look like a word."""
         token = self.token
         if token in _CONSTANTS and token not in self.declared:
-            return sympy.Float(_CONSTANTS[self.advance()], 17)
+            return _CONSTANTS[self.advance()]
         if self.declared and token not in self.declared:
             self.fail(f"is none of the variables {', '.join(self.declared)}")
         run = re.match(r"[^\W\d_]*\(?", self.text[self.start :])
@@ -167,4 +164,4 @@ class _Parser:
                 f"is no known function ({', '.join(_FUNCTIONS)}). For a longer variable, start "
                 "with f(name)=, and for a product write *"
             )
-        return self.variables.setdefault(self.advance(), sympy.Symbol(token, real=True))
+        return self.expression.variable(self.advance())

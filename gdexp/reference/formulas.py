@@ -1,11 +1,9 @@
-"""A typed formula as a problem. SymPy gives its derivatives."""
-
-from typing import Any
+"""A typed formula as a problem."""
 
 import numpy as np
-import sympy
 
 from gdexp.engine.arrays import Array
+from gdexp.objectives.expression import Term
 from gdexp.objectives.formula import Formula
 from gdexp.objectives.notation import parse
 from gdexp.reference.users import UsersProblem
@@ -15,24 +13,25 @@ class _Function:
     """The formula in the form of a user's objective."""
 
     def __init__(self, text: str) -> None:
-        expression, self.symbols = parse(text)
-        slopes = [expression.diff(symbol) for symbol in self.symbols]
-        self.loss, self.gradient = self._numeric(expression), self._numeric(slopes)
-        self.start, self.minima = np.ones(len(slopes)), None
+        expression = parse(text)
+        self.variables = list(expression.variables)
+        self.loss, self.gradient = expression.value_function(), expression.gradient_function()
+        self.start = np.ones(len(self.variables))
+        self.minima: list[Array] | None = None
         self.constant_hessian: Array | None = None
-        second = (slope.diff(symbol) for slope in slopes for symbol in self.symbols)
-        if expression.is_polynomial() and not any(entry.free_symbols for entry in second):
-            hessian = np.array([[float(slope.diff(s)) for s in self.symbols] for slope in slopes])
+        if isinstance(expression.result, Term) and expression.result.degree == 2:
+            with np.errstate(all="ignore"):
+                self._solve_quadratic()
+
+    def _solve_quadratic(self) -> None:
+        # The gradient at i·u is g(0) + i·Hu, which gives H without a difference that could cancel.
+        slopes = np.array([self.gradient(unit) for unit in 1j * np.eye(len(self.start))], complex)
+        if np.isfinite(slopes).all():
+            hessian = (slopes.imag + slopes.imag.T) / 2
             values = np.linalg.eigvalsh(hessian)
             if values[0] > 1e-12 * values[-1] > 0:
                 self.constant_hessian = hessian
-                self.minima = [
-                    np.linalg.solve(hessian, -np.array(self.gradient(0 * self.start), float))
-                ]
-
-    def _numeric(self, expression: Any) -> Any:
-        """SymPy prints the code from its own objects, with every name replaced."""
-        return sympy.lambdify([self.symbols], expression, "numpy", dummify=True, cse=True)
+                self.minima = [np.linalg.solve(hessian, -slopes[0].real)]
 
 
 class FormulaProblem(UsersProblem):
@@ -45,7 +44,7 @@ class FormulaProblem(UsersProblem):
 
     @property
     def variables(self) -> list[str]:
-        return [symbol.name for symbol in self.function.symbols]
+        return self.function.variables
 
     def gap(self, thetas: Array) -> Array:
         if (hessian := self.function.constant_hessian) is None:

@@ -2,11 +2,15 @@
 
 import math
 import random
+import time
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 import gdexp
+from gdexp.objectives.expression import FUNCTIONS
+from gdexp.objectives.notation import parse
 from tests.support import plan
 
 
@@ -74,6 +78,66 @@ def test_any_text_is_a_function_or_a_clear_error():
             text = "".join(draws.choices(pieces, k=draws.randint(1, 7)))
             read += bool(gdexp.minimize(text, None, gdexp.Batch(max_iter=2)))
     assert read > 30
+
+
+def test_no_formula_takes_longer_than_its_length_warrants():
+    def two_steps(text):
+        return gdexp.minimize(text, None, gdexp.Batch(lr=1e-9, max_iter=2))
+
+    began = time.process_time()
+    for text in ("((x+x)^1000)^1000", "((((x+x)^1000)^1000)^1000)^1000"):
+        with pytest.raises(gdexp.GdexpError, match="loss at the start is not finite"):
+            two_steps(text)
+    # At 1 the product telescopes to 101, and its slope is 101 times the sum of 1 / (k + 1).
+    curve = two_steps("*".join(f"(1+x/{k})" for k in range(1, 101))).curve
+    slope = 101 * sum(1 / (k + 1) for k in range(1, 101))
+    assert (curve["loss"][0], curve["gradient_0"][0]) == pytest.approx((101, slope))
+    for text, start in {
+        "((((x/2+x/2)^1000)^1000)^1000)^1000": 1,
+        "*".join(f"x{k}" for k in range(400)): 1,
+        "(" + "+".join(f"x{k}" for k in range(400)) + ")^2": 160_000,
+        "x/" * 999 + "x": 1,
+        "x^" * 29 + "x": 1,
+        "abs(y*exp(x-" * 14 + "x" + "))" * 14: 1,
+    }.items():
+        assert two_steps(text).curve["loss"][0] == start
+    assert time.process_time() - began < 15
+
+
+def test_gradients_agree_with_differences():
+    draws = random.Random(0)
+
+    def formula(depth):
+        if not depth:
+            return draws.choice(["x", "y", "x", "y", "2", "0.5"])
+        if draws.random() < 0.4:
+            return f"{draws.choice(list(FUNCTIONS))}({formula(depth - 1)})"
+        return f"({formula(depth - 1)}){draws.choice('+-*/^')}({formula(depth - 1)})"
+
+    compared, point, nudges = 0, np.array([0.7, 1.3]), 1e-6 * np.eye(2)
+    for _ in range(400):
+        with suppress(gdexp.GdexpError), np.errstate(all="ignore"):
+            expression = parse(text := f"f(x,y)={formula(3)}")
+            f, gradient = expression.value_function(), expression.gradient_function()
+            slopes = [(f(point + nudge) - f(point - nudge)) / 2e-6 for nudge in nudges]
+            if np.abs([f(point), *slopes]).max() < 100:
+                assert gradient(point) == pytest.approx(slopes, rel=1e-5, abs=1e-6), text
+                compared += 1
+    assert compared > 250
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "slope"),
+    [("sqrt(x^2)", 0, 0), ("|x|+2x", 0, 2), ("x*sqrt(x)", 0, 0), ("x+1/(1+exp(x))", 999, 1)],
+)
+def test_a_kink_or_an_overflow_leaves_the_slope_a_number(text, x, slope):
+    assert gdexp.minimize(text, x, gdexp.Batch(lr=1, max_iter=0)).curve["gradient_0"][0] == slope
+
+
+def test_a_quadratic_far_from_zero_keeps_its_exact_curvature():
+    result = gdexp.minimize("0.1(x - 1e12)^2 + |y - 3|^2/4", None, gdexp.Batch(max_iter=1))
+    assert result.metrics["lr_limit"] == 4
+    assert result.optimum == pytest.approx([1e12, 3], rel=1e-14)
 
 
 def test_a_convex_quadratic_has_its_exact_theory():
