@@ -5,11 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from gdexp.redaction import on_screen
+
 OUT_OF_MEMORY = "The run ran out of memory. Use fewer rows or columns, or in a sweep workers=1."
 
 
 class GdexpError(ValueError):
     """A fault that the user can mend. The message names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(on_screen(message))
+        self.marked = message  # A record is made from this, since the text may quote cells.
 
     @classmethod
     def from_os(cls, error: OSError) -> "GdexpError":

@@ -52,11 +52,14 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
         raise GdexpError("sweep takes key=value overrides and --config-dir=DIR, and nothing else.")
     rows, folders, notices = [], [], []
     for plan in (plans := make_plans(arguments, Path.cwd())):
-        if not (done := run_plan(plan, words)).results:
-            raise GdexpError(" ".join(dict.fromkeys(entry.reason for entry in done.entries)))
+        done = run_plan(plan, words)
+        reasons = [run.on_screen(run.reason) for run in done.entries]
+        if not done.results:
+            raise GdexpError(" ".join(dict.fromkeys(reasons)))
         report_if_asked(plan, done)
         rows += [
-            row | ({"experiment": plan.study} if plans[1:] else {}) for row in result_rows(done)
+            row | {"reason": reason} | ({"experiment": plan.study} if plans[1:] else {})
+            for row, reason in zip(result_rows(done), reasons, strict=True)
         ]
         folders.append(str(done.folder))
         notices += [*plan.notices, *(notice for run in done.entries for notice in run.notices)]

@@ -7,6 +7,7 @@ import numpy as np
 from gdexp.data.recipe import Data
 from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.text import listing, number_text
 
 MOST_CLASSES = 100
@@ -25,21 +26,22 @@ def checked(codes: Array, labels: list[str], where: str) -> list[str]:
     sizes, shown = np.bincount(codes.astype(int)), listing(labels, 6)
     if len(labels) < 2:
         raise GdexpError(
-            f"objective=logistic needs two classes or more, but {where} has only {shown}. "
-            "Check dataset.target."
+            f"objective=logistic needs two classes or more, but {where} has only "
+            f"{screen_only(shown, 'one')}. Check dataset.target."
         )
     if len(labels) == 2:
         return []
     if (sizes > 1).sum() == 2:
         strays = listing((label for label, size in zip(labels, sizes, strict=True) if size == 1), 6)
         raise GdexpError(
-            f"{where} has two classes, and labels that occur once: {strays}. Mend those, or check "
-            "dataset.target."
+            f"{where} has two classes, and labels that occur once{screen_only(f': {strays}')}. "
+            "Mend those, or check dataset.target."
         )
     if len(labels) > min(MOST_CLASSES, len(codes) / 2):
         raise GdexpError(
-            f"{where} has {len(labels):,} values in {len(codes):,} rows ({shown}), too many to be "
-            "classes. For a quantity use objective=least_squares, or check dataset.target."
+            f"{where} has {len(labels):,} values in {len(codes):,} rows"
+            f"{screen_only(f' ({shown})')}, too many to be classes. For a quantity use "
+            "objective=least_squares, or check dataset.target."
         )
     tally = listing((f"{label} ({size:,})" for label, size in zip(labels, sizes, strict=True)), 12)
     return [f"Softmax over {len(labels)} classes: {tally}."]

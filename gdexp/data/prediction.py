@@ -11,6 +11,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.rows import linear_scores
 from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
+from gdexp.redaction import on_screen
 from gdexp.tables.columns import as_labels, as_numbers
 from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.table import Table, find
@@ -64,7 +65,7 @@ def score_table(recipe: Recipe, theta: Array, table: Table) -> Scores:
         for cause, mask in causes.items()
         if mask.any()
     ]
-    return Scores(scores, table.notices + notices)
+    return Scores(scores, [*map(on_screen, table.notices), *notices])
 
 
 def score_sparse(recipe: Recipe, theta: Array, table: SparseTable) -> Scores:

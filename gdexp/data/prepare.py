@@ -17,14 +17,16 @@ from gdexp.engine.memory import check_memory
 from gdexp.engine.rows import Rows, is_sparse
 from gdexp.errors import GdexpError
 from gdexp.objectives.base import DataLoss
+from gdexp.redaction import on_record, screen_wordings
 
 
 @dataclass(frozen=True)
 class Prepared:
     design: Design
     recipe: Recipe
-    notices: list[str]
+    notices: list[str]  # as they are recorded, without cells
     test: tuple[Rows, Array] | None
+    screen_wordings: dict[str, str]  # of those notices that quote cells on the screen
 
 
 def load(settings: Dataset, path: Path | None, objective: Any) -> Prepared:
@@ -172,4 +174,5 @@ def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
         classes=len(data.recipe.classes or ()),
         scale_target=isinstance(objective, DataLoss) and not objective.classifies,
     )
-    return Prepared(design, data.recipe, data.notices, test)
+    notices = list(dict.fromkeys(map(on_record, data.notices)))
+    return Prepared(design, data.recipe, notices, test, screen_wordings(data.notices))

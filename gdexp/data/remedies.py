@@ -8,6 +8,7 @@ import numpy as np
 from gdexp.data.datasets import File
 from gdexp.engine.arrays import Mask
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.columns import BadColumn
 from gdexp.tables.reading import as_list
 from gdexp.tables.table import Table
@@ -37,7 +38,8 @@ def bad_columns(table: Table, settings: File, faults: list[BadColumn], target: s
         features = [fault.name for fault in with_strays if fault.name != target]
         ways = ["Mend the cells"]
         if table.has_keys and len(strays) <= _MOST_STRAYS:
-            ways.append(f"read them as missing with {_key(settings, 'na_values', strays)}")
+            key = screen_only(_key(settings, "na_values", strays), "dataset.na_values")
+            ways.append(f"read them as missing with {key}")
         if table.has_keys and features:
             ways.append(f"leave them out with {_key(settings, 'exclude', features)}")
             ways.append(f"make them levels with {_key(settings, 'categorical', features)}")

@@ -11,6 +11,7 @@ from gdexp.data.remedies import bad_columns, complete_rows
 from gdexp.engine.arrays import Array, Mask
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.columns import (
     BadColumn,
     Labels,
@@ -24,7 +25,7 @@ from gdexp.tables.columns import (
 )
 from gdexp.tables.reading import as_list
 from gdexp.tables.summary_rows import summary_rows, without
-from gdexp.tables.table import Table, position
+from gdexp.tables.table import Table, position, row_numbers
 from gdexp.text import count, listing
 
 MOST_LEVELS = 50
@@ -35,7 +36,8 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
     target, candidates, categorical = _roles(table, settings, missing)
     if summaries := summary_rows(table, {*categorical, *[target] * classifies}):
         labels = listing(dict.fromkeys(repr(label[:30]) for label in summaries.values()), 5)
-        notices.append(f"Left out {count(len(summaries), 'row')} of totals or notes: {labels}.")
+        which = screen_only(labels, row_numbers(table, list(summaries)))
+        notices.append(f"Left out {count(len(summaries), 'row')} of totals or notes: {which}.")
         without(table, summaries)
     if not len(table.rows):
         raise GdexpError(f"{table.source} has only totals. Give it the rows that they add up.")
@@ -78,7 +80,7 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
         return _assemble(table, settings, target, outcome, columns, complete, left_out)
     except GdexpError as error:  # With most rows gone, that may be the cause.
         if 2 * complete.sum() < len(complete):
-            raise GdexpError(f"{error} {loss}") from None
+            raise GdexpError(f"{error.marked} {loss}") from None
         raise
 
 

@@ -17,6 +17,7 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.threads import cores, one_blas_thread, thread_pool
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
 from gdexp.methods.base import Iterative
+from gdexp.redaction import on_record, screen_only, screen_wordings
 from gdexp.reference.pose import pose
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
@@ -130,6 +131,7 @@ class ProblemCache:
                 name: curve[name][kept].tolist() for name in ("loss", "gap") if name in curve
             },
             "dataset": data and _dataset_facts(job, data),
+            "screen_wordings": data.screen_wordings if data else {},
         }
         model = {
             "format": FORMAT,
@@ -160,16 +162,22 @@ def _thinned(curve: Curve, points: int) -> Any:
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
-    return {"failure": _cause(error), "skipped": isinstance(error, Unsuited)}
+    cause = _cause(error)
+    return {
+        "failure": on_record(cause),
+        "skipped": isinstance(error, Unsuited),
+        "screen_wordings": screen_wordings([cause]),
+    }
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, GdexpError):
-        return str(error)
+        return error.marked
     if isinstance(error, MemoryError):
         return OUT_OF_MEMORY
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})."
+    text = screen_only(f": {error}")  # A library or a plug-in may quote the data.
+    return f"{type(error).__name__}{text} ({place.filename}, line {place.lineno})."
 
 
 def carry_out_chunk(pending: Path, jobs: Sequence[Job]) -> None:

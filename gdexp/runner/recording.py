@@ -39,6 +39,7 @@ def record_all(store: Store, batches: Iterable[list[tuple[Task, Path]]]) -> Stor
 def _read(task: Task, folder: Path) -> NewRun | None:
     """Put a result into its entry. A run that failed has nothing to record."""
     entry, (record, artifacts) = task.entry, read_result(folder)
+    entry.screen_wordings = record.get("screen_wordings", {})
     if "failure" in record:
         entry.fail(record["failure"], record.get("skipped", False))
         remove_result(folder)

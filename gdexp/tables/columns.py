@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gdexp.engine.arrays import Array, Mask
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables import cells
 from gdexp.tables.table import Table, Text, cell_text, is_numbers
 from gdexp.text import number_text
@@ -71,8 +72,15 @@ def merge_spellings(table: Table, j: int, labels: Labels) -> Labels:
             continue
         if is_code(level) and is_code(usual):
             remedy = "Spell them alike, or keep them apart with dataset.categorical."
-            _refuse(table, j, labels.codes == index, f"may or may not mean {usual!r}", remedy)
-        table.notices.append(f"Read {level!r} in {table.names[j]} as {usual!r}.")
+            problem = f"may or may not mean {screen_only(repr(usual), 'another level')}"
+            _refuse(table, j, labels.codes == index, problem, remedy)
+        where = f"{table.names[j]}, first in row {table.rows[(labels.codes == index).argmax()]}"
+        table.notices.append(
+            screen_only(
+                f"Read {level!r} in {table.names[j]} as {usual!r}.",
+                f"Merged another spelling of a level of {where}.",
+            )
+        )
     levels = [level for level in labels.levels if kept[normalized_label(level)] == level]
     return Labels(
         levels,
@@ -217,7 +225,8 @@ def _decimal(table: Table, j: int, text: Text, point: Mask, comma: Mask) -> str:
         _refuse(table, j, doubtful, problem, "Set dataset.decimal=point or dataset.decimal=comma.")
     decimal = table.decimal or "point"
     if not table.decimal_given and (grouped.any() or (dotted.any() and decimal == "comma")):
-        example = text[int((grouped | dotted).argmax())].as_py()
+        index = int((grouped | dotted).argmax())
+        example = screen_only(text[index].as_py(), f"row {table.rows[index]}")
         table.notices.append(
             f"Read {table.names[j]} with a decimal {decimal}, though {example} allows either; "
             "dataset.decimal changes that."
@@ -253,5 +262,6 @@ def _refuse(table: Table, j: int, rows: Mask, problem: str, remedy: str = "") ->
             if table.has_keys
             else "Mend the cell."
         )
-    fault = f"row {table.rows[index]}: {cell_text(table.columns[j], index)[:60]!r} {problem}"
+    cell = screen_only(repr(cell_text(table.columns[j], index)[:60]), "the cell")
+    fault = f"row {table.rows[index]}: {cell} {problem}"
     raise BadColumn(table.source, table.names[j], fault, remedy, strays)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.cells import MISSING, PLAIN, decimal_votes, is_comment, is_note, is_number
 from gdexp.tables.formats import Opener
 from gdexp.tables.layout import Layout, Row, find_layout
@@ -192,10 +193,11 @@ class _Reader:
             cells = _split([row.text.replace("\n", " ").strip("\x1a")], self.delimiter)[0][0]
             at_end = index + len(odd) - rank >= total
             if any(cells) and not (is_comment(cells) or (at_end and is_note(cells))):
+                quoted = screen_only(f": {', '.join(cells)[:60]}")
                 raise GdexpError(
                     f"Row {self.layout.first + 1 + index} of {self.source} has "
-                    f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}: "
-                    f"{', '.join(cells)[:60]}. Mend the row; a cell with a delimiter needs quotes."
+                    f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}"
+                    f"{quoted}. Mend the row; a cell with a delimiter needs quotes."
                 )
             notes += any(cells)
         if notes:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.cells import (
     MISSING,
     is_caption,
@@ -32,13 +33,12 @@ class Layout(NamedTuple):
     def notices(self) -> list[str]:
         notices = []
         if self.skipped:
-            opening = " ".join(filter(None, self.skipped[0]))[:40]
-            notices.append(
-                f"Skipped {count(len(self.skipped), 'line')} above the table: {opening!r}."
-            )
+            opening = screen_only(f": {' '.join(filter(None, self.skipped[0]))[:40]!r}")
+            notices.append(f"Skipped {count(len(self.skipped), 'line')} above the table{opening}.")
         if self.units:
             units = listing((unit[:20] for unit in self.units if unit), 6)
-            notices.append(f"Left out 1 row of units under the header: {units}.")
+            which = screen_only(units, f"row {self.first}")
+            notices.append(f"Left out 1 row of units under the header: {which}.")
         if self.headings is None:
             notices.append(f"No header: row {self.first + 1} is data, and columns are x0, x1, ...")
         return notices
@@ -177,8 +177,9 @@ def _guess_header(rows: list[Row], filled: list[int], shape: _Shape, source: str
     if words >= max(2, numbers) or (words and labels):
         return at
     if words or labels:
+        quoted = screen_only(f": {', '.join(rows[at][:6])}")
         raise GdexpError(
-            f"Row {at + 1} of {source} could be a header or data: {', '.join(rows[at][:6])}. "
+            f"Row {at + 1} of {source} could be a header or data{quoted}. "
             "Set dataset.header=true or dataset.header=false."
         )
     return None

@@ -16,6 +16,7 @@ from gdexp.engine.memory import check_memory
 from gdexp.engine.rows import Rows
 from gdexp.engine.threads import in_parallel
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.cells import PLAIN
 from gdexp.tables.formats import Opener
 from gdexp.tables.table import Table
@@ -141,7 +142,7 @@ def _first_fault(lines: list[str], first_line: int, source: str) -> GdexpError:
     for number, line in enumerate(lines, first_line):
         for place, word in enumerate(re.findall(r"[^ \t\r\v\f]+", line)):
             index, colon, value = word.partition(":")
-            where = f"Line {number} of {source} has {word[:40]!r}"
+            where = f"Line {number} of {source} has {screen_only(repr(word[:40]), 'an entry')}"
             if not place and not colon and "," in word:
                 return GdexpError(
                     f"{where}: several labels. gdexp fits one; keep one for each row."

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.delimited import lines_of, read_delimited
 from gdexp.tables.formats import Opener, format_of, opener_of
 from gdexp.tables.libsvm import SparseTable, is_libsvm, read_libsvm
@@ -48,8 +49,9 @@ def read_table(
         else:
             table = read_parquet(path, reading.path)
     except _DAMAGE as error:
+        cause = screen_only(error, type(error).__name__)  # Arrow quotes the row that stopped it.
         raise GdexpError(
-            f"Cannot read {reading.path}: {error}. Check that the file is whole, or save it again."
+            f"Cannot read {reading.path}: {cause}. Check that the file is whole, or save it again."
         ) from error
     if reading.decimal != "auto" and isinstance(table, Table):
         table.decimal, table.decimal_given = reading.decimal, True
@@ -69,8 +71,8 @@ def _read_text(
         table = read_delimited(opener, encoding, reading, names, verbatim)
     except (UnicodeError, LookupError) as error:
         raise GdexpError(
-            f"{reading.path} is not {encoding} text ({error}). Name its encoding, as in "
-            "dataset.encoding=gbk, or save it as UTF-8 CSV, xlsx or Parquet."
+            f"{reading.path} is not {encoding} text{screen_only(f' ({error})')}. Name its "
+            "encoding, as in dataset.encoding=gbk, or save it as UTF-8 CSV, xlsx or Parquet."
         ) from error
     if reading.encoding == "auto" and not encoding.lower().startswith("utf"):
         table.guessed_encoding = encoding

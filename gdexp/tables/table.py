@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from gdexp.engine.arrays import Array, Indices, Mask
 from gdexp.errors import GdexpError
 from gdexp.tables.cells import loose
-from gdexp.text import number_text, suggestion
+from gdexp.text import listing, number_text, suggestion
 
 Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
 Cells = Any  # such text, or a NumPy array of numbers with NaN for a missing cell
@@ -95,6 +95,11 @@ def position(
             f"dataset.encoding, such as big5, gbk or shift_jis. {hint}"
         )
     raise GdexpError(f"{key}={column} is no column of {source}. {hint}")
+
+
+def row_numbers(table: Table, indices: list[int]) -> str:
+    """How a record names rows, since it may not quote them."""
+    return f"{'rows' if indices[1:] else 'row'} {listing(table.rows[indices].tolist(), 5)}"
 
 
 def is_numbers(cells: Cells) -> bool:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from gdexp.errors import GdexpError
+from gdexp.redaction import screen_only
 from gdexp.tables.cells import decimal_votes, is_number
 from gdexp.tables.layout import find_layout
 from gdexp.tables.reading import Column, Reading
@@ -29,7 +30,8 @@ def read_workbook(path: Path, reading: Reading, names: Sequence[Column]) -> Tabl
         }
     except CalamineError as error:
         raise GdexpError(
-            f"{reading.path} is no readable workbook: {error}. Save it again as xlsx or CSV."
+            f"{reading.path} is no readable workbook{screen_only(f': {error}')}. "
+            "Save it again as xlsx or CSV."
         ) from error
     tables = [name for name, rows in sheets.items() if _holds_a_table(rows)]
     if len(tables) > 1:

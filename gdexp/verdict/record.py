@@ -31,6 +31,8 @@ class Run:
     reused: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=lambda: {"gdexp.status": "pending"})
+    # How the screen words a notice or a reason that quotes cells. It is never written anywhere.
+    screen_wordings: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def flat(self) -> dict[str, Any]:
@@ -51,6 +53,9 @@ class Run:
     @property
     def notices(self) -> list[str]:
         return self.tags.get("gdexp.notices", "").splitlines()
+
+    def on_screen(self, message: str) -> str:
+        return self.screen_wordings.get(message, message)
 
     @property
     def samples(self) -> bool:

@@ -25,12 +25,12 @@ def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -
     """`words` ask for each of the sweep's runs alone."""
     page, groups = Page(), sweep.comparisons
     several_files = len({subject(run.config) for run in sweep.results}) > 1
-    about_data = (
-        f"{subject(run.config)}: {notice}" if several_files else notice
-        for run in sweep.results
-        for notice in run.notices
-    )
-    for notice in dict.fromkeys([*notices, *about_data]):
+    about_data: dict[str, str] = {}
+    for run in sorted(sweep.results, key=lambda run: run.reused):  # Only new runs quote cells.
+        where = f"{subject(run.config)}: " if several_files else ""
+        for notice in run.notices:
+            about_data.setdefault(where + notice, where + run.on_screen(notice))
+    for notice in [*notices, *about_data.values()]:
         page.paragraph(notice, "dim")
     if groups:
         if page.lines:
@@ -41,12 +41,13 @@ def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -
         page.line()
         next_steps(page, sweep, fitted, words)
     page.show()
-    for runs in grouped((run for run in sweep.entries if not run.metrics), lambda run: run.reason):
+    failed = (run for run in sweep.entries if not run.metrics)
+    for runs in grouped(failed, lambda run: run.on_screen(run.reason)):
         which = (
             f" in {listing((r.name for r in runs), 3)}" if len(runs) < len(sweep.entries) else ""
         )
         kind = "Skipped" if runs[0].status == Status.SKIPPED and groups else "Error"
-        print(printable(f"{kind}{which}: {runs[0].reason}"), file=sys.stderr)
+        print(printable(f"{kind}{which}: {runs[0].on_screen(runs[0].reason)}"), file=sys.stderr)
 
 
 def _models(page: Page, sweep: Sweep) -> list[Run]:

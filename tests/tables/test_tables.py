@@ -220,7 +220,8 @@ def test_names_survive(read, form, names):
     ],
 )
 def test_each_decision_is_stated_once(read, form, notice):
-    assert sum(notice in line for line in read(SAME[form]).notices) == 1
+    data = read(SAME[form])
+    assert sum(notice in data.screen_wordings.get(line, line) for line in data.notices) == 1
 
 
 REFUSED = {
