@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import pandas
 
-from gdexp.data.in_memory import held
-from gdexp.data.prediction import predicted_columns, score_table
+from gdexp.data.prediction import new_rows, predicted_columns, score
 from gdexp.data.recipe import Recipe
 from gdexp.store.files import read_theta
-from gdexp.tables.typed import table_in_memory
 
 
 class _Model:
@@ -21,8 +19,8 @@ class _Model:
 
     def predict(self, frame: Any, params: object = None) -> pandas.DataFrame:
         """The columns that `gdexp predict` adds to a table."""
-        rows = held(frame.toarray() if hasattr(frame, "toarray") else frame, "The input")
-        scores = score_table(self.recipe, self.theta, table_in_memory(rows.headings, rows.columns))
+        rows = new_rows(self.recipe, frame)
+        scores = score(self.recipe, self.theta, rows)
         for notice in scores.notices:
             warnings.warn(notice, stacklevel=2)
         table = pandas.DataFrame(predicted_columns(self.recipe, scores.values), rows.labels)

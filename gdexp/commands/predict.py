@@ -11,7 +11,7 @@ import numpy as np
 
 from gdexp.commands.outputs import check_output
 from gdexp.config.run import instantiate
-from gdexp.data.prediction import predicted_columns, score_sparse, score_table
+from gdexp.data.prediction import predicted_columns, score
 from gdexp.data.recipe import Recipe
 from gdexp.errors import GdexpError
 from gdexp.settings import Config
@@ -23,9 +23,8 @@ from gdexp.store.store import Store
 from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.readers import read_table
 from gdexp.tables.reading import Reading, as_list
-from gdexp.tables.summary_rows import summary_rows, without
 from gdexp.tables.table import Table
-from gdexp.text import count, user_path
+from gdexp.text import user_path
 from gdexp.views.spreadsheet import csv_bytes
 
 _MOST_SPARSE_COLUMNS = 1000  # Of a wider LIBSVM file, only the labels are written out again.
@@ -61,34 +60,30 @@ def predict(
     names = [source.name for source in recipe.inputs] if recipe.named and recipe.columns else []
     table = read_table(path, replace(reading, na_values=missing), names, verbatim=True)
     recipe, theta = replace(recipe, na_values=missing), np.array(model["theta"])
-    summaries: dict[int, str] = {}
-    if isinstance(table, SparseTable):
-        values = (scores := score_sparse(recipe, theta, table)).values
-        if len(table.numbers) > _MOST_SPARSE_COLUMNS:
-            table = replace(table, x=table.x[:, :0], numbers=table.numbers[:0])
-        table = table.dense()
-        cells = table.columns
-    else:
-        cells = list(table.columns)
-        kept = without(table, summaries := summary_rows(table))
-        scores = score_table(recipe, theta, table)
-        values = np.full((len(kept), scores.values.shape[1]), np.nan)
-        values[kept] = scores.values
-    added = predicted_columns(recipe, values)
-    content = csv_bytes([*_headings(table, added), *added], [*cells, *added.values()])
+    scores = score(recipe, theta, table)
+    given = _to_repeat(table)
+    added = predicted_columns(recipe, scores.values)
+    content = csv_bytes([*_headings(given, added), *added], [*given.columns, *added.values()])
     if output:
         output.write_bytes(content)
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
     notices = scores.notices
-    if summaries:
-        notices.append(f"No prediction for {count(len(summaries), 'row')} of totals or notes.")
     if model["status"] not in ("converged", "noise_floor"):
         notices.append(f"The run ended as {model['status']}, so its θ is not the optimum.")
     for notice in notices:
         print(notice, file=sys.stderr)
     return 0
+
+
+def _to_repeat(table: Table | SparseTable) -> Table:
+    """The columns that are written out again beside the predictions."""
+    if isinstance(table, Table):
+        return table
+    if len(table.numbers) > _MOST_SPARSE_COLUMNS:
+        table = replace(table, x=table.x[:, :0], numbers=table.numbers[:0])
+    return table.dense()
 
 
 def _model(prefix: str, location: Location) -> tuple[dict[str, Any], Config]:

@@ -1,16 +1,15 @@
 """What `fit` and `minimize` give."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gdexp.data.in_memory import held
+from gdexp.data.prediction import new_rows, score
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
-from gdexp.engine.rows import is_sparse, linear_scores
 from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
 from gdexp.text import number
@@ -77,26 +76,7 @@ class Result:
     def _scores(self, X: Any) -> Array:
         if not (recipe := self.recipe):
             raise GdexpError("A function without data has no model to predict with.")
-        width = len(recipe.columns) - 1 if recipe.columns else len(recipe.inputs)
-        if width > 1 and np.ndim(X) == 1:  # one row, not one column
-            X = X.to_frame().T.infer_objects() if hasattr(X, "iloc") else [X]
-        rows = held(X, "X")
-        if not rows.headings:
-            values, sparse = rows.values, is_sparse(rows.values)
-            as_fitted = recipe.is_plain and values.shape[1] == width == len(recipe.inputs)
-            if as_fitted and (sparse or (rows.is_numeric and np.abs(values).max() < 1e100)):
-                return linear_scores(values, self.theta, recipe.intercept)
-            if sparse and values.shape[1] != width:
-                raise GdexpError(f"X has {values.shape[1]:,} columns, and the fit had {width:,}.")
-            rows = rows._replace(values=values.toarray() if sparse else values)
-
-        from gdexp.data.prediction import score_table
-        from gdexp.tables.typed import table_in_memory
-
-        # Unlike a file, X never holds the target.
-        columns = recipe.columns[:width] or [source.name for source in recipe.inputs]
-        table = table_in_memory(rows.headings, rows.columns)
-        scores = score_table(replace(recipe, columns=columns), self.theta, table)
+        scores = score(recipe, self.theta, new_rows(recipe, X))
         warn(scores.notices, "No prediction", depth=4)
         return scores.values
 

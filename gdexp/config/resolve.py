@@ -26,6 +26,8 @@ from gdexp.text import command_line, listing, suggestion
 
 _NEEDS = {
     "dataset.interactions": "a dataset.degree of 2 or more",
+    "dataset.cross_categories": "dataset.interactions=true and a dataset.degree of 2 or more",
+    "dataset.stratify": "a dataset.test_fraction",
     "optimizer.decay": "optimizer.schedule=inverse_time",
     "optimizer.shuffle": "an optimizer.batch_size",
     "optimizer.beta": "a numeric optimizer.lr, as optimal chooses its own β",

@@ -1,7 +1,7 @@
 """Settings of the datasets."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -16,18 +16,25 @@ class Dataset(Settings):
     """How columns become the design matrix."""
 
     group = "dataset"
+    # Runs of formats 1 and 2 lack these keys, and were prepared as if they were false.
+    newer_keys: ClassVar = "stratify", "drop_counters", "drop_sums", "cross_categories"
 
     intercept: Flag = True
     degree: Annotated[int, Field(ge=1, le=100), "a whole number from 1 to 100"] = 1
     interactions: Flag = False
     standardize: Flag = True
     test_fraction: Share = 0.0
+    stratify: Flag = True
     seed: Seed = 0
 
     def in_force(self) -> dict[str, Any]:
         used = super().in_force()
         if self.degree == 1:
             del used["interactions"]
+        if not used.get("interactions"):
+            used.pop("cross_categories", None)
+        if not self.test_fraction:
+            del used["stratify"]
         return used
 
 
@@ -72,8 +79,17 @@ class Digits(Dataset):
 
 
 @dataclass(frozen=True, kw_only=True)
-class File(Dataset, Reading):
-    """A user's table."""
+class OwnTable(Dataset):
+    """A user's table, in a file or in memory."""
+
+    cross_categories: Flag = True
+    drop_counters: Flag = True
+    drop_sums: Flag = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class File(OwnTable, Reading):
+    """A user's table in a file."""
 
     target: Annotated[Column | None, "one column's name or position"] = None
     features: Columns = None

@@ -1,21 +1,30 @@
-"""Applying a fitted θ to new rows, prepared as the training rows were."""
+"""Applying a fitted θ to new rows, prepared as the training rows were.
 
-import re
+`gdexp predict`, `Result.predict` and the MLflow model all call `score`. The table readers are
+imported only when they are needed, so that predicting from an array of numbers stays quick.
+"""
+
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gdexp.data.in_memory import InMemoryTable, held
+from gdexp.data.matching import by_index, by_name, by_position, check_indices, own_width
 from gdexp.data.recipe import Recipe
-from gdexp.engine.arrays import Array
-from gdexp.engine.rows import linear_scores
+from gdexp.engine.arrays import Array, Indices, Mask
+from gdexp.engine.memory import check_memory
+from gdexp.engine.rows import Rows, is_sparse, linear_scores
 from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
 from gdexp.redaction import on_screen
-from gdexp.tables.columns import as_labels, as_numbers
-from gdexp.tables.libsvm import SparseTable
-from gdexp.tables.table import Table, find
 from gdexp.text import count, listing
+
+if TYPE_CHECKING:
+    from gdexp.tables.libsvm import SparseTable
+    from gdexp.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -24,22 +33,133 @@ class Scores:
     notices: list[str]
 
 
-def score_table(recipe: Recipe, theta: Array, table: Table) -> Scores:
-    rows = len(table.rows)
-    absent, unknown = np.zeros(rows, bool), np.zeros(rows, bool)
+def new_rows(recipe: Recipe, given: Any) -> InMemoryTable:
+    """What a Python caller gave. A flat array is one row, unless the fit had one column."""
+    if np.ndim(given) == 1 and not hasattr(given, "tocsr") and own_width(recipe) > 1:
+        given = given.to_frame().T.infer_objects() if hasattr(given, "iloc") else [given]
+    return held(given, "X")
+
+
+def score(recipe: Recipe, theta: Array, rows: "InMemoryTable | Table | SparseTable") -> Scores:
+    """θᵀx for each of the rows, with notices about those that get none."""
+    if isinstance(rows, InMemoryTable):
+        return _score_in_memory(recipe, theta, rows)
+    from gdexp.tables.table import Table
+
+    if isinstance(rows, Table):
+        return _score_table(recipe, theta, rows)
+    if (places := by_index(recipe, rows.numbers)) is None:
+        return _score_table(recipe, theta, rows.dense())
+    check_indices(recipe, rows.numbers, rows.source)
+    return _score_matrix(recipe, theta, rows.x, places, [])
+
+
+def _score_in_memory(recipe: Recipe, theta: Array, rows: InMemoryTable) -> Scores:
+    x, notices = rows.values, []
+    if rows.headings or not rows.is_numeric:
+        from gdexp.tables.typed import table_in_memory
+
+        return _score_table(recipe, theta, table_in_memory(rows.headings, rows.columns))
+    width = x.shape[1]
+    # The sparse matrix of a LIBSVM file ends at that file's last index, so its width may differ.
+    if is_sparse(x) and recipe.libsvm_indices and width != own_width(recipe):
+        first, width = recipe.libsvm_indices[0], own_width(recipe)
+        notices.append(
+            f"X has {count(x.shape[1], 'column')} and the fit had {width:,}, so they were taken "
+            f"as x{first} to x{first + x.shape[1] - 1}."
+        )
+    places = by_position(recipe, width, "X", may_hold_target=False)
+    places[places >= x.shape[1]] = -1
+    return _score_matrix(recipe, theta, x, places, notices)
+
+
+def _score_matrix(
+    recipe: Recipe, theta: Array, x: Rows, places: Indices, notices: list[str]
+) -> Scores:
+    """`places` has the column of x for each input, or -1 for an input that is all zeros."""
+    if recipe.is_plain and not recipe.na_values and not recipe.has_percents:
+        with np.errstate(all="ignore"):
+            scores = linear_scores(
+                x, _lined_up(recipe, theta, places, x.shape[1]), recipe.intercept
+            )
+        if np.isfinite(scores).all():
+            return Scores(scores, notices)
+        if is_sparse(x):  # It holds no missing values.
+            return _explained(scores, {}, notices)
+
+    if not len(places):  # Only the intercept was fitted.
+        return Scores(linear_scores(x[:, :0], theta, recipe.intercept), notices)
+    from gdexp.tables.typed import table_in_memory
+
+    # Powers, levels and missing values need the inputs in full, but not the other columns.
+    check_memory(x.shape[0], len(places), "Predict fewer rows at a time.")
+    present = x[:, places[places >= 0]]
+    inputs = np.zeros((len(places), x.shape[0]))
+    inputs[places >= 0] = (present.toarray() if is_sparse(x) else present).T
+    table = table_in_memory([source.name for source in recipe.inputs], list(inputs))
+    table.notices += notices
+    return _score_table(recipe, theta, table)
+
+
+def _lined_up(recipe: Recipe, theta: Array, places: Indices, width: int) -> Array:
+    """θ for a matrix of this width. Columns that the fit has not seen count for nothing."""
+    stretches, lead, present = np.atleast_2d(theta), int(recipe.intercept), places >= 0
+    lined_up = np.zeros((len(stretches), lead + width))
+    lined_up[:, :lead] = stretches[:, :lead]
+    lined_up[:, lead + places[present]] = stretches[:, lead:][:, present]
+    return lined_up
+
+
+def _score_table(recipe: Recipe, theta: Array, table: "Table") -> Scores:
+    from gdexp.tables.summary_rows import summary_rows, without
+
+    table = copy(table)  # The caller's table keeps its rows of totals.
+    places = _places(recipe, table)
+    levels = {level for source in recipe.inputs for level in source.levels or ()}
+    summaries = [i for i, label in summary_rows(table).items() if label not in levels]
+    kept = without(table, summaries)
+    columns, causes = _read_inputs(recipe, table, places)
+    with np.errstate(all="ignore"):
+        scores = linear_scores(recipe.features(columns, len(table.rows)), theta, recipe.intercept)
+    found = _explained(scores, causes, list(map(on_screen, table.notices)))
+    if not summaries:
+        return found
+    values = np.full((len(kept), scores.shape[1]), np.nan)
+    values[kept] = found.values
+    notice = f"No prediction for {count(len(summaries), 'row')} of totals or notes."
+    return Scores(values, [*found.notices, notice])
+
+
+def _places(recipe: Recipe, table: "Table") -> Sequence[int]:
+    if table.headings is not None and (found := by_name(recipe, table)) is not None:
+        return found
+    # Lines were skipped above a table without a header, so its columns may have had names.
+    doubtful = table.titled and table.headings is None
+    places = by_position(recipe, len(table.columns), table.source, table.has_keys, doubtful)
+    if recipe.named or table.headings or len(places) < len(table.columns):
+        taken = (
+            f"{source.name} as column {j + 1}"
+            for source, j in zip(recipe.inputs, places, strict=True)
+        )
+        table.notices.append(f"Took the columns by position: {listing(taken)}.")
+    return list(places.tolist())
+
+
+def _read_inputs(
+    recipe: Recipe, table: "Table", places: Sequence[int]
+) -> tuple[list[Array], dict[str, Mask]]:
+    """Each input's numbers or level indices, and the rows that cannot be predicted, by cause."""
+    from gdexp.tables.columns import as_labels, as_numbers
+
+    absent, unknown = np.zeros((2, len(table.rows)), bool)
     columns, strangers = [], []
     table.doubts_points |= recipe.decimal_comma
-    for source, j in zip(recipe.inputs, _positions(recipe, table), strict=True):
-        if j is None:
-            values = np.zeros(rows)
-        elif source.levels is None:
+    for source, j in zip(recipe.inputs, places, strict=True):
+        if source.levels is None:
             values = as_numbers(table, j, recipe.na_values)
             absent |= np.isnan(values)
-            if (
-                source.percent
-                and j not in table.percents
-                and 0 < np.abs(np.nan_to_num(values)).max() < 1
-            ):
+            in_fractions = source.percent and 0 < np.abs(np.nan_to_num(values)).max(initial=0) < 1
+            if in_fractions and j not in table.percents:
                 raise GdexpError(
                     f"The fit read {source.name} in percent, with 20% as 20, but {table.source} "
                     "seems to hold fractions. Write its cells as text with a % sign."
@@ -51,35 +171,23 @@ def score_table(recipe: Recipe, theta: Array, table: Table) -> Scores:
             unknown |= (new := np.isnan(values) & ~np.isnan(labels.codes))
             strangers += [f"{source.name}={level}" for level in labels.present(new)]
         columns.append(values)
-    with np.errstate(all="ignore"):
-        scores = linear_scores(recipe.features(columns, rows), theta, recipe.intercept)
-    overflow = ~np.isfinite(scores).all(axis=1) & ~absent & ~unknown
-    scores[absent | unknown | overflow] = np.nan
-    causes = {
+    return columns, {
         "a missing value": absent,
-        f"an unknown level ({listing(strangers, 5)})": unknown & ~absent,
-        "numbers too large to compute with": overflow,
+        f"an unknown level ({listing(strangers, 5)})": unknown,
     }
-    notices = [
-        f"No prediction for {count(int(mask.sum()), 'row')} with {cause}."
-        for cause, mask in causes.items()
-        if mask.any()
-    ]
-    return Scores(scores, [*map(on_screen, table.notices), *notices])
 
 
-def score_sparse(recipe: Recipe, theta: Array, table: SparseTable) -> Scores:
-    """Columns that the fit has not seen count for nothing."""
-    names = recipe.names[recipe.intercept :]
-    if not (recipe.is_plain and all(re.fullmatch(r"x\d+", name) for name in names)):
-        return score_table(recipe, theta, table.dense())
-    stretches, lead = np.atleast_2d(theta), int(recipe.intercept)
-    _, ours, theirs = np.intersect1d(
-        [int(name[1:]) for name in names], table.numbers, return_indices=True
-    )
-    lined_up = np.zeros((len(stretches), lead + len(table.numbers)))
-    lined_up[:, :lead], lined_up[:, lead + theirs] = stretches[:, :lead], stretches[:, lead + ours]
-    return Scores(linear_scores(table.x, lined_up, recipe.intercept), [])
+def _explained(scores: Array, causes: dict[str, Mask], notices: list[str]) -> Scores:
+    """Blank the rows that cannot be predicted, and count each under its first cause."""
+    overflow = np.asarray(~np.isfinite(scores).all(axis=1))
+    causes = causes | {"numbers too large to compute with": overflow}
+    blanked = np.zeros(len(scores), bool)
+    for cause, rows in causes.items():
+        if fresh := int(np.count_nonzero(rows & ~blanked)):
+            notices.append(f"No prediction for {count(fresh, 'row')} with {cause}.")
+        blanked |= rows
+    scores[blanked] = np.nan
+    return Scores(scores, notices)
 
 
 def predicted_columns(recipe: Recipe, scores: Array) -> dict[str, Any]:
@@ -92,31 +200,3 @@ def predicted_columns(recipe: Recipe, scores: Array) -> dict[str, Any]:
         return {"prediction": labels.tolist(), "probability": chances[1]}
     names = (f"probability_{label}" for label in recipe.classes)
     return {"prediction": labels.tolist(), **dict(zip(names, chances, strict=True))}
-
-
-def _positions(recipe: Recipe, table: Table) -> list[int | None]:
-    """Where each input is in the table; None for a column of zeros in a sparse file."""
-    wanted = [source.name for source in recipe.inputs]
-    if table.headings is not None:
-        places = {name: j for j, name in enumerate(table.names)}
-        found = [places[name] if name in places else find(table.names, name) for name in wanted]
-        absent = [name for name, j in zip(wanted, found, strict=True) if j is None]
-        if not absent or (table.sparse and all(name[1:].isdecimal() for name in absent)):
-            return found
-        if recipe.named:
-            raise GdexpError(
-                f"{table.source} lacks the {'columns' if absent[1:] else 'column'} "
-                f"{listing(absent)}, which the fit needs. It has {listing(table.names)}."
-            )
-    # Where either side has no names, the width tells which of the training columns are there.
-    everything = recipe.columns or [*wanted, recipe.target]
-    untargeted = [name for name in everything if name != recipe.target]
-    for names in (wanted, untargeted, everything):
-        if len(names) == len(table.columns) and not (table.titled and table.headings is None):
-            if recipe.named or table.headings:
-                table.notices.append(f"Took the columns by position, as {listing(names)}.")
-            return [names.index(name) for name in wanted]
-    raise GdexpError(
-        f"Cannot match the {count(len(table.columns), 'column')} of {table.source} to the fit. "
-        f"Give it a header, or exactly these columns in order: {listing(wanted)}."
-    )

@@ -8,9 +8,12 @@ import numpy as np
 
 from gdexp.data.builtin import Sample, built_in
 from gdexp.data.classes import MOST_CLASSES, checked, numeric_classes, with_positive
+from gdexp.data.counters import names_a_counter
 from gdexp.data.datasets import Dataset, File
 from gdexp.data.in_memory import InMemoryTable, check_paired
 from gdexp.data.recipe import Data, Input, Numbered, Recipe, has_powers
+from gdexp.data.split import held_out
+from gdexp.data.sums import sum_row
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
 from gdexp.engine.memory import check_memory
@@ -63,8 +66,10 @@ def _from_file(settings: File, path: Path, classifies: bool) -> Data:
     table = read_table(path, settings, [] if settings.target is None else [settings.target])
     if isinstance(table, SparseTable):
         data = select_sparse(table, settings, classifies) or select(
-            table.dense(), settings, classifies
+            table.dense(), replace(settings, drop_sums=False), classifies
         )
+        first, last = table.numbers[[0, -1]].tolist() if len(table.numbers) else (1, 0)
+        data = replace(data, recipe=replace(data.recipe, libsvm_indices=[min(first, 1), last]))
     else:
         data = select(table, settings, classifies)
     del table
@@ -93,7 +98,8 @@ def _from_memory(x: InMemoryTable, y: InMemoryTable, settings: Dataset, classifi
     if sparse and settings.degree > 1:
         check_memory(rows, width, "Powers need the table in full, so leave degree at 1.")
         x, sparse = x._replace(values=x.values.toarray()), False
-    if (sparse or _is_clean(x)) and (clean := _clean_target(outcome, classifies)):
+    clean = _clean_target(outcome, classifies)
+    if clean and (sparse or _is_clean(x, [] if classifies else [clean[0]])):
         names = x.headings or Numbered(range(width))
         values = x.values if sparse else np.asarray(x.values, float)
         data = _from_sample(
@@ -111,14 +117,18 @@ def _from_memory(x: InMemoryTable, y: InMemoryTable, settings: Dataset, classifi
     table = table_in_memory(x.headings and [*x.headings, target], [*x.columns, outcome])
     table.names[-1] = target
     choice = File(path="X", target=target, categorical=x.categorical, **vars(settings))
-    return select(table, choice, classifies)
+    # Whoever builds an array has chosen its columns, and a first that counts is often a time.
+    return select(table, choice if x.headings else replace(choice, drop_counters=False), classifies)
 
 
-def _is_clean(x: InMemoryTable) -> bool:
-    """Whether there is nothing to decide: all finite numbers, and no constant column."""
-    if not x.is_numeric or len(set(x.headings or ())) < len(x.headings or ()):
+def _is_clean(x: InMemoryTable, targets: list[Array]) -> bool:
+    """Whether there is nothing to decide: finite numbers, and no constant, counter or totals."""
+    headings = x.headings or []
+    if not x.is_numeric or len(set(headings)) < len(headings):
         return False
     values = np.asarray(x.values)
+    if "" in headings or any(map(names_a_counter, headings)) or sum_row([values, *targets]):
+        return False
     suspects = np.flatnonzero((values[:64] == values[0]).all(axis=0))
     with np.errstate(all="ignore"):
         finite = np.isfinite(values.sum())
@@ -158,13 +168,7 @@ def _from_sample(sample: Sample, settings: Dataset, named: bool = True) -> Data:
 def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
     x, y, test = data.x, data.y, None
     if settings.test_fraction:
-        held = round(settings.test_fraction * len(y))
-        if not 0 < held < len(y):
-            raise GdexpError(
-                f"dataset.test_fraction={settings.test_fraction} of {len(y):,} rows leaves one "
-                "side of the split empty. Choose a fraction nearer to 0.5, or 0."
-            )
-        chosen = np.random.default_rng([settings.seed, 1]).permutation(len(y)) < held
+        chosen = held_out(y, settings, bool(data.recipe.classes))
         x, y, test = x[~chosen], y[~chosen], (x[chosen], y[chosen])
     design = Design(
         x,

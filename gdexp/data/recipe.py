@@ -1,10 +1,12 @@
 """How named columns become features. It is stored with θ, so that new rows get the same."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,13 @@ class Input:
     baseline: int = 1  # how many leading levels get no indicator
     percent: bool = False  # whether 20% was read as 20
     powers: bool = True  # False for two values, whose powers would add nothing
+
+
+class Factor(NamedTuple):
+    """A numeric input, or the indicator of one level of an input."""
+
+    input: int
+    level: int | None = None
 
 
 class Numbered(Sequence[Input]):
@@ -47,11 +56,17 @@ class Recipe:
     named: bool = True  # whether that table had a header
     decimal_comma: bool = False  # and whether it wrote 1,5 for one and a half
     interactions: bool = False
+    # Whether indicators enter the interactions. A recipe of format 1 or 2 lacks it, and they don't.
+    cross_categories: bool = False
+    libsvm_indices: list[int] | None = None  # the first and the last, if the table was LIBSVM
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Recipe":
         inputs = stored["inputs"]
         plain = isinstance(inputs, dict)
+        if plain and stored["target"] == "label" and "libsvm_indices" not in stored:  # format 2
+            numbers = inputs["numbers"]
+            stored = stored | {"libsvm_indices": [min(numbers[0], 1), numbers[-1]]}
         return replace(
             cls(**stored), inputs=Numbered(**inputs) if plain else [Input(**i) for i in inputs]
         )
@@ -68,45 +83,68 @@ class Recipe:
         numeric = isinstance(self.inputs, Numbered) or not any(s.levels for s in self.inputs)
         return self.degree == 1 and numeric
 
+    @property
+    def has_percents(self) -> bool:
+        return not isinstance(self.inputs, Numbered) and any(s.percent for s in self.inputs)
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return [
+            Factor(j, level)
+            for j, source in enumerate(self.inputs)
+            for level in (range(source.baseline, len(source.levels)) if source.levels else [None])
+        ]
+
     @cached_property
     def terms(self) -> list[tuple[int, ...]]:
-        """For each feature, the inputs of which it is the product. An indicator has its input."""
+        """For each feature, the positions in `factors` of those whose product it is."""
         terms: list[tuple[int, ...]] = []
-        for j, source in enumerate(self.inputs):
-            if source.levels:
-                terms += [(j,)] * (len(source.levels) - source.baseline)
-            else:
-                highest = self.degree if source.powers and not self.interactions else 1
-                terms += [(j,) * power for power in range(1, highest + 1)]
-        numeric = [j for j, source in enumerate(self.inputs) if not source.levels]
-        products: list[tuple[int, ...]] = [(j,) for j in numeric]
+        for k in range(len(self.factors)):
+            highest = self.degree if self._has_powers(k) and not self.interactions else 1
+            terms += [(k,) * power for power in range(1, highest + 1)]
+        # Products leave out a first level even where it has an indicator, as it would add nothing.
+        crossed = [
+            k
+            for k, (_, level) in enumerate(self.factors)
+            if level is None or (self.cross_categories and level > 0)
+        ]
+        owners = [self.factors[k].input for k in crossed]
+
+        def extensions(last: int) -> list[int]:
+            later = crossed[bisect_right(owners, self.factors[last].input) :]
+            return [last, *later] if self._has_powers(last) else later
+
+        products: list[tuple[int, ...]] = [(k,) for k in crossed]
         for _ in range(self.degree - 1 if self.interactions else 0):
-            products = [
-                (*term, j)
-                for term in products
-                for j in numeric
-                if j > term[-1] or (j == term[-1] and self.inputs[j].powers)
-            ]
+            products = [(*term, k) for term in products for k in extensions(term[-1])]
             terms += products
         return terms
+
+    def _has_powers(self, factor: int) -> bool:
+        source = self.inputs[self.factors[factor].input]
+        return source.powers and not source.levels
 
     @property
     def width(self) -> int:
         """The number of features, the intercept aside. It is known before any is made."""
         if self.is_plain:
             return len(self.inputs)
-        indicators, by_degree = 0, [1] + [0] * self.degree
+        uncrossed, by_degree = 0, [1] + [0] * self.degree  # how many products have each degree
         for source in self.inputs:
             highest = self.degree if source.powers else 1
             if source.levels:
-                indicators += len(source.levels) - source.baseline
+                crossed = (
+                    len(source.levels) - 1 if self.interactions and self.cross_categories else 0
+                )
+                uncrossed += len(source.levels) - source.baseline - crossed
+                by_degree = [1, *(own + crossed * lower for lower, own in pairwise(by_degree))]
             elif self.interactions:
                 by_degree = [
                     sum(by_degree[max(d - highest, 0) : d + 1]) for d in range(self.degree + 1)
                 ]
             else:
-                by_degree[1] += highest
-        return indicators + sum(by_degree[1:])
+                uncrossed += highest
+        return uncrossed + sum(by_degree[1:])
 
     @cached_property
     def names(self) -> list[str]:
@@ -114,20 +152,14 @@ class Recipe:
         names = ["intercept"] if self.intercept else []
         if isinstance(self.inputs, Numbered) and self.is_plain:
             return names + [f"x{number}" for number in self.inputs.numbers]
-        for term, code in self._coded_terms():
-            if levels := self.inputs[term[0]].levels:
-                names.append(f"{self.inputs[term[0]].name}={levels[code]}")
-            else:
-                factors = ((self.inputs[j].name, power) for j, power in Counter(term).items())
-                names.append("*".join(name if k == 1 else f"{name}^{k}" for name, k in factors))
-        return names
+        return names + ["*".join(starmap(self._name, Counter(term).items())) for term in self.terms]
 
-    def _coded_terms(self) -> Iterator[tuple[tuple[int, ...], int]]:
-        """Each term, with the level that it indicates if its input has levels."""
-        seen: Counter[tuple[int, ...]] = Counter()
-        for term in self.terms:
-            yield term, self.inputs[term[0]].baseline + seen[term]
-            seen[term] += 1
+    def _name(self, factor: int, power: int) -> str:
+        j, level = self.factors[factor]
+        source = self.inputs[j]
+        if source.levels and level is not None:
+            return f"{source.name}={source.levels[level]}"
+        return source.name if power == 1 else f"{source.name}^{power}"
 
     def features(self, columns: Sequence[Array], rows: int) -> Array:
         """The feature matrix, from each input's numbers or level indices."""
@@ -148,10 +180,11 @@ class Recipe:
             yield from (column[block] for column in columns)
             return
         made: dict[tuple[int, ...], Any] = {}
-        for term, code in self._coded_terms():
-            values = columns[term[-1]][block]
+        for term in self.terms:
+            j, level = self.factors[term[-1]]
+            values = columns[j][block] if level is None else columns[j][block] == level
             made[term] = made[term[:-1]] * values if term[:-1] else values
-            yield values == code if self.inputs[term[0]].levels else made[term]
+            yield made[term]
 
 
 def has_powers(values: Array) -> bool:

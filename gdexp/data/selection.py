@@ -5,9 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from gdexp.data.classes import MOST_CLASSES, checked
+from gdexp.data.counters import counts_rows, is_counter, is_saved_index
 from gdexp.data.datasets import File
 from gdexp.data.recipe import Data, Input, Recipe, has_powers
 from gdexp.data.remedies import bad_columns, complete_rows
+from gdexp.data.sums import sum_row
 from gdexp.engine.arrays import Array, Mask
 from gdexp.engine.memory import check_memory
 from gdexp.errors import GdexpError
@@ -24,11 +26,12 @@ from gdexp.tables.columns import (
     normalized_label,
 )
 from gdexp.tables.reading import as_list
-from gdexp.tables.summary_rows import summary_rows, without
+from gdexp.tables.summary_rows import is_margin, summary_rows, without
 from gdexp.tables.table import Table, position, row_numbers
 from gdexp.text import count, listing
 
 MOST_LEVELS = 50
+Columns = dict[int, Array | Labels]  # by their positions in the table
 
 
 def select(table: Table, settings: File, classifies: bool) -> Data:
@@ -45,9 +48,13 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
     why = " (the last column; dataset.target changes that)" * (settings.target is None)
     notices.append(f"Target: {table.names[target]}{why}.")
     left_out: dict[str, list[str]] = defaultdict(list)
-    columns: dict[int, Array | Labels] = {}
+    columns: Columns = {}
     faults = []
     for j in (target, *candidates):
+        is_named = j == target or j in categorical or settings.features is not None
+        if not is_named and is_margin(table, j):
+            left_out["notes beside the table"].append(table.names[j])
+            continue
         try:
             column = (
                 _read_target(table, j, missing, classifies)
@@ -59,7 +66,7 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
             continue
         if not isinstance(column, str):
             columns[j] = column
-        elif settings.features is not None and column not in ("constant", "empty", "row numbers"):
+        elif settings.features is not None and column not in ("constant", "empty"):
             raise GdexpError(
                 f"dataset.features names {table.names[j]}, which holds {column}. Leave it out, "
                 "or name it in dataset.categorical."
@@ -68,6 +75,11 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
             left_out[column].append(table.names[j])
     if faults:
         raise bad_columns(table, settings, faults, table.names[target])
+    columns = _without_sum_row(table, settings, columns)
+    if settings.features is None:
+        for j in _counters(table, settings, columns, target):
+            left_out["row numbers"].append(table.names[j])
+            del columns[j]
 
     absent = {
         table.names[j]: np.isnan(column.codes if isinstance(column, Labels) else column)
@@ -84,12 +96,49 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
         raise
 
 
+def _without_sum_row(table: Table, settings: File, columns: Columns) -> Columns:
+    found = sum_row([column for column in columns.values() if not isinstance(column, Labels)])
+    if not found:
+        return columns
+    row = table.rows[found.position]
+    if not (found.is_certain and settings.drop_sums):
+        table.notices.append(
+            f"Row {row} equals the sum of the others. If it is a total, remove it."
+        )
+        return columns
+    remedy = "; dataset.drop_sums=false keeps it" * table.has_keys
+    table.notices.append(f"Left out row {row}, which is the sum of the others{remedy}.")
+    kept = without(table, [found.position])
+    return {
+        j: column._replace(codes=column.codes[kept]) if isinstance(column, Labels) else column[kept]
+        for j, column in columns.items()
+    }
+
+
+def _counters(table: Table, settings: File, columns: Columns, target: int) -> list[int]:
+    """The features that only number the rows. A sole feature is never among them."""
+    varying, counters = 0, []
+    for j, column in columns.items():
+        if j == target or isinstance(column, Labels):
+            varying += j != target
+            continue
+        values = _present(column)
+        if not len(values) or _is_idle(values, intercept=True):
+            continue
+        varying += 1
+        if is_saved_index(table.headings, j, values) or (
+            settings.drop_counters and is_counter(table.headings, j, values)
+        ):
+            counters.append(j)
+    return counters if len(counters) < varying else counters[:-1]
+
+
 def _assemble(
     table: Table,
     settings: File,
     target: int,
     outcome: Array | Labels,
-    columns: dict[int, Array | Labels],
+    columns: Columns,
     complete: Mask,
     left_out: dict[str, list[str]],
 ) -> Data:
@@ -111,6 +160,8 @@ def _assemble(
         notices += _remarks(inputs[-1], numbers, len(columns) > 1 and bool(table.headings))
     notices += [
         f"Left out {count(len(names), 'column')} ({why}): {listing(names)}."
+        + " A column that dataset.features names is kept."
+        * (why == "row numbers" and table.has_keys)
         for why, names in left_out.items()
     ]
     if not inputs and not (settings.intercept and set(left_out) == {"constant"}):
@@ -120,11 +171,6 @@ def _assemble(
         )
 
     y, classes = _targets(table, target, outcome, complete)
-    if len(y) > 4 and all(v[-1] and np.isclose(v[:-1].sum(), v[-1]) for v in (y, *values[:1])):
-        notices.append(
-            f"Row {table.rows[complete][-1]} equals the sum of those above. "
-            "If it is a total, label it Total."
-        )
     recipe = Recipe(
         inputs,
         table.names[target],
@@ -136,6 +182,7 @@ def _assemble(
         named=table.headings is not None,
         decimal_comma=table.decimal == "comma",
         interactions=settings.interactions,
+        cross_categories=settings.cross_categories,
     )
     remedy = "Lower dataset.degree, or use fewer columns."
     check_memory(len(y), recipe.width, remedy, classes=classes)
@@ -154,10 +201,8 @@ def _roles(table: Table, settings: File, missing: Missing) -> tuple[int, list[in
     everything = range(len(table.names))
     if settings.target is None:
         free = (j for j in reversed(everything) if j not in features and j not in excluded)
-        target = next(
-            (j for j in free if kind_of(table, j, missing) != "empty" and j not in table.opaque),
-            None,
-        )
+        usable = (j for j in free if j not in table.opaque and not is_margin(table, j))
+        target = next((j for j in usable if kind_of(table, j, missing) != "empty"), None)
         if target is None:
             raise GdexpError(f"No column of {table.source} is left to predict. Set dataset.target.")
     else:
@@ -210,13 +255,13 @@ def _read_feature(
             labels = merge_spellings(table, j, labels)
         return "constant" if len(labels.levels) < 2 else labels
     numbers = as_numbers(table, j, missing)
-    present = numbers[~np.isnan(numbers)] if np.isnan(numbers).any() else numbers
-    if not len(present):
+    if not len(present := _present(numbers)):
         return "empty"
-    unnamed = j == 0 and table.headings and table.headings[0] in ("", "Unnamed: 0")
-    if unnamed and (present % 1 == 0).all() and len(np.unique(present)) == len(present):
-        return "row numbers"
     return "constant" if _is_idle(present, intercept) else numbers
+
+
+def _present(numbers: Array) -> Array:
+    return numbers[~np.isnan(numbers)] if np.isnan(numbers).any() else numbers
 
 
 def _is_idle(values: Array, intercept: bool) -> bool:
@@ -236,8 +281,7 @@ def _remarks(source: Input, values: Array, may_count_rows: bool) -> list[str]:
                 f'NA is a level of {source.name}; "dataset.na_values=[NA]" makes it missing.'
             )
         return remarks
-    spans = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 > 2
-    if may_count_rows and spans and (np.diff(values) == 1).all():
+    if may_count_rows and counts_rows(values):
         return [f"{source.name} only counts the rows; dataset.exclude={source.name} leaves it out."]
     return []
 

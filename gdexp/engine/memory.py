@@ -8,6 +8,9 @@ import psutil
 
 from gdexp.errors import GdexpError
 
+_ROW_BYTES, _CELL_BYTES = 100, 24  # what a fit holds for each row, and for each cell of its design
+_BYTES_PER_CHARACTER = 5  # the least that a file's text takes once it is read and fitted
+
 
 def check_memory(
     rows: int,
@@ -21,10 +24,11 @@ def check_memory(
     Of a sparse design, only the `stored` entries count.
     """
     outputs = len(classes) if classes else 1
-    needed = 8 * (3 * rows * columns + 6 * min(rows, columns) ** 2) + 2000 * columns
-    needed = (needed if stored is None else 60 * stored) + outputs * (100 * rows + 400 * columns)
+    needed = _CELL_BYTES * rows * columns + 48 * min(rows, columns) ** 2 + 2000 * columns
+    needed = needed if stored is None else 60 * stored
+    needed += outputs * (_ROW_BYTES * rows + 400 * columns)
     needed = min(needed, 10**30)
-    total = _memory_limit()
+    total = memory_limit()
     if needed > total:
         raise GdexpError(
             f"A design of {rows:,} × {columns:,} needs about {needed / 1e9:,.1f} GB of memory, "
@@ -32,7 +36,13 @@ def check_memory(
         )
 
 
-def _memory_limit() -> int:
+def text_limits() -> tuple[int, int]:
+    """The most lines and the most bytes that a table's text may have, whatever its columns."""
+    total = memory_limit()
+    return total // (_ROW_BYTES + _CELL_BYTES), total // _BYTES_PER_CHARACTER
+
+
+def memory_limit() -> int:
     """The least of the machine's memory, a container's or a job's share, and `ulimit -v`."""
     limits = [psutil.virtual_memory().total, *_control_group_limits()]
     if hasattr(psutil, "RLIMIT_AS"):

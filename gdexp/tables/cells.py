@@ -108,6 +108,8 @@ def is_note(row: list[str]) -> bool:
     filled = [cell for cell in row if cell]
     if not filled or is_number(filled[0]) or is_quantity(filled[0]):
         return False
+    if " " not in filled[0] and any(map(PLAIN.fullmatch, re.split("[,;|\t]", filled[0]))):
+        return False  # It is a row with another delimiter.
     return len(filled) == 1 or filled[0].startswith("# ") or all(map(is_caption, filled))
 
 

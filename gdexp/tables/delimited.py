@@ -2,8 +2,7 @@
 
 import csv
 import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -15,18 +14,30 @@ import pyarrow.csv
 from gdexp.errors import GdexpError
 from gdexp.redaction import screen_only
 from gdexp.tables.cells import MISSING, PLAIN, decimal_votes, is_comment, is_note, is_number
+from gdexp.tables.delimiters import Dialect, aligning_tabs, dialect_of
 from gdexp.tables.formats import Opener
-from gdexp.tables.layout import Layout, Row, find_layout
+from gdexp.tables.layout import (
+    HEADER_LIMIT,
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    check_table_has_begun,
+    find_layout,
+    rows_above,
+)
 from gdexp.tables.reading import Column, Reading
 from gdexp.tables.table import Table, from_arrow
 from gdexp.text import count
 
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 300, 100_000
-_WORD = re.compile(r'"[^"]*"|\S+')
+_SAMPLE_CHARACTERS = 100_000
 
 
 class _PaddedQuote(Exception):
     """A space before a quote, which Arrow takes for the start of the cell."""
+
+
+class _DoubledTab(Exception):
+    """A row below the sample has all its cells, with more tabs between them than it needs."""
 
 
 def lines_of(opener: Opener, encoding: str) -> Iterator[str]:
@@ -38,16 +49,20 @@ def lines_of(opener: Opener, encoding: str) -> Iterator[str]:
 def read_delimited(
     opener: Opener, encoding: str, reading: Reading, names: Sequence[Column], verbatim: bool
 ) -> Table:
-    sample, size = [], 0
-    for line in islice(lines_of(opener, encoding), _SAMPLE_LINES):
+    sample, size, above = [], 0, rows_above(reading)
+    for line in islice(lines_of(opener, encoding), above + SAMPLE_ROWS):
         sample.append(line)
-        if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 5:
+        size += len(line) * (len(sample) > above)
+        if size > _SAMPLE_CHARACTERS and len(sample) > above + 5:
             break
-    delimiter = _delimiter(sample)
+    dialect = dialect_of(sample[above:], reading)
     # New rows for a fit of one feature may be a heading over numbers such as 1,5.
     if verbatim and "," not in sample[0] and all(is_number(line.strip()) for line in sample[1:]):
-        delimiter = ";" if delimiter == "," and "," in "".join(sample) else delimiter
-    rows, ends = _split(sample, delimiter)
+        dialect = Dialect(";") if dialect.delimiter == "," and "," in "".join(sample) else dialect
+    rows, ends = dialect.split(sample)
+    delimiter = dialect.delimiter
+    if not verbatim:  # New rows may be a single column of words.
+        check_table_has_begun(rows, reading)
     quoted = any(line.startswith('"') for line in sample[1:][-3:])
     layout = find_layout(rows, reading, names, quoted)
     body = [row for row in rows[layout.first :] if len(row) == layout.width]
@@ -57,11 +72,14 @@ def read_delimited(
     decimal = decimal if reading.decimal == "auto" else reading.decimal
     # Without evidence, 1.234 may be a thousand among semicolons or beside decimal commas.
     style = decimal or (None if delimiter == ";" or votes else "point")
-    reader = _Reader(reading.path, opener, encoding, delimiter, layout, ends, max(map(len, sample)))
+    reader = _Reader(reading.path, opener, encoding, dialect, layout, ends, max(map(len, sample)))
     try:
         columns, numbers = reader.read(body, None if verbatim else style)
     except _PaddedQuote:
         reader.rewrite()
+        columns, numbers = reader.read(body, None if verbatim else style)
+    except _DoubledTab:
+        reader.tidy(aligning_tabs(layout.width))
         columns, numbers = reader.read(body, None if verbatim else style)
     return Table(
         reading.path,
@@ -76,44 +94,6 @@ def read_delimited(
     )
 
 
-def _tabbed(line: str) -> str:
-    return "\t".join(_WORD.findall(line) if '"' in line else line.split())
-
-
-def _csv_reader(lines: Iterable[str], delimiter: str) -> Any:
-    if delimiter == " ":
-        lines, delimiter = map(_tabbed, lines), "\t"
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-
-
-def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
-    """Rows of trimmed cells, and the line on which each ends."""
-    reader = _csv_reader(lines, delimiter)
-    pairs = [([cell.strip() for cell in row] or [""], reader.line_num) for row in reader]
-    return [row for row, _ in pairs], [end for _, end in pairs]
-
-
-def _delimiter(sample: list[str]) -> str:
-    """The first delimiter that cuts numbers out of most lines, and leaves none stuck together.
-
-    General sniffers go by regularity, which titles and decimal commas defeat.
-    """
-    lines = [line for line in sample if re.search(r"\d", line) and not line.startswith("#")][-50:]
-
-    def cuts_numbers(line: str, delimiter: str) -> bool:
-        pieces = _split([line[:2000]], delimiter)[0][0]
-        others = [re.split(r"[\s;]+", piece) for piece in pieces if not is_number(piece)]
-        stuck = any(len(words) > 1 and all(map(is_number, words)) for words in others)
-        stuck = stuck or any(piece.startswith(",") for piece in pieces)  # A tab pads, as in 1⇥,2.
-        return len(pieces) > max(1, len(others)) and not stuck
-
-    for delimiter in "\t;,| ":
-        if 2 * sum(cuts_numbers(line, delimiter) for line in lines) >= len(lines) > 0:
-            return delimiter
-    filled = [line for line in sample if line.strip()]
-    return next((d for d in "\t;,|" if 2 * sum(d in line for line in filled) > len(filled)), ",")
-
-
 class _Reader:
     """Reads the body with Arrow: at full speed if it is like the sample, else as text."""
 
@@ -122,12 +102,12 @@ class _Reader:
         source: str,
         opener: Opener,
         encoding: str,
-        delimiter: str,
+        dialect: Dialect,
         layout: Layout,
         ends: list[int],
         longest: int,
     ) -> None:
-        self.opener, self.layout, self.delimiter = opener, layout, delimiter.replace(" ", "\t")
+        self.opener, self.layout, self.delimiter = opener, layout, dialect.delimiter
         self.source = source
         self.skipped_lines = ends[layout.first - 1] if layout.first else 0
         self.empty = layout.first >= len(ends)
@@ -140,8 +120,13 @@ class _Reader:
         }
         self.notices: list[str] = []
         self.rewritten = False
-        if delimiter == " ":
-            self._take("\n".join(map(_tabbed, lines_of(opener, encoding))))
+        self.tidy(dialect)
+
+    def tidy(self, dialect: Dialect) -> None:
+        if dialect.tidy:
+            lines = lines_of(self.opener, str(self.options["encoding"]))
+            self._take("\n".join(map(dialect.tidy, lines)))
+            self.notices += filter(None, [dialect.notice])
 
     def _take(self, text: str) -> None:
         content, self.options["encoding"], self.rewritten = text.encode(), "utf8", True
@@ -150,7 +135,7 @@ class _Reader:
     def rewrite(self) -> None:
         """As Python's slower reader sees it, without the spaces."""
         lines, text = lines_of(self.opener, str(self.options["encoding"])), io.StringIO()
-        csv.writer(text, delimiter=self.delimiter).writerows(_csv_reader(lines, self.delimiter))
+        csv.writer(text, delimiter=self.delimiter).writerows(Dialect(self.delimiter).reader(lines))
         self._take(text.getvalue())
 
     def read(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
@@ -190,19 +175,28 @@ class _Reader:
         for rank, (index, row) in enumerate(zip(indices, odd, strict=True)):
             if not self.rewritten and ' "' in row.text:
                 raise _PaddedQuote
-            cells = _split([row.text.replace("\n", " ").strip("\x1a")], self.delimiter)[0][0]
+            cells = Dialect(self.delimiter).cells(row.text.replace("\n", " ").strip("\x1a"))
             at_end = index + len(odd) - rank >= total
             if any(cells) and not (is_comment(cells) or (at_end and is_note(cells))):
-                quoted = screen_only(f": {', '.join(cells)[:60]}")
-                raise GdexpError(
-                    f"Row {self.layout.first + 1 + index} of {self.source} has "
-                    f"{count(row.actual_columns, 'cell')} where the table has {self.layout.width}"
-                    f"{quoted}. Mend the row; a cell with a delimiter needs quotes."
-                )
+                is_whole = sum(map(bool, cells)) == self.layout.width
+                if is_whole and self.delimiter == "\t" and not self.rewritten:
+                    raise _DoubledTab
+                raise self._misfit(index, cells, 2 * (len(odd) - rank) > total - index > 2)
             notes += any(cells)
         if notes:
             self.notices.append(f"Skipped {count(notes, 'line')} of comments.")
         return columns, self.layout.first + 1 + np.delete(np.arange(total), indices)
+
+    def _misfit(self, index: int, cells: Row, most_below_misfit: bool) -> GdexpError:
+        number = self.layout.first + 1 + index
+        remedy = "Mend the row; a cell with a delimiter needs quotes."
+        if most_below_misfit and number > SAMPLE_ROWS / 2:  # Titles filled most of the sample.
+            remedy = f"The table may only start there. {HEADER_LIMIT}"
+        quoted = screen_only(f": {', '.join(cells)[:60]}")
+        return GdexpError(
+            f"Row {number} of {self.source} has {count(len(cells), 'cell')} where the table has "
+            f"{self.layout.width}{quoted}. {remedy}"
+        )
 
     def _read(self, convert: Any, threads: bool, **parsing: Any) -> list[Any]:
         if self.empty:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from gdexp.errors import GdexpError
 
 Opener = Callable[[], Any]  # gives the file's bytes, unpacked, as a new Arrow stream
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"}
 _OPENING = rb"(?:\xef\xbb\xbf)?\s*"
 _OTHERS = {
     "an ARFF file": _OPENING + rb"(?:%[^\n]*\n\s*)*@(?i:relation)\s",
@@ -34,12 +34,16 @@ _OTHERS = {
 }
 
 
-def opener_of(path: Path) -> Opener:
+def codec_of(path: Path) -> str | None:
+    """How the file is packed, if it is."""
     with path.open("rb") as file:
         start = file.read(6)
-    if start == b"\xfd7zXZ\x00":
+    return next((name for magic, name in _CODECS.items() if start.startswith(magic)), None)
+
+
+def opener_of(path: Path) -> Opener:
+    if (codec := codec_of(path)) == "xz":
         return lambda: pa.input_stream(lzma.open(path))
-    codec = next((name for magic, name in _CODECS.items() if start.startswith(magic)), None)
     return lambda: pa.input_stream(path, codec)
 
 

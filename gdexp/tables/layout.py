@@ -11,6 +11,7 @@ from gdexp.tables.cells import (
     MISSING,
     is_caption,
     is_comment,
+    is_note,
     is_number,
     is_quantity,
     is_unit,
@@ -20,6 +21,11 @@ from gdexp.tables.reading import Column, Reading, as_list
 from gdexp.text import count, listing
 
 Row = list[str]
+SAMPLE_ROWS = 300  # The header and the columns are told from these.
+HEADER_LIMIT = (
+    f"gdexp finds the header only of a table that starts well within the first {SAMPLE_ROWS} rows. "
+    "Give its row number in dataset.header=ROW, or remove the rows above it."
+)
 
 
 class Layout(NamedTuple):
@@ -28,6 +34,7 @@ class Layout(NamedTuple):
     width: int
     skipped: list[Row]  # titles and comments above the table
     units: Row | None = None  # a row of them under the header
+    is_header_short: bool = False  # whether it lacks a cell for the first column
 
     @property
     def notices(self) -> list[str]:
@@ -39,9 +46,25 @@ class Layout(NamedTuple):
             units = listing((unit[:20] for unit in self.units if unit), 6)
             which = screen_only(units, f"row {self.first}")
             notices.append(f"Left out 1 row of units under the header: {which}.")
+        if self.is_header_short:
+            notices.append("The header is one cell short, so the first column is called x0.")
         if self.headings is None:
             notices.append(f"No header: row {self.first + 1} is data, and columns are x0, x1, ...")
         return notices
+
+
+def rows_above(reading: Reading) -> int:
+    """Those above a header whose row the user gave. The sample is counted from below them."""
+    return reading.header - 1 if type(reading.header) is int else 0
+
+
+def check_table_has_begun(sample: list[Row], reading: Reading) -> None:
+    """Refuse a whole sample of titles and comments, and name the limit."""
+    rows = sample[rows_above(reading) :]
+    if len(rows) >= SAMPLE_ROWS and all(
+        not any(row) or is_comment(row) or is_note(row) for row in rows
+    ):
+        raise GdexpError(f"{reading.path} starts with only titles or comments. {HEADER_LIMIT}")
 
 
 def find_layout(
@@ -52,7 +75,8 @@ def find_layout(
     filled = [i for i, row in enumerate(rows) if any(row)]
     if not filled:
         raise GdexpError(f"{source} is empty. Save the table in it, or check dataset.path.")
-    shape = _Shape([rows[i] for i in filled], set(map(str, as_list(reading.na_values))))
+    lower = [rows[i] for i in filled if i >= rows_above(reading)] or [rows[filled[0]]]
+    shape = _Shape(lower, set(map(str, as_list(reading.na_values))))
     if header is False:
         at = None
     elif (header is True or header == "auto") and (
@@ -76,10 +100,12 @@ def find_layout(
     below = [i for i in filled if i > at]
     units = rows[below[0]] if below[1:] and shape.is_units(rows[below[0]]) else None
     body = [rows[i] for i in below[bool(units) :]]
-    headings = _aligned(_uncommented(rows[at], shape.width), body, shape.width, quoted)
+    written = _uncommented(rows[at], shape.width)
+    headings = _aligned(written, body, shape.width, quoted)
     width = shape.width if body and len(headings) == shape.width else len(headings)
     first = (below[0] if units else at) + 1
-    return Layout(headings, first, width, [rows[i] for i in filled if i < at], units)
+    skipped = [rows[i] for i in filled if i < at]
+    return Layout(headings, first, width, skipped, units, headings == ["", *written])
 
 
 class _Shape:
@@ -233,13 +259,13 @@ def _uncommented(row: Row, width: int) -> Row:
 
 
 def _aligned(headings: Row, body: list[Row], width: int, quoted: bool) -> Row:
-    """Headings to match rows that differ from them by empty cells, or by R's row names."""
+    """Headings to match rows that differ from them by empty cells, or by leading labels."""
     if len(headings) > width and not any(headings[width:]):
         return headings[:width]
     if len(headings) < width and not any(any(row[len(headings) :]) for row in body):
         return headings + [""] * (width - len(headings))
     firsts = [row[0] for row in body]
-    named = quoted or firsts[:3] == ["1", "2", "3"] or not any(map(is_number, firsts))
-    if len(headings) == width - 1 and named and len(set(firsts)) == len(firsts):
+    numbered = (quoted or firsts[:3] == ["1", "2", "3"]) and len(set(firsts)) == len(firsts)
+    if len(headings) == width - 1 and (numbered or not any(map(is_number, firsts))):
         return ["", *headings]
     return headings

@@ -21,7 +21,12 @@ from gdexp.tables.cells import PLAIN
 from gdexp.tables.formats import Opener
 from gdexp.tables.table import Table
 
-_ROW = re.compile(r"(?:[-+.,\deE]+\s+)?(?:qid:\d+\s+)?\d+:[-+.\deE]+(?:\s+\d+:\S+)*", re.ASCII)
+_NO_NUMBER = r"(?i:[-+]?(?:nan|inf|infinity)|n/?a|null|none|\?)"
+_ROW = re.compile(
+    rf"(?:(?:[-+.,\deE]+|{_NO_NUMBER})\s+)?(?:qid:\d+\s+)?"
+    rf"\d+:(?:[-+.\deE]+|{_NO_NUMBER})(?:\s+\d+:\S+)*",
+    re.ASCII,
+)
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _BLOCK_BYTES = 2**20
 _MOST_INDEX = 2**31 - 1
@@ -40,7 +45,7 @@ class SparseTable:
         names, columns = [f"x{n}" for n in self.numbers], list(self.x.toarray(order="F").T)
         if self.labels is not None:
             names, columns = [*names, "label"], [*columns, self.labels]
-        return Table(self.source, names, columns, np.arange(1, rows + 1), sparse=True, padded=False)
+        return Table(self.source, names, columns, np.arange(1, rows + 1), padded=False)
 
 
 def is_libsvm(lines: Iterable[str]) -> bool:
@@ -149,6 +154,8 @@ def _first_fault(lines: list[str], first_line: int, source: str) -> GdexpError:
                 )
             if colon and _is_finite(index) and float(index) > _MOST_INDEX:
                 return GdexpError(f"{where}: an index above {_MOST_INDEX:,}. Renumber the columns.")
+            if re.fullmatch(_NO_NUMBER, value if colon else word):
+                return GdexpError(f"{where}, which is no finite number. Mend or remove that line.")
             entry = colon and index.isdecimal() and _is_finite(index) and _is_finite(value)
             if not (entry or (not place and _is_finite(word))):
                 return GdexpError(f"{where}, which is no index:value of LIBSVM. Mend that line.")

@@ -6,21 +6,24 @@ import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import chardet
+import numpy as np
 import pyarrow as pa
 
-from gdexp.engine.memory import check_memory
+from gdexp.engine.memory import text_limits
 from gdexp.errors import GdexpError
 from gdexp.redaction import screen_only
 from gdexp.tables.delimited import lines_of, read_delimited
-from gdexp.tables.formats import Opener, format_of, opener_of
+from gdexp.tables.formats import Opener, codec_of, format_of, opener_of
 from gdexp.tables.libsvm import SparseTable, is_libsvm, read_libsvm
 from gdexp.tables.reading import Column, Reading
 from gdexp.tables.table import Table
 from gdexp.tables.typed import SMALLER, read_parquet
 from gdexp.tables.workbook import read_workbook
 
+_START_BYTES = 2**18  # These tell the format and the encoding.
 _ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
 _NUMBERS = re.compile(rb"(?<![\x80-\xff])[-\d.,;:\s]{4,}")
 _DAMAGE = OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException
@@ -36,13 +39,13 @@ def read_table(
     """
     try:
         with (opener := opener_of(path))() as stream:
-            kind = format_of(path, start := stream.read(2**18), reading.path)
+            kind = format_of(path, start := stream.read(_START_BYTES), reading.path)
         if reading.sheet is not None and kind != "workbook":
             raise GdexpError(
                 f"{reading.path} is no workbook, so it has no sheets. Remove dataset.sheet."
             )
         if kind == "text":
-            check_memory(path.stat().st_size // 24, 1, SMALLER)  # A cell seldom takes more bytes.
+            opener = _within_memory(opener, path, start, reading.path)
             table = _read_text(opener, start, reading, names, verbatim)
         elif kind == "workbook":
             table = read_workbook(path, reading, names)
@@ -56,6 +59,34 @@ def read_table(
     if reading.decimal != "auto" and isinstance(table, Table):
         table.decimal, table.decimal_given = reading.decimal, True
     return table
+
+
+def _within_memory(opener: Opener, path: Path, start: bytes, source: str) -> Opener:
+    """Refuse a text that is too long. A packed file shows its length only as it is read."""
+    most_lines, most_bytes = text_limits()
+
+    def check(lines: int, size: int) -> None:
+        if lines > most_lines or size > most_bytes:
+            excess = f"{most_lines:,} rows" if lines > most_lines else f"{most_bytes:,} bytes"
+            raise GdexpError(
+                f"{source} has over {excess} of text, the most that fit in the memory that this "
+                f"process may use. {SMALLER}"
+            )
+
+    def counting() -> Any:
+        lines = size = 0
+
+        def count(block: Any) -> Any:
+            nonlocal lines, size
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            check(lines, size := size + len(block))
+            return block
+
+        return pa.TransformInputStream(opener(), count)
+
+    check(0, stored := path.stat().st_size)
+    is_short = len(start) < _START_BYTES or (not codec_of(path) and stored <= most_lines)
+    return opener if is_short else counting
 
 
 def _read_text(

@@ -1,14 +1,18 @@
-"""Rows that are no observations: totals, closing statistics and notes."""
+"""What is in a table but is no observation: totals, closing statistics and notes."""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
-from gdexp.engine.arrays import Mask
+from gdexp.engine.arrays import Array, Mask
+from gdexp.errors import GdexpError
 from gdexp.tables.cells import is_note
-from gdexp.tables.table import Table, is_numbers
+from gdexp.tables.columns import as_numbers, kind_of
+from gdexp.tables.table import Table, blank, is_numbers
 
 _MOST_CLOSING = 1000  # rows
 _ENDING = r"[\s　]*(?:[:：]|[(（].*)?$"
@@ -18,6 +22,9 @@ _STATISTIC = re.compile(
     r"(?i)(?:total \w+|sum|all|mean|average|avg\.?|median|max|min|std|count"
     rf"|平均[值分数]?|均值|中位数|最[大小][值]?|最[高低][分值]|标准差){_ENDING}"
 )
+# These are people's names too, so the row's numbers have to bear the label out.
+_ALSO_NAMES: dict[str, Callable[[Array], float]] = {"max": np.max, "min": np.min, "sum": np.sum}
+_ROUNDED = 1e-3  # relative error of a statistic of cells that are shown rounded
 
 
 def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, str]:
@@ -26,6 +33,7 @@ def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, st
         j for j, c in enumerate(table.columns) if not is_numbers(c) and j not in categorical
     ]
     found: dict[int, str] = {}
+    closing: list[tuple[int, int]] = []  # each closing row, from the last, and its label's column
     for j in labelled:
         subtotals, totals = (_rows_like(table, j, pattern) for pattern in (_SUBTOTAL, _TOTAL))
         # A Total that recurs is a category like any other.
@@ -39,16 +47,46 @@ def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, st
         if not (index in found or statistic or (len(row) > 1 and is_note(row))):
             break
         found.setdefault(index, label)
+        closing.append((index, j))
+    for index, j in reversed(closing):  # Under a true summary, every closing row is one.
+        if not _is_a_person(table, index, j, found):
+            break
+        del found[index]
     return dict(sorted(found.items()))
+
+
+def _is_a_person(table: Table, index: int, j: int, summaries: dict[int, str]) -> bool:
+    """Whether a row labelled Max, say, in column j lacks the maxima of the rows above."""
+    if not (statistic := _ALSO_NAMES.get(summaries[index].lower())):
+        return False
+    rows = replace(table, padded=False, notices=[], percents=set())
+    without(rows, (other for other in summaries if other != index))
+    if kind_of(rows, j, ()) == "numbers":
+        return False
+    agree = []
+    for k in range(len(rows.columns)):
+        if k != j and kind_of(rows, k, ()) == "numbers":
+            with suppress(GdexpError):  # A bad column is reported if the fit uses it.
+                values = as_numbers(rows, k, ())
+                above, own = values[:-1][~np.isnan(values[:-1])], values[-1]
+                if len(above) and not np.isnan(own):
+                    agree.append(abs(own - statistic(above)) <= _ROUNDED * abs(own))
+    return bool(agree and 2 * sum(agree) <= len(agree))
+
+
+def is_margin(table: Table, j: int) -> bool:
+    """Whether a column has no heading and only a few cells, as notes beside a table have."""
+    unheaded = not table.headings[j] if table.headings else not is_numbers(table.columns[j])
+    return table.padded and unheaded and bool(blank(table.columns[j]).mean() > 0.5)
 
 
 def _rows_like(table: Table, j: int, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(table.columns[j], pattern))
 
 
-def without(table: Table, indices: dict[int, str]) -> Mask:
+def without(table: Table, indices: Iterable[int]) -> Mask:
     """Take these rows out of the table, and say which of its rows remain."""
     kept = ~np.isin(np.arange(len(table.rows)), list(indices))
-    if indices:
+    if not kept.all():
         table.keep(kept)
     return kept

@@ -28,7 +28,6 @@ class Table:
     doubts_commas: bool = True  # whether 1,250 may be a fraction
     decimal: str | None = None  # point or comma, where the file as a whole shows which
     decimal_given: bool = False
-    sparse: bool = False  # whether an absent column means zeros
     titled: bool = False  # whether lines above the table were skipped
     padded: bool = True  # whether empty rows and columns are mere layout
     has_keys: bool = True  # whether the user can set dataset keys for it

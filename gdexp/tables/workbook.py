@@ -1,7 +1,9 @@
 """The one sheet of a workbook that holds a table."""
 
 import re
+import zipfile
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +11,28 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from gdexp.engine.memory import memory_limit
 from gdexp.errors import GdexpError
 from gdexp.redaction import screen_only
 from gdexp.tables.cells import decimal_votes, is_number
-from gdexp.tables.layout import find_layout
+from gdexp.tables.layout import SAMPLE_ROWS, check_table_has_begun, find_layout, rows_above
 from gdexp.tables.reading import Column, Reading
 from gdexp.tables.table import Cells, Table
 from gdexp.text import listing, number_text, suggestion
+
+# Calamine holds every cell of the rectangle that a sheet spans, empty or not, in this many bytes.
+_BYTES_PER_CELL = 32
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)"')
+
+Sheet = dict[int, list[Any]]  # the rows that are not empty, by their index
 
 
 def read_workbook(path: Path, reading: Reading, names: Sequence[Column]) -> Table:
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for name in _named_sheets(book.sheets_metadata, reading)
-        }
+        _check_extents(path, reading.path)
+        sheets = {name: _sheet(book, name) for name in _named_sheets(book.sheets_metadata, reading)}
     except CalamineError as error:
         raise GdexpError(
             f"{reading.path} is no readable workbook{screen_only(f': {error}')}. "
@@ -39,20 +44,55 @@ def read_workbook(path: Path, reading: Reading, names: Sequence[Column]) -> Tabl
             f"{reading.path} has tables on several sheets: {listing(tables)}. "
             f"Choose one, as in dataset.sheet={tables[0]}."
         )
-    rows = sheets[tables[0]] if tables else max(sheets.values(), key=len, default=[])
-    sample = [[_sheet_text(cell) for cell in row] for row in rows[:200]]
+    rows = sheets[tables[0]] if tables else max(sheets.values(), key=len, default={})
+    empty = [""] * max(map(len, rows.values()), default=0)
+    end = min(rows_above(reading) + SAMPLE_ROWS, max(rows, default=-1) + 1)
+    sample = [list(map(_sheet_text, rows.get(index, empty))) for index in range(end)]
+    check_table_has_begun(sample, reading)
     layout = find_layout(sample, reading, names)
-    body = rows[layout.first :]
+    # In a single column, an empty row is a missing value.
+    every = range(max(rows) + 1) if sum(map(any, zip(*sample, strict=True))) == 1 else rows
+    indices = [index for index in every if index >= layout.first]
+    body = [rows.get(index, empty) for index in indices]
     votes = decimal_votes(cell for row in body[:200] for cell in row if isinstance(cell, str))
     return Table(
         reading.path,
         layout.headings,
         [_sheet_column([row[j] for row in body]) for j in range(layout.width)],
-        layout.first + 1 + np.arange(len(body)),
+        np.array(indices, int) + 1,
         decimal=next(iter(votes)) if len(votes) == 1 else None,
         titled=bool(layout.skipped),
         notices=layout.notices,
     )
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> Sheet:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    if not sheet.start:
+        return {}
+    empty = [""] * sheet.width
+    return {index: row for index, row in enumerate(sheet.iter_rows()) if row != empty}
+
+
+def _check_extents(path: Path, source: str) -> None:
+    """One cell in a far corner could ask for more memory than there is, which ends the process."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                continue
+            with archive.open(member) as sheet:
+                extent = _EXTENT.search(sheet.read(4096))
+            if extent:
+                letters, rows = extent[1].decode(), int(extent[2])
+                columns = sum((ord(c) - 64) * 26**k for k, c in enumerate(reversed(letters)))
+                if _BYTES_PER_CELL * rows * columns > memory_limit():
+                    raise GdexpError(
+                        f"A sheet of {source} reaches as far as {letters}{rows}, which is too much "
+                        "for memory. Delete the rows and columns beyond the table, or copy the "
+                        "table to a new workbook."
+                    )
 
 
 def _named_sheets(sheets: list[Any], reading: Reading) -> list[str]:
@@ -68,8 +108,9 @@ def _named_sheets(sheets: list[Any], reading: Reading) -> list[str]:
     )
 
 
-def _holds_a_table(rows: list[list[Any]]) -> bool:
-    return sum(any(is_number(_sheet_text(cell)) for cell in row) for row in rows[:200]) > 1
+def _holds_a_table(sheet: Sheet) -> bool:
+    rows = islice(sheet.values(), SAMPLE_ROWS)
+    return sum(any(is_number(_sheet_text(cell)) for cell in row) for row in rows) > 1
 
 
 def _sheet_text(cell: Any) -> str:

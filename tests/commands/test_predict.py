@@ -1,6 +1,13 @@
-import pytest
+import json
 
-from tests.support import TABLE_A, read_csv
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import coo_matrix, csr_array
+
+import gdexp
+from tests.support import TABLE_A, X, Y, read_csv, with_ones
 
 # price = 1 + 2·size + size² + 10 in 上海
 HOUSES = "城市,size,price\n" + "".join(
@@ -89,3 +96,75 @@ def test_new_numbers_are_not_read_against_the_training_files_habits(project):
     assert float(said.out.splitlines()[1].split(",")[-1]) == pytest.approx(3.5)
     project.write("new.csv", "x,rate\n1250,0.2\n")
     assert "seems to hold fractions" in project.run(*words, status=1).err
+
+
+def mlflow_model(project, row):
+    return mlflow.pyfunc.load_model(str(project.artifact(row, "model")))
+
+
+def predicted(project, row, file):
+    lines = project.run("predict", row["run_id"], file).out.splitlines()[1:]
+    return [float(line.split(",")[-1] or "nan") for line in lines]
+
+
+def test_a_libsvm_run_predicts_alike_from_a_file_and_from_its_matrix(project):
+    lines = "3 {0}:1 {1}:2\n5 {0}:2 {1}:1\n8 {0}:3 {1}:4\n9 {0}:4 {1}:2\n"
+    project.write("from1.svm", lines.format(1, 3))
+    project.write("from0.svm", lines.format(0, 2))
+    matrix = np.array([[1.0, 0, 2], [2, 0, 1], [3, 0, 4], [4, 0, 2]])
+    project.write("matrix.csv", "1,0,2\n2,0,1\n3,0,4\n4,0,2\n")
+    words = "dataset.path=from1.svm,from0.svm", "dataset.degree=1,2", "optimizer=analytic"
+    project.run("-m", "dataset=file", *words)
+    y, design = [3, 5, 8, 9], with_ones(matrix[:, [0, 2]])
+    theta = np.linalg.lstsq(design, y)[0]
+    for row in project.results:
+        model = mlflow_model(project, row)
+        expected = pytest.approx(design @ theta if row["dataset.degree"] == "1" else y)
+        assert predicted(project, row, row["dataset.path"]) == expected
+        assert predicted(project, row, "matrix.csv") == expected
+        for given in (matrix, csr_array(matrix), coo_matrix(matrix)):
+            assert model.predict(given)["prediction"].tolist() == expected
+        with pytest.raises(gdexp.GdexpError, match="Cannot match the 2 columns"):
+            model.predict(matrix[:, [0, 2]])
+
+    # Made dense, this would take 8 TB. The run is as format 2 stored it.
+    row = project.results[0]
+    stored = json.loads((path := project.artifact(row, "model/theta.json")).read_text("utf-8"))
+    del stored["recipe"]["libsvm_indices"], stored["recipe"]["cross_categories"]
+    path.write_text(json.dumps(stored))
+    huge = csr_array(([1.0, 7.0, 2.0], ([0, 0, 0], [0, 1, 2])), shape=(10**6, 10**6))
+    with pytest.warns(UserWarning, match="taken as x1 to x1000000"):
+        found = mlflow_model(project, row).predict(huge)["prediction"]
+    assert found[:2].tolist() == pytest.approx([design[0] @ theta, theta[0]])
+
+
+def test_all_three_ways_to_predict_agree_on_an_untidy_table(project):
+    # score = 1 + 2·hours + 10 for the band called Average
+    rows = [(i, "Average" if i % 2 else "Top", i * i % 7) for i in range(1, 9)]
+    train = pd.DataFrame(rows, columns=["ID", "band", "hours"])
+    train["score"] = 1 + 2 * train["hours"] + 10 * (train["band"] == "Average")
+    train.to_csv(project.root / "train.csv", index=False)
+    project.run("dataset=file", "dataset.path=train.csv", "optimizer=analytic")
+    row = project.results[0]
+    with pytest.warns(UserWarning, match="row numbers"):
+        result = gdexp.fit(train.iloc[:, :3], train["score"], gdexp.Analytic())
+    tables = {
+        "band,hours\nTop,1\nNew,1\nTop,\nAverage,2\n": [3, np.nan, np.nan, 15],
+        "name,band,hours\nAnn,Top,1\nBo,New,2\nMax,Top,5\n": [3, np.nan, 11],
+        "name,band,hours\nAnn,Top,1\nBo,Top,2\nTotal,Top,3\n": [3, 5, np.nan],
+    }
+    for content, values in tables.items():
+        frame, expected = pd.read_csv(project.write("new.csv", content)), np.array(values)
+        assert predicted(project, row, "new.csv") == pytest.approx(expected, nan_ok=True)
+        for predict in (result.predict, mlflow_model(project, row).predict):
+            with pytest.warns(UserWarning, match="No prediction"):
+                assert np.ravel(predict(frame)) == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_sparse_matrix_is_not_made_dense_for_a_fit_that_left_columns_out():
+    x = np.zeros((5, 20_000))
+    x[:, 7] = X
+    with pytest.warns(UserWarning, match="constant"):
+        result = gdexp.fit(x, Y, gdexp.Analytic())
+    new = csr_array(([10.0], ([0], [7])), shape=(10**6, 20_000))  # 160 GB in full
+    assert result.predict(new)[:2] == pytest.approx([22.8, 0.8])

@@ -8,9 +8,8 @@ import pytest
 
 from gdexp import GdexpError, LeastSquares, Logistic
 from gdexp.data.datasets import File
-from gdexp.data.prediction import score_sparse, score_table
+from gdexp.data.prediction import score
 from gdexp.data.prepare import load
-from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.readers import read_table
 
 CELLS = (
@@ -61,7 +60,6 @@ def read(path, objective=LeastSquares(), **keys):  # noqa: B008
             or abs(data.design.x).max() > 1e99
         )
         table = read_table(path, settings, verbatim=True)
-        score = score_sparse if isinstance(table, SparseTable) else score_table
         score(data.recipe, np.ones(len(data.recipe.names)), table)
         return True
     return False

@@ -91,6 +91,11 @@ SAME = {
     "gzip": gzip.compress(CLEAN.encode()),
     "semicolons": text(delimiter=";"),
     "tabs": text(delimiter="\t"),
+    "doubled tabs": text(None, delimiter="\t").replace("5\t", "5\t\t"),
+    "doubled tabs under a header": text(delimiter="\t").replace("\t3\t", "\t\t3\t\t\t"),
+    "tabs doubled in every row": "area\trooms\tprice\n" + text(None, delimiter="\t\t"),
+    "a comma, then spaces": "".join(f"{a},{b} {c}\n" for a, b, c in ROWS),
+    "a comma and a space, then spaces": "".join(f"{a}, {b} {c}\n" for a, b, c in ROWS),
     "bars": text(delimiter="|"),
     "aligned": text(delimiter="   ", cell=lambda v: f"{v:>9}"),
     "decimal commas": text(delimiter=";", cell=lambda v: str(v).replace(".", ",")),
@@ -118,6 +123,14 @@ SAME = {
     "row numbers": beside("", range(8)),
     "row names of R": beside("", range(1, 9))[1:],
     "total": beside("id", "abcdefgh") + "Total,11478.5,24,23109\n",
+    "unlabelled total": CLEAN + "11478.5,24,23109\n",
+    "rounded total": CLEAN + "11479,24,23109\n",
+    "total on top": text(rows=[[11478.5, 24, 23109], *ROWS]),
+    "total in another language": beside("id", "abcdefgh") + "Итого,11478.5,24,23109\n",
+    "numbered total": beside("No.", range(1, 9)) + "9,11478.5,24,23109\n",
+    "total without a number": beside("序号", range(1, 9)) + ",11478.5,24,23109\n",
+    "maxima and minima": beside("id", "abcdefgh") + "Max,3020,6,6068\nMin,640.5,1,1294\n",
+    "a note beside the table": CLEAN.replace("\n", ",\n").replace("6068,", "6068,checked"),
     "total among numbers": CLEAN + "合计,24,23109\n",
     "statistics and a footer": beside("id", "甲乙丙丁戊己庚辛")
     + "合\u3000计,1,2,3\n平均分,1,2,3\n制表：张三,,审核：李四,\n备注,,,\n",
@@ -262,6 +275,13 @@ REFUSED = {
     "npz": (saved(lambda file: np.savez(file, ROWS)), "is a NumPy file"),
     "zip": (saved(lambda file: FRAME.to_csv(file, compression="zip")), "is a ZIP archive"),
     "pdf": (b"%PDF-1.7\n%\xe2\xe3\n", "is a PDF"),
+    "a comma, then spaces": (
+        "3,1 0.5 2\n5,2 0.1 1\n8,3 0.9 4\n9,4 0.3 2\n",
+        "3,1 may be two numbers with a comma between them, or one number with a decimal comma",
+    ),
+    "a comma, then whole numbers": ("3,1 5\n5,2 1\n8,3 9\n", "dataset.decimal=point"),
+    "libsvm that starts with nan": ("3 1:nan 2:1\n5 1:2\n", "Line 1 of table has '1:nan'"),
+    "libsvm with a label of nan": ("NaN 1:1 2:1\n5 1:2\n", "'NaN', which is no finite number"),
     "multilabel": ("1,2 1:3\n2 1:5\n", "several labels"),
     "huge index": ("1 4294967296:3\n2 1:5\n", "an index above"),
     "cut xz": (SAME["libsvm, xz"][:60], "Cannot read"),
@@ -269,6 +289,7 @@ REFUSED = {
     "one percent": (with_cell("14%"), "column area, row 4: '14%'"),
     "one decimal comma": (with_cell('"14,5"'), "column area, row 4: '14,5'"),
     "long row": (with_cell("1,2"), "Row 4 of table has 4 cells"),
+    "a last row with other delimiters": (CLEAN + "1;2;3\n", "Row 10 of table has 1 cell"),
     "short row": (CLEAN + "1,2\n", "Row 10 of table has 2 cells"),
     "short aligned row": (SAME["aligned"] + "1 2\n", "Row 10 of table has 2 cells"),
     "empty": ("", "is empty"),
@@ -364,15 +385,70 @@ def test_words_that_only_look_like_totals_or_dates_are_levels(read):
     assert "model=Mark 2" in read(beside("model", ["Mark 1", "Mark 2"] * 4)).recipe.names
 
 
-def test_an_unlabelled_total_gets_a_hint(read):
-    total = ",".join(str(sum(column)) for column in zip(*ROWS, strict=True))
-    assert any("Row 10 equals the sum" in notice for notice in read(CLEAN + total).notices)
+def test_repeated_labels_need_no_heading(read):
+    data = read("A,B\ncat,1,2\ndog,2,1\ncat,3,4\ndog,4,2\n", Logistic(), target=0)
+    assert (data.recipe.names[1:], data.recipe.classes) == (["A", "B"], ["cat", "dog"])
+    assert data.design.x.tolist() == [[1, 2], [2, 1], [3, 4], [4, 2]]
+    assert "The header is one cell short, so the first column is called x0." in data.notices
 
 
-def test_a_named_counter_is_kept_with_a_hint(read):
-    data = read(beside("id", range(1, 9)))
-    assert "id" in data.recipe.names
-    assert any("dataset.exclude=id" in notice for notice in data.notices)
+def test_a_comma_among_spaces_is_read_as_the_user_says(read):
+    content = REFUSED["a comma, then spaces"][0]
+    data = read(content, decimal="point", target=0)
+    assert data.design.y.tolist() == [3, 5, 8, 9]
+    assert data.design.x.tolist() == [[1, 0.5, 2], [2, 0.1, 1], [3, 0.9, 4], [4, 0.3, 2]]
+    whole = REFUSED["a comma, then whole numbers"][0]
+    assert read(whole, decimal="comma").design.x.ravel().tolist() == [3.1, 5.2, 8.3]
+    assert read("x y\n" + whole).design.x.ravel().tolist() == [3.1, 5.2, 8.3]
+    assert read("y,a b\n" + whole, target="y").design.x.tolist() == [[1, 5], [2, 1], [3, 9]]
+    labelled = read("cat,1 5\ndog,2 1\ncat,3 9\ndog,4 2\n", Logistic(), target=0)
+    assert labelled.design.x.tolist() == [[1, 5], [2, 1], [3, 9], [4, 2]]
+
+
+def test_an_empty_cell_between_tabs_is_still_missing(read):
+    rows = "".join(f"{i % 7}\t{i % 5}\t{i % 7 + 2 * (i % 5)}\n" for i in range(400))
+    data = read(f"a\tb\ty\n1\t\t9\n{rows}3\t\t\t4\t11\n")  # The last is below the sample.
+    assert (data.design.count, data.design.x[-1].tolist()) == (401, [3, 4])
+    assert fitted(data).theta == pytest.approx([0, 1, 2], abs=1e-12)
+
+
+@pytest.mark.parametrize("title", ["Houses", "Line 7 of 9", "Houses,,", "# Houses", "# 1,2,3", ""])
+def test_too_many_titles_name_the_limit_and_a_key_that_works(read, title):
+    sheet = workbook(data=[[title.strip(",")]] * 300 + [HEADER, *ROWS])
+    for content in (f"{title}\n" * 300 + CLEAN, sheet):
+        with pytest.raises(GdexpError, match=r"first 300 rows.*dataset\.header="):
+            read(content)
+        assert fitted(read(content, header=301)).theta == pytest.approx([10, 2, 3])
+
+
+def far_note(cell):
+    book = openpyxl.Workbook()
+    for row in (HEADER, *ROWS):
+        book.active.append(row)
+    book.active[cell] = "checked"
+    return saved(book.save)
+
+
+@pytest.mark.parametrize("cell", ["Z1048576", "Z4", "D1000"])
+def test_a_stray_note_in_a_sheet_is_left_out(read, cell):
+    data = read(far_note(cell))
+    assert (data.design.count, data.recipe.target) == (8, "price")
+    assert fitted(data).theta == pytest.approx([10, 2, 3])
+
+
+def test_a_sheet_that_spans_more_than_memory_is_refused(read, monkeypatch):
+    monkeypatch.setattr("gdexp.tables.workbook.memory_limit", lambda: 10**11)
+    with pytest.raises(GdexpError, match="as far as XFD1048576"):
+        read(far_note("XFD1048576"))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, bytes])
+@pytest.mark.parametrize("row", [b"1,2\n3,5\n", b"1 2\n3 5\n", b"1 1:2\n3 1:5\n"])
+def test_a_text_beyond_memory_is_refused_while_it_is_read(read, monkeypatch, pack, row):
+    monkeypatch.setattr("gdexp.engine.memory.memory_limit", lambda: 124 * 120_000)
+    with pytest.raises(GdexpError, match="has over 120,000 rows"):
+        read(pack(row * 100_000))
+    assert read(pack(row * 34_000)).design.count == 68_000
 
 
 def test_ones_stand_in_for_a_missing_intercept(read):

@@ -1,0 +1,38 @@
+"""Which rows are held out for scoring."""
+
+import numpy as np
+
+from gdexp.data.datasets import Dataset
+from gdexp.engine.arrays import Array, Indices, Mask
+from gdexp.errors import GdexpError
+
+
+def held_out(y: Array, settings: Dataset, classifies: bool) -> Mask:
+    """With classes, every seed holds out the same number of rows of each."""
+    by_class = classifies and settings.stratify
+    groups = y.astype(int) if by_class else np.zeros(len(y), int)
+    sizes, wanted = np.bincount(groups), round(settings.test_fraction * len(y))
+    quotas = _quotas(sizes, settings.test_fraction, wanted)
+    if wanted == len(y) or not quotas.any():
+        raise GdexpError(
+            f"dataset.test_fraction={settings.test_fraction} of {len(y):,} rows leaves one "
+            "side of the split empty. Choose a fraction nearer to 0.5, or 0."
+        )
+    draws = np.random.default_rng([settings.seed, 1]).permutation(len(y))
+    if not by_class:
+        return np.asarray(draws < wanted)
+    chosen = np.zeros(len(y), bool)
+    for group in np.flatnonzero(quotas):
+        members = np.flatnonzero(groups == group)
+        chosen[members[np.argpartition(draws[members], quotas[group])[: quotas[group]]]] = True
+    return chosen
+
+
+def _quotas(sizes: Indices, fraction: float, wanted: int) -> Indices:
+    """Each class's share of the wanted rows, by largest remainders. No class gives its last row."""
+    most = np.maximum(sizes - 1, 0)
+    quotas = np.minimum(np.floor(fraction * sizes).astype(int), most)
+    by_remainder = np.argsort(quotas - fraction * sizes, kind="stable")
+    with_room = by_remainder[(quotas < most)[by_remainder]]
+    quotas[with_room[: wanted - quotas.sum()]] += 1
+    return np.asarray(quotas)
