@@ -166,7 +166,7 @@ class Planner(Composer):
 
     def _words(self, run: PlannedRun, resolver: Resolver) -> tuple[str, ...]:
         words = [word for folder in self.folders[:1] for word in ("--config-dir", folder)]
-        words += [f"{group}={run.config[group]['name']}" for group in GROUPS if group in run.config]
+        words += run.options
         words += [
             literal(key, value)
             for key, value in dotted(run.config).items()

@@ -2,7 +2,6 @@
 
 import ast
 import importlib.util
-import re
 import sys
 from contextlib import suppress
 from dataclasses import is_dataclass
@@ -36,10 +35,15 @@ def plugin_sources(target: str, root: Path) -> list[Path]:
     return sorted(found)
 
 
-def draws_on_the_seed(target: str) -> bool:
-    """Whether a loaded plug-in's files may use `objective.sample` or `objective.rng`."""
-    sources = _loaded[target.rpartition(".")[0]].values()
-    return not sources or any(re.search(rb"\b(sample|rng)\b", source) for source in sources)
+def import_path() -> list[str]:
+    """Where this process looks for plug-ins, apart from launch directories."""
+    folders = (Path(entry).absolute() for entry in sys.path if entry not in _roots)
+    return [str(folder) for folder in folders if folder != Path.cwd()]
+
+
+def adopt_import_path(folders: list[str]) -> None:
+    """Look for modules where another process does, and in its order."""
+    sys.path[:] = dict.fromkeys([*folders, *sys.path])
 
 
 def _home(module: str, root: Path) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
-from gdexp.config.plugins import draws_on_the_seed, is_plugin, load_class
+from gdexp.config.plugins import load_class
 from gdexp.config.run import (
     GROUPS,
     Report,
@@ -39,6 +39,7 @@ class PlannedRun:
     config: Config
     uses_seed: bool
     explicit: frozenset[str]  # keys whose values are not their class's defaults
+    options: tuple[str, ...]  # the words that choose its file from each group
     words: tuple[str, ...] = ()  # that ask for this run alone, whatever sweep it came from
 
     @property
@@ -58,7 +59,6 @@ class Resolver:
         self.root, self.typed = root, typed
         self.superseded: set[str] = set()  # keys that were typed before their group's last choice
         self.swept: set[str] = set()  # keys that a study or the command line sets
-        self.passes_seed_on = False  # to a plug-in's own seed field
         self.used: set[str] = set()
         self.accepted: set[str] = set()
         self.names: dict[str, set[str]] = {group: set() for group in GROUPS}
@@ -97,34 +97,40 @@ class Resolver:
                     group, sections[group], chosen, top.seed
                 )
                 explicit |= changed
-        optimizer, target = built["optimizer"], config["optimizer"]["_target_"]
+        optimizer = built["optimizer"]
         if isinstance(optimizer, Iterative) and optimizer.is_tuned and self._settings[1].accuracy:
             config["report"] = {"accuracy": self._settings[1].accuracy}
             explicit.add("report.accuracy")
         uses_seed = isinstance(optimizer, Iterative) and optimizer.uses_seed
-        uses_seed |= is_plugin(target) and draws_on_the_seed(target)
-        return PlannedRun(config, uses_seed, frozenset(explicit))
+        options = tuple(f"{g}={chosen.get(g) or config[g]['name']}" for g in GROUPS if g in config)
+        return PlannedRun(config, uses_seed, frozenset(explicit), options)
 
     def _group(
         self, group: str, node: Config, chosen: dict[str, str], seed: int
     ) -> tuple[Any, Config, set[str]]:
         """A group's settings, its keys in force, and which of those differ from the defaults."""
         option = chosen.get(group)
-        name = node.pop("name", option)
         target = node.pop("_target_", None) or _built_in_target(group, option)
         if (group, target) not in self._schemas:
             self._schemas[group, target] = schema_of(group, target, self.root)
         schema = self._schemas[group, target]
         accepted = accepted_keys(group, schema)
+        name: Any = node.get("name", option)
+        if "name" not in accepted:  # It only labels the runs, unless a plug-in has such a field.
+            node.pop("name", None)
         # A key that was set for the whole sweep is dropped from the runs with no use for it.
         values = {
             k: v for k, v in node.items() if k in accepted or f"{group}.{k}" not in self.swept
         }
         if group == "optimizer" and "seed" in accepted and "seed" not in values:
             values["seed"] = seed
-            self.passes_seed_on = True
         settings = instantiate(group, schema, values)
         used = json.loads(json.dumps(in_force(settings), default=lambda value: value.tolist()))
+        if not isinstance(used.get("name", ""), str):
+            raise GdexpError(
+                f"{group}.name labels the runs, so it must be text. Rename that field of "
+                f"{schema.__name__}."
+            )
         self.names[group].add(name)
         self.accepted |= {f"{group}.{key}" for key in accepted}
         self.used |= {group, *(f"{group}.{key}" for key in (*used, "name", "_target_"))}
@@ -140,7 +146,7 @@ class Resolver:
         return self._settings
 
     def notices(self, runs: list[PlannedRun]) -> list[str]:
-        if "seed" not in self.typed or self.passes_seed_on or any(run.uses_seed for run in runs):
+        if "seed" not in self.typed or any(run.uses_seed for run in runs):
             return []
         return [
             "seed changes nothing here: it sets only the row order and random starts. "

@@ -102,7 +102,8 @@ def in_force(settings: Any) -> Config:
 
 def build(config: Config, group: str, root: Path) -> Any:
     """The settings object of one group of a stored config."""
-    values = {k: v for k, v in config[group].items() if k not in ("name", "_target_")}
     schema = schema_of(group, config[group]["_target_"], root)
+    labels = {"name", "_target_"} - {*keys(schema)}
+    values = {k: v for k, v in config[group].items() if k not in labels}
     newer = (key for key in getattr(schema, "newer_keys", ()) if key in keys(schema))
     return instantiate(group, schema, dict.fromkeys(newer, False) | values)

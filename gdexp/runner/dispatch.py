@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gdexp.config.plugins import import_path
 from gdexp.runner.child import Child, start_worker
 from gdexp.runner.cluster import cancel
 from gdexp.runner.jobs import Job, in_working_order
@@ -67,7 +68,8 @@ class Dispatcher:
         """Set the worker going."""
         self._ordered = in_working_order(jobs)
         if child := self._child:
-            child.send((self._ordered, self.pending, self.workers, self.launch))
+            folders = [] if self._plain else import_path()
+            child.send((self._ordered, self.pending, self.workers, self.launch, folders))
 
     def results(self, jobs: list[Job]) -> Iterator[list[tuple[Job, Path]]]:
         """Each job with the folder of its result, in batches of those that have just finished."""

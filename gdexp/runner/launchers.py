@@ -12,6 +12,7 @@ from omegaconf import DictConfig
 from gdexp.config.hydra_api import create_hydra, create_launcher
 from gdexp.config.overrides import literal
 from gdexp.config.planner import Launch
+from gdexp.config.plugins import adopt_import_path, import_path
 from gdexp.runner.cluster import follow, job_name
 
 Item = TypeVar("Item")
@@ -40,7 +41,7 @@ def launch(
     HydraConfig.instance().set_config(config)
     jobs = min(len(items), jobs or _default_jobs(config))
     chunks = [items[len(items) * i // jobs : len(items) * (i + 1) // jobs] for i in range(jobs)]
-    launcher = create_launcher(hydra, config, partial(_work_on_chunk, work, chunks))
+    launcher = create_launcher(hydra, config, partial(_work_on_chunk, work, chunks, import_path()))
     task = list(config.hydra.overrides.task)
     start = partial(launcher.launch, [[*task, f"+chunk={i}"] for i in range(jobs)], 0)
     if "submitit_folder" in config.hydra.launcher:
@@ -59,6 +60,10 @@ def _default_jobs(config: DictConfig) -> int:
 
 
 def _work_on_chunk(
-    work: Callable[[Sequence[Item]], None], chunks: list[Sequence[Item]], config: DictConfig
+    work: Callable[[Sequence[Item]], None],
+    chunks: list[Sequence[Item]],
+    path: list[str],
+    config: DictConfig,
 ) -> None:
+    adopt_import_path(path)
     work(chunks[config.chunk])

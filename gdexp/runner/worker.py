@@ -79,10 +79,12 @@ def main() -> None:
 
 
 def _carry_out(
-    cache: Any, jobs: list[Any], pending: Path, workers: int | None, launcher: Any
+    cache: Any, jobs: list[Any], pending: Path, workers: int | None, launcher: Any, path: list[str]
 ) -> None:
+    from gdexp.config.plugins import adopt_import_path
     from gdexp.runner.execute import carry_out_chunk
 
+    adopt_import_path(path)
     try:
         if launcher:
             from gdexp.runner.launchers import launch

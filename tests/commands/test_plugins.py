@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gdexp
-from tests.support import X, Y
+from tests.support import X, Y, plan
 
 PLUGIN = """
 import os
@@ -34,11 +34,6 @@ class Loner:
 
     def step(self, theta, objective):
         return theta * 0.001 * self.seed
-
-@dataclass
-class Sampler:
-    def step(self, theta, objective):
-        return theta - 0.01 * objective.gradient(theta, objective.sample())
 
 @dataclass
 class Quartic:
@@ -104,14 +99,38 @@ def test_nothing_waits_on_the_workers_standard_input(lab):
 
 
 def test_seeds_reach_plugins_and_uncounted_work_is_not_ranked(lab):
-    for name in ("Loner", "Sampler"):
-        lab.write(f"conf/optimizer/{name.lower()}.yaml", f"_target_: mine.{name}\n")
+    lab.write("conf/optimizer/loner.yaml", "_target_: mine.Loner\n")
     lab.run(*MINE, "objective=parabola", "optimizer=loner,batch", "seed=range(5)")
     assert [row["optimizer.seed"] for row in lab.results] == [*"01234", ""]
     assert [row["best"] for row in lab.results] == ["false"] * 5 + ["true"]
     assert "never called the objective" in lab.results[0]["reason"]
-    lab.run(*MINE, "optimizer=sampler", "seed=0,1", "optimizer.max_epochs=1")
-    assert lab.theta(lab.results[0]) != lab.theta(lab.results[1])
+
+
+BORROWER = """
+from dataclasses import dataclass
+from toolbox import some_rows
+
+@dataclass
+class Borrower:
+    name: str = "short"
+
+    def step(self, theta, objective):
+        lr = {"short": 0.01, "none": 0.0}[self.name]
+        return theta - lr * objective.gradient(theta, some_rows(objective))
+"""
+
+
+def test_a_plugin_gets_its_seeds_its_name_and_the_callers_import_path(lab, monkeypatch):
+    lab.write("library/toolbox.py", "def some_rows(objective): return objective.sample()")
+    monkeypatch.syspath_prepend(lab.root / "library")
+    lab.write("borrower.py", BORROWER)
+    lab.write("conf/optimizer/borrower.yaml", "_target_: borrower.Borrower\n")
+    words = *MINE, "optimizer=borrower", "optimizer.max_epochs=1", "optimizer.name=short,none"
+    lab.run(*words, "seed=range(3)")
+    losses = [row["final_loss"] for row in lab.results]
+    assert (len(losses), len({*losses[:3]}), len({*losses[3:]})) == (6, 3, 1)
+    run = plan(*words, root=lab.root).runs[1]
+    assert plan(*run.words, root=lab.root).runs[0].config == run.config
 
 
 def test_a_plugin_objective_is_judged_as_far_as_it_is_known(lab):
@@ -184,7 +203,6 @@ def test_a_plugin_is_found_afresh_wherever_it_lives(lab, monkeypatch):
 
     lab.write("library/team/__init__.py", "from .inner import Mine\n")
     monkeypatch.syspath_prepend(lab.root / "library")
-    monkeypatch.setenv("PYTHONPATH", str(lab.root / "library"))
     for factor, expected in ((5, 2), (1, 84)):  # w shrinks by 1 − 2η from 5, until a step of 1e-8
         lab.write("library/team/inner.py", step(factor))
         assert iterations("optimizer=analytic", "optimizer._target_=team.Mine") == expected
