@@ -33,6 +33,10 @@ class Unsuited(GdexpError):
     """The method cannot take this problem. In a sweep, that only skips the run."""
 
 
+class Uncompilable(GdexpError):
+    """A user's method cannot be compiled for the types that its attributes have now."""
+
+
 class StoreError(GdexpError):
     """The store cannot be reached, read or written."""
 

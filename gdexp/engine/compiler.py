@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from threading import RLock
@@ -12,50 +14,93 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import errors, event, ir, types
+from numba.core import errors, event, types
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
-from gdexp.engine.dispatchers import dispatcher, inner_functions
+from gdexp.engine.dispatchers import dispatcher
 from gdexp.engine.lowering import Object
-from gdexp.engine.reach import Names, attributes, is_object, is_own, reach
-from gdexp.errors import GdexpError
+from gdexp.engine.reach import Names, attributes, fingerprint, function_of, is_object, is_own, reach
+from gdexp.engine.semantics import Refusal, TooNarrow, place
+from gdexp.engine.sources import PACKAGE, source_digest
+from gdexp.errors import Uncompilable
 
+_NUMBA = Path(numba.__file__).resolve().parent
 _compiling = RLock()
+_versions: dict[object, int] = {}  # a number for each state that a user's code has been seen in
 log = logging.getLogger("gdexp")
 
 
 def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
+    if numba.config.DISABLE_JIT:
+        return kernel
     names, objects = reach(kernel, arguments)
     users = [thing for thing in objects if not is_own(type(thing))]
-    signature = tuple(_type_of(value, names, bool(users)) for value in arguments)
+    typer = _Typer(names, allocates=bool(users))
     with _compiling:
-        try:
-            code = _compile(kernel, signature, exact, bool(users))
-        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
-            if not users:
-                raise
-            raise _explained(error, type(users[0]).__name__) from error
-        if any([_widen(thing) for thing in users]):  # noqa: C419  Each must be widened.
-            return machine_code(kernel, arguments, exact)
-    return code.overloads[signature].entry_point if objects else code
+        if not users:
+            signature = tuple(map(typer.type_of, arguments))
+            code = _compile_own(kernel, signature, exact)
+            return code.overloads[signature].entry_point if objects else code
+        _announce(typer.version(type(users[0])))
+        while True:
+            signature = tuple(map(typer.type_of, arguments))
+            match _compile_users(kernel, signature, exact):
+                case (attribute, wider):
+                    typer.wider[attribute] = wider
+                case str(cause):
+                    name = type(users[0]).__name__
+                    raise Uncompilable(
+                        f"Numba cannot compile {name}{cause}, or remove @gdexp.compiled."
+                    )
+                case code:
+                    return code.overloads[signature].entry_point
 
 
-def _type_of(value: Any, names: Names, allocates: bool, path: tuple[int, ...] = ()) -> Any:
-    """None for a value that compiled code cannot share with Python, such as a list."""
-    if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.dtype.kind in "fiub":
-        return _array_type(value.dtype, value.ndim, value.flags.writeable)
-    if not is_object(value):
-        with suppress(ValueError, errors.NumbaError):
-            return None if isinstance(value, list | set) else numba.typeof(value)
-        return None
-    if id(value) in path:  # An object that holds itself would have an endless type.
-        return None
-    fields = []
-    for name, inner in attributes(value, names).items():
-        if kind := _type_of(inner, names, allocates, (*path, id(value))):
-            fields.append((name, kind, name in names.assigned and not is_object(inner)))
-    return _object_type(type(value), tuple(fields), allocates)
+@cache
+def _announce(version: int) -> None:
+    log.info("Compiling your method.")
+
+
+@dataclass
+class _Typer:
+    """An attribute's type holds its present value, and all that the code may assign to it."""
+
+    names: Names
+    allocates: bool
+    wider: dict[tuple[type, str, Any], Any] = field(default_factory=dict)
+
+    def type_of(self, value: Any, path: tuple[int, ...] = ()) -> Any:
+        """None for a value that compiled code cannot share with Python, such as a list."""
+        if (
+            isinstance(value, np.ndarray)
+            and value.flags.c_contiguous
+            and value.dtype.kind in "fiub"
+        ):
+            return _array_type(value.dtype, value.ndim, value.flags.writeable)
+        if not is_object(value):
+            with suppress(ValueError, errors.NumbaError):
+                return None if isinstance(value, list | set) else numba.typeof(value)
+            return None
+        if id(value) in path:  # An object that holds itself would have an endless type.
+            return None
+        cls, fields, unshared = type(value), [], []
+        for name, inner in attributes(value, self.names).items():
+            kind = self.type_of(inner, (*path, id(value)))
+            while (cls, name, kind) in self.wider:
+                kind = self.wider[cls, name, kind]
+            if kind:
+                fields.append((name, kind, name in self.names.assigned and not is_object(inner)))
+            else:
+                unshared.append((name, type(inner).__name__))
+        return _object_type(cls, tuple(fields), tuple(unshared), self.allocates, self.version(cls))
+
+    def version(self, cls: type) -> int:
+        """A new version is a new type, so nothing that was compiled for the last one can run."""
+        if is_own(cls):
+            return 0
+        methods = tuple(function_of(cls, name) for name in sorted(self.names.used))
+        return _versions.setdefault((cls, fingerprint(methods)), len(_versions) + 1)
 
 
 _object_type: Any = cache(Object)
@@ -66,63 +111,65 @@ def _array_type(element: Any, dimensions: int, writable: bool) -> Any:
     return types.Array(numba.from_dtype(element), dimensions, "C", readonly=not writable)
 
 
-def _widen(thing: Any) -> bool:
-    """Numba would cut a float that is assigned where a whole number was, so make that a float."""
-    narrow = set()
-    for (function, _, _), made in list(inner_functions.items()):
-        for result in () if is_own(function) else made.overloads.values():
-            kinds, blocks = result.type_annotation.typemap, result.type_annotation.blocks.values()
-            for store in (store for block in blocks for store in block.find_insts(ir.SetAttr)):
-                owner, value = kinds[store.target.name], kinds[store.value.name]
-                if getattr(owner, "cls", None) is type(thing) and isinstance(value, types.Float):
-                    narrow.add(store.attr)
-    narrow = {name for name in narrow if isinstance(getattr(thing, name, None), int | np.integer)}
-    for name in narrow:
-        setattr(thing, name, float(getattr(thing, name)))
-    return bool(narrow)
-
-
-def _explained(error: Exception, name: str) -> GdexpError:
+def _cause(error: Exception) -> str:
     """Numba's message runs to pages. Keep the cause, and the innermost line of the user's."""
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     lines = (line for line in text.splitlines() if not re.search("Failed in|Resolution fail", line))
-    cause = next(line for line in lines if line.strip())
+    cause = next((line for line in lines if line.strip()), type(error).__name__)
     cause = re.sub(r"#[0-9a-f]{8}|Function\(<\w+ (\w+).*?>\)", lambda found: found[1] or "", cause)
     cause = "its step must return the next θ" if "asarray(none)" in text else cause
-    places = re.findall(r'File "(.+?)", line (\d+):', text) + re.findall(r"(\S+\.py) \((\d+)", text)
-    own = Path(__file__).parents[1]
-    theirs = (place for place in places if not Path(place[0]).resolve().is_relative_to(own))
-    where = "".join(next(([f" at {Path(file).name}, line {line}"] for file, line in theirs), []))
-    return GdexpError(
-        f"Numba cannot compile {name}{where}: {cause.strip(' .:')[:160]}. Keep to numbers, NumPy "
-        "arrays and the functions that Numba knows, or remove @gdexp.compiled."
-    )
+    where = _innermost(text, lambda file: not file.is_relative_to(PACKAGE))
+    return f"{where}: {cause.strip(' .:')[:160]}"
+
+
+def _innermost(message: str, wanted: Callable[[Path], bool]) -> str:
+    """The first place in a wanted file that Numba's message names, apart from its own."""
+    places = re.findall(r'File "(.+?)", line (\d+):', message)
+    for name, line in places + re.findall(r"(\S+\.py) \((\d+)", message):
+        if wanted(file := Path(name).resolve()) and not file.is_relative_to(_NUMBA):
+            return f" at {place(name, line)}"
+    return ""
 
 
 @cache
-def _source_digest() -> str:
-    package = Path(__file__).parents[1]
-    folders = "engine", "methods", "objectives", "reference", "tables"
-    files = sorted(file for folder in folders for file in (package / folder).glob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+def _compile_users(kernel: FunctionType, signature: tuple[Any, ...], exact: bool) -> Any:
+    """The code, an attribute with the wider type that it needs, or why there can be no code.
+
+    All three are remembered, since each run of a sweep would come to the same.
+    """
+    made = dispatcher(kernel, True, exact, nogil=True, no_cfunc_wrapper=True)
+    try:
+        made.compile(signature)
+    except TooNarrow as finding:
+        return finding.attribute, finding.wide
+    except Refusal as refusal:
+        return f" at {refusal}"
+    except Exception as error:  # On code that it does not expect, Numba raises every kind.
+        return f"{_cause(error)}. Keep to numbers, NumPy arrays and the functions that Numba knows"
+    made.disable_compile()
+    return made
 
 
 @cache
-def _compile(kernel: FunctionType, signature: tuple[Any, ...], exact: bool, users: bool) -> Any:
+def _compile_own(kernel: FunctionType, signature: tuple[Any, ...], exact: bool) -> Any:
     # Numba's cache watches only the kernel's own file, and processes that add signatures to
     # one entry can mix them up. So an entry is named after all sources, one signature and the CPU.
     machine = numba.__version__, cpu_target.target_context.codegen().magic_tuple()
-    digest = hashlib.sha256(f"{_source_digest()}{signature}{machine}".encode()).hexdigest()
+    sources = source_digest()
+    digest = hashlib.sha256(f"{sources}{signature}{exact}{machine}".encode()).hexdigest()
     name = f"{kernel.__name__}_{digest[:16]}"
-    made = dispatcher(kernel, users, exact, name=name, nogil=True, no_cfunc_wrapper=True)
-    if users:
-        log.info("Compiling your method.")
-        made.compile(signature)
-    else:
+    made = dispatcher(kernel, False, exact, name=name, nogil=True, no_cfunc_wrapper=True)
+    if sources:
         with suppress(RuntimeError):  # No folder is writable: compile each time.
             made._cache = _Cache(made.py_func)
+    try:
         with event.install_listener("numba:compile", _Announcer()):
             made.compile(signature)
+    except errors.NumbaError as error:
+        if not re.search("NRT required|Only accept returning of array", str(error)):
+            raise
+        where = _innermost(str(error), lambda file: file.is_relative_to(PACKAGE))
+        raise TypeError(f"A built-in kernel allocates{where}. Make the array beforehand.") from None
     made.disable_compile()
     return made
 

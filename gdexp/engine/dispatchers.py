@@ -1,7 +1,8 @@
 """Handing a function to Numba, together with the plain functions that it calls."""
 
 from collections.abc import Callable
-from types import FunctionType
+from inspect import CO_VARARGS
+from types import CellType, FunctionType
 from typing import Any
 
 import numba
@@ -9,36 +10,54 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
-from numba.core.typed_passes import NopythonTypeInference
+from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 from numba.extending import intrinsic
 
-from gdexp.engine import jit
-from gdexp.engine.reach import helpers, is_own
+from gdexp.engine.primitives import fma, prefetch
+from gdexp.engine.reach import fingerprint, helpers, is_own
+from gdexp.engine.semantics import CheckMeaning, GuardedLowering
 
 # Sums may be reordered for SIMD. The order is fixed at compile time, so results still repeat.
 _REORDER = {"reassoc", "contract"}
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inner_functions: dict[tuple[FunctionType, bool, bool], Any] = {}
+_inner_functions: dict[tuple[object, bool, bool], Any] = {}
 
 
 def dispatcher(function: FunctionType, allocates: bool, exact: bool, **options: Any) -> Any:
     """A user's code keeps its rounding, and has its indices checked."""
-    own = is_own(function)
-    scope = dict(function.__globals__)
-    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    own, called = is_own(function), helpers(function)
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    cells |= {name: CellType() for name in cells.keys() & called}
+    copy = FunctionType(function.__code__, dict(function.__globals__), closure=(*cells.values(),))
     copy.__qualname__ = options.pop("name", function.__qualname__)
+    _take_parameters(copy, function)
     fastmath = _REORDER if own and not exact else False
     rules = {"_nrt": allocates, "error_model": "numpy", "boundscheck": not own}
     made = numba.njit(copy, pipeline_class=_Compiler, fastmath=fastmath, **rules, **options)
-    if options.items() >= _INNER.items():
-        inner_functions[function, allocates, exact] = made  # before its helpers, which may call it
-    for name, helper in helpers(function).items():
-        scope[name] = _INTRINSICS.get(helper) or inner(helper, allocates, exact)
+    if options.items() >= _INNER.items():  # It is noted before its helpers, which may call it.
+        _inner_functions[fingerprint(function), allocates, exact] = made
+    for name, helper in called.items():
+        callee = _INTRINSICS.get(helper) or inner(helper, allocates, exact)
+        if name in cells:
+            cells[name].cell_contents = callee
+        else:
+            copy.__globals__[name] = callee
     return made
 
 
+def _take_parameters(copy: FunctionType, function: FunctionType) -> None:
+    """Numba mixes up keyword-only parameters, so the copy has them as ordinary ones."""
+    code, defaults = function.__code__, function.__defaults__ or ()
+    if code.co_kwonlyargcount and not code.co_flags & CO_VARARGS:
+        count = code.co_argcount + code.co_kwonlyargcount
+        copy.__code__ = code.replace(co_argcount=count, co_kwonlyargcount=0)
+        keywords = code.co_varnames[code.co_argcount : count]
+        defaults += tuple(map((function.__kwdefaults__ or {}).get, keywords))
+    copy.__defaults__ = defaults or None
+
+
 def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
-    return inner_functions.get((function, allocates, exact)) or dispatcher(
+    return _inner_functions.get((fingerprint(function), allocates, exact)) or dispatcher(
         function, allocates, exact, forceinline=not hasattr(function, "apart"), **_INNER
     )
 
@@ -60,12 +79,16 @@ class _AllowViews(NopythonTypeInference):  # type: ignore[misc]
 class _Compiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
-        steps = pipeline.passes
-        steps[:] = [(_AllowViews if s is NopythonTypeInference else s, text) for s, text in steps]
+        own = is_own(self.state.func_id.func)
+        ours = {NopythonTypeInference: _AllowViews}
+        if not own:
+            pipeline.add_pass_after(CheckMeaning, NopythonTypeInference)
+            ours[NativeLowering] = GuardedLowering
+        pipeline.passes[:] = [(ours.get(step, step), text) for step, text in pipeline.passes]
+        pipeline.finalize()
         if self.state.flags.no_cpython_wrapper:
             library = self.state.library = self.state.targetctx.codegen().create_library("inner")
             # It is optimised once it is inlined. A loop that is vectorised twice comes out slower.
-            own = is_own(self.state.func_id.func)
             library._optimize_final_module = lambda: _only_for_inlining(library) if own else None
         return [pipeline]
 
@@ -101,4 +124,4 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
     return numba.void(array, numba.intp), generate
 
 
-_INTRINSICS: dict[Callable[..., Any], Any] = {jit.fma: _fma, jit.prefetch: _prefetch}
+_INTRINSICS: dict[Callable[..., Any], Any] = {fma: _fma, prefetch: _prefetch}

@@ -9,7 +9,9 @@ import numpy as np
 
 from gdexp.engine.jit import compiled_as, fma
 
-_LOG_2, _LOG_2_REST = 0.6931471805599453, 2.3190468138462996e-17
+_LOG_2 = 0.6931471805599453
+# The first part has 32 bits, so k times it is exact even where a processor splits `fma` in two.
+_LOG_2_HEAD, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # Added to a number, it leaves a double's exponent in the last bits.
 _ONE, _ROOT_HALF = 1023 << 52, 0x3FE6A09E667F3BCD  # as bits
 _EXP_TERMS = tuple((1 / math.factorial(n + 1), 1 / math.factorial(n)) for n in range(12, 0, -2))
@@ -22,7 +24,7 @@ def _reduced_exp(x: float) -> tuple[float, float]:
     x = 709.7 if x > 709.7 else x
     rounded = fma(x, 1 / _LOG_2, _ROUNDER)
     k = rounded - _ROUNDER
-    r = fma(k, -_LOG_2_REST, fma(k, -_LOG_2, x))
+    r = fma(k, -_LOG_2_REST, fma(k, -_LOG_2_HEAD, x))
     odd, even = 0.0, 0.0
     for terms in _EXP_TERMS:
         odd, even = fma(odd, r * r, terms[0]), fma(even, r * r, terms[1])

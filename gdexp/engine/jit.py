@@ -9,6 +9,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from gdexp.engine import sources  # noqa: F401  It must see the files before any kernel is loaded.
+from gdexp.engine.primitives import fma as fma
+from gdexp.engine.primitives import prefetch as prefetch
 from gdexp.engine.timing import Stopwatch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -60,12 +63,3 @@ def never_inlined(method: Function) -> Function:
     """A long method with several callers, which would take long to compile into each."""
     method.apart = True  # type: ignore[attr-defined]
     return method
-
-
-def fma(a: float, b: float, c: float) -> float:
-    """a·b + c with one rounding. Only kernels can call it."""
-    raise NotImplementedError
-
-
-def prefetch(array: Any, offset: int) -> None:
-    """Ask the processor to start loading an element of a contiguous array."""

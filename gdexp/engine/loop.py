@@ -16,10 +16,12 @@ from gdexp.engine.arrays import Array, Indices, Mask, copy, zeros
 from gdexp.engine.jit import compiled
 from gdexp.engine.objective import Objective
 from gdexp.engine.timing import Stopwatch, thread_clock
+from gdexp.errors import Uncompilable
 
 ENDLESS = 10**18
 EVERY_STEP = 10_000  # A curve holds every step up to here, and then one in each 1%.
 EVERY_PASS = 1_000
+SETTLING_STEPS = 10  # in which the attributes of a user's method may find their types
 _SCORING_BUDGET = 10**8  # rough operations for the dense start of a sampled curve
 _LEAST_WORK, _MOST_WORK = 200_000, 50_000_000  # rough operations in one chunk
 _MOST_SNAPSHOT_CELLS = 2**17
@@ -98,6 +100,23 @@ def advance(stepper: Stepper, objective: Objective, theta: Array, log: Snapshots
         log.take(theta, step, objective.work, False, False)
 
 
+def kernel_for(
+    stepper: Stepper, objective: Objective, theta: Array, log: Snapshots, settled: bool
+) -> Callable[..., None] | None:
+    """`advance` as machine code, or None while the interpreter must take the steps.
+
+    Types are read off the state. Until that has `settled`, a step may yet make it fit to compile.
+    """
+    if objective.problem.interpreted or not stepper.can_compile():
+        return None
+    try:
+        return compiled(advance, stepper, objective, theta, log)
+    except Uncompilable:
+        if settled:
+            raise
+        return None
+
+
 def descend(
     stepper: Stepper, objective: Objective, start: Array, caps: Callable[[], Caps], setup: Stopwatch
 ) -> Generator[Chunk, None, None]:
@@ -119,9 +138,9 @@ def descend(
         work = objective.work
         failure = None
         with watch:
-            if not kernel and stepper.can_compile() and not problem.interpreted:
-                kernel = compiled(advance, stepper, objective, theta, log)
-            if stepper.is_users and step < (1 if kernel else 10):  # It may yet sample, or compile.
+            kernel = kernel or kernel_for(stepper, objective, theta, log, step >= SETTLING_STEPS)
+            # A plug-in may yet sample, or compile.
+            if stepper.is_users and step < (1 if kernel else SETTLING_STEPS):
                 log.last_step = step + 1
             try:
                 (kernel or advance)(stepper, objective, theta, log)

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, imputils, types
+from numba.core import cgutils, errors, imputils, types
 from numba.core.typing import templates
 from numba.extending import NativeValue, lower_builtin, models, reflect, register_model, unbox
 
@@ -20,14 +20,17 @@ from gdexp.engine.dispatchers import inner
 from gdexp.engine.reach import function_of
 
 Fields = tuple[tuple[str, Any, bool], ...]  # name, type, and whether it is assigned
+Unshared = tuple[tuple[str, str], ...]  # the name and class of each that compiled code cannot take
 _cells: WeakKeyDictionary[Any, dict[Any, list[Any]]] = WeakKeyDictionary()  # of each kernel's entry
 
 
 class Object(types.Type):
-    def __init__(self, cls: type, fields: Fields, allocates: bool) -> None:
-        self.cls, self.fields, self.allocates = cls, fields, allocates
-        digest = hashlib.sha256(repr((cls, fields, allocates)).encode()).hexdigest()
-        super().__init__(f"{cls.__name__}#{digest[:8]}")
+    def __init__(
+        self, cls: type, fields: Fields, unshared: Unshared, allocates: bool, version: int
+    ) -> None:
+        self.cls, self.fields, self.unshared, self.allocates = cls, fields, unshared, allocates
+        parts = cls, fields, unshared, allocates, version
+        super().__init__(f"{cls.__name__}#{hashlib.sha256(repr(parts).encode()).hexdigest()[:8]}")
 
     @property
     def key(self) -> Any:
@@ -108,6 +111,8 @@ class _Attributes(templates.AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, kind: Object, name: str) -> Any:
         if found := kind.find(name):
             return found[1]
+        if held := dict(kind.unshared).get(name):
+            raise errors.TypingError(f"compiled code cannot share the {held} in {name}")
         if not function_of(kind.cls, name):
             return None
         if isinstance(getattr(kind.cls, name), property):

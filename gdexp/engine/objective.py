@@ -20,10 +20,17 @@ class Objective:
     """θ and J are in the optimizer's coordinates. A row costs 1/`n_samples` of an epoch."""
 
     def __init__(
-        self, problem: Problem, start: Array, seed: int, batch: int | None, shuffle: bool
+        self,
+        problem: Problem,
+        start: Array,
+        seed: int,
+        batch: int | None,
+        shuffle: bool,
+        most_rows: int | None = None,
     ) -> None:
+        """`most_rows` is for a rehearsal, which needs only the first few."""
         self.problem, self._start, self._seed, self._shuffle = problem, start, seed, shuffle
-        self.size, self.all_rows = problem.size, problem.all_rows
+        self.size, self.all_rows = problem.size, problem.all_rows[:most_rows]
         self.n_samples = len(self.all_rows)
         self.batch = min(batch or self.n_samples, self.n_samples)  # rows in a built-in's step
         self.summed = problem.summed

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, TypeVar
 from gdexp.engine.arrays import Array, copy
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.engine.reach import function_of, names_in
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
 from gdexp.settings import keys
@@ -65,12 +64,8 @@ class Custom(Iterative):
 
     @property
     def shuffles(self) -> bool:
+        """Whether the method will draw on the seed cannot be known, so it is taken to."""
         return True
-
-    @property
-    def uses_seed(self) -> bool:
-        """As far as these keys go. Whether the method draws on the seed, only its code tells."""
-        return self.init == "random"
 
     def in_force(self) -> dict[str, Any]:
         """The caps stay as typed: only a run shows whether the method samples."""
@@ -86,20 +81,13 @@ class _Stepper(Stepper):
 
     def __init__(self, method: Any, tol: float) -> None:
         self.users_method, self.tol, self.refused, self.pauses = method, tol, False, False
-        self.refusals = self.work_at_first_refusal = self.calls = 0
+        self.refusals = self.work_at_first_refusal = 0
 
     def can_compile(self) -> bool:
-        """Types are read off the state, so steps are interpreted until all of that has a value."""
-        method = self.users_method
-        if not hasattr(method, "__gdexp_compiled__"):
-            return False
-        functions = filter(None, (function_of(type(method), name) for name in dir(method)))
-        assigned = {name for function in functions for name in names_in(function).assigned}
-        return self.calls >= 10 or all(getattr(method, name, None) is not None for name in assigned)
+        return hasattr(self.users_method, "__gdexp_compiled__")
 
     def step(self, theta: Array, objective: Objective) -> None:
         sampled = objective.sampled
-        self.calls += 1
         proposal = self.users_method.step(theta.copy(), objective)
         if proposal is None:
             raise GdexpError("The optimizer's step must return the next θ.")

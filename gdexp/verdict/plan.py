@@ -16,6 +16,7 @@ from gdexp.engine.timing import Stopwatch
 from gdexp.errors import GdexpError, Unsuited
 from gdexp.methods.base import Iterative, Limit, Sampling
 from gdexp.methods.custom import Custom
+from gdexp.methods.rehearsal import check_compiled_steps
 from gdexp.methods.schedule import Schedule
 from gdexp.text import count
 
@@ -55,6 +56,8 @@ class Plan:
         objective = Objective(problem, start, seed, batch, optimizer.shuffles)
         with Stopwatch() as clock:
             stepper = optimizer.start(start, objective)
+        if isinstance(optimizer, Custom) and stepper.can_compile() and not problem.interpreted:
+            check_compiled_steps(problem, optimizer, start, seed)
         limit = optimizer.limit(stepper, objective)
         return Plan(problem, optimizer, start, objective, stepper, limit, clock)
 
