@@ -58,7 +58,8 @@ def reproduce(named: str, uri: str | None) -> int:
         for job, folder in chain.from_iterable(dispatcher.results(jobs)):
             record, again = read_result(folder)
             if "failure" in record:
-                verdict, detail = "different", f"it cannot be run. {record['failure']}"
+                cause = record.get("screen_wordings", {}).get(record["failure"], record["failure"])
+                verdict, detail = "different", f"it cannot be run. {cause}"
             else:
                 verdict, detail = _compare(artifacts(job.key), again)
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)

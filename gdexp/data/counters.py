@@ -15,6 +15,8 @@ _COUNTER_HEADING = re.compile(
     r"|(?:row|serial|record|sample|case|observation|roll|student) ?number"
     r"|index|idx|row|row ?names?|obs|serial|s/n"
 )
+# A heading such as `day_id` numbers times, and a trend over them is a real feature.
+_TIME = re.compile(r"\b(?:time|hour|day|date|week|month|quarter|year|period)\b|[年月周日期]|时间")
 _INDEX_HEADINGS = "", "Unnamed: 0"  # as pandas and R write their index, and as pandas reads it
 # In a shorter table without a header, 1, 2, 3, … is as likely to be an exercise's x.
 _FEWEST_NAMELESS_ROWS = 20
@@ -40,8 +42,8 @@ def is_counter(headings: list[str] | None, j: int, values: Array) -> bool:
 
 
 def names_a_counter(heading: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", heading)  # as in PassengerId or row_no
-    return bool(_COUNTER_HEADING.fullmatch(loose(words)))
+    words = loose(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", heading))  # as in PassengerId or row_no
+    return bool(_COUNTER_HEADING.fullmatch(words)) and not _TIME.search(words)
 
 
 def counts_rows(values: Array) -> bool:

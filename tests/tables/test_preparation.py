@@ -62,7 +62,7 @@ def test_an_id_may_be_out_of_order_or_have_gaps(read, values):
 @pytest.mark.parametrize(
     ("heading", "values"),
     [
-        *((name, range(1, 25)) for name in ("t", "x", "week no", "acid", "paid", "天数")),
+        *((name, range(1, 25)) for name in ("t", "x", "week no", "day_id", "acid", "月份序号")),
         ("year", range(2001, 2025)),
         ("NO", range(10, 250, 10)),  # nitric oxide
         ("index", np.arange(24) / 2),

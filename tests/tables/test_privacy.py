@@ -76,6 +76,9 @@ def test_cells_are_shown_on_the_screen_and_written_nowhere(project):
     table = gdexp.sweep("dataset=file", "dataset.path=units,stray", "optimizer=analytic")
     assert "'qzx1' is not a number" in table["reason"][1]
 
+    project.write("units", FAILED["stray"][0])
+    assert "'qzx1' is not" in project.run("reproduce", table["run_id"][0], status=1).text
+
     paths = (path for name in ("outputs", "paper") for path in (project.root / name).rglob("*"))
     written = [path for path in paths if path.is_file()]
     kinds = {"mlflow.db", "theta.json", "results.csv", "sweep.json", "report.html", "summary.tex"}
