@@ -19,6 +19,7 @@ from gdexp.store import embedded
 from gdexp.store.files import THETA, read_config, read_theta
 from gdexp.store.location import Location, run_prefix
 from gdexp.store.provenance import data_path
+from gdexp.store.replacing import write_whole
 from gdexp.store.store import Store
 from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.readers import read_table
@@ -65,7 +66,7 @@ def predict(
     added = predicted_columns(recipe, scores.values)
     content = csv_bytes([*_headings(given, added), *added], [*given.columns, *added.values()])
     if output:
-        output.write_bytes(content)
+        write_whole(output, content)
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()

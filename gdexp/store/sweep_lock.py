@@ -8,7 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gdexp.errors import GdexpError
-from gdexp.store.files import DRAFT, read_result
+from gdexp.store.files import read_result
+from gdexp.store.replacing import DRAFT
 
 PENDING, _LOCK = "pending", ".lock"
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from gdexp.store.files import FORMAT, write_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location
+from gdexp.store.replacing import drafting, write_whole
 from gdexp.text import listing, number, without_secrets
 from gdexp.verdict.choice import Choice, choices
 from gdexp.verdict.ranking import Comparison, comparisons
@@ -85,13 +86,12 @@ class Sweep:
             "root": _relative(self.location.root, self.folder),
             "uri": named and without_secrets(named),
         }
-        write_json(draft := self.folder / f".{MANIFEST}", self.manifest() | store)
-        draft.replace(self.folder / MANIFEST)
+        with drafting(self.folder) as draft:
+            write_json(draft / MANIFEST, self.manifest() | store)
         if any(entry.run_id for entry in self.entries):
             outputs.mkdir(exist_ok=True)
-            draft = outputs / f".{LATEST}.{os.getpid()}"
-            draft.write_text(place := _relative(self.folder, outputs), "utf-8")
-            draft.replace(outputs / LATEST)
+            place = _relative(self.folder, outputs)
+            write_whole(outputs / LATEST, place.encode())
             if "/" in place or "\\" in place or place == "..":
                 with (outputs / ELSEWHERE).open("a", encoding="utf-8") as file:
                     file.write(f"{place}\n")
