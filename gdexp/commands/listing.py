@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gdexp.errors import GdexpError
+from gdexp.store.embedded import tidy_if_possible
 from gdexp.store.history import open_sweep, read_manifest, sweep_folders
 from gdexp.store.location import Location
 from gdexp.text import command_line, count
@@ -11,7 +12,8 @@ from gdexp.views.page import Page, near
 
 def list_sweeps(uri: str | None) -> int:
     page, found = Page(), []
-    for folder in sweep_folders(Location.around(Path.cwd(), uri).outputs):
+    tidy_if_possible(location := Location.around(Path.cwd(), uri))
+    for folder in sweep_folders(location.outputs):
         try:
             manifest = read_manifest(folder)
             best = manifest.get("best") or open_sweep(folder, uri).best_result

@@ -110,6 +110,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return _SILENT
     signs = f"{getattr(error, 'error_code', '')} {text}"
+    text = re.sub(r"^\(raised as a result of .*\n", "", text)  # SQLAlchemy's preface to the cause
     first_line = text.strip().partition("\n")[0][:300].rstrip(".")
     causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, signs))
     return next(causes, f"{first_line}. Check the URI.")

@@ -15,9 +15,10 @@ from functools import cache
 from pathlib import Path
 
 from gdexp.errors import GdexpError, StoreError
-from gdexp.store import schema, tables
+from gdexp.store import moving, schema, tables
 from gdexp.store.location import Location, sqlite_uri
 from gdexp.store.new_run import NewRun
+from gdexp.store.replacing import drafting, write_whole
 
 _BUSY_SECONDS = 20  # as long as MLflow waits for another writer
 
@@ -41,8 +42,8 @@ def prepare(location: Location, create: bool) -> Path:
             )
         with location.lock():
             if not _exists(database):
-                (draft := database.with_name(f".{database.name}.new")).write_bytes(_empty_store())
-                draft.replace(database)  # A kill cannot leave half a store.
+                write_whole(database, _empty_store())
+    _wait_for_migration(location)
     schema.close_connections(database)
     try:
         if _needs_migration(database, location):
@@ -62,6 +63,7 @@ def ready_experiment(location: Location, name: str) -> int | None:
     database = location.database
     if not (database and _exists(database)) or "MLFLOW_WORKSPACE" in os.environ:
         return None
+    _wait_for_migration(location)
     with suppress(sqlite3.Error):
         with opened(database) as db:
             found = tables.revision(db)
@@ -104,18 +106,28 @@ def _backup_path(database: Path) -> Path:
 
 
 def _migrate(database: Path, backup: Path) -> None:
-    """Migrations are not atomic, so a draft takes them and is copied back in one transaction."""
-    _copy(database, backup)
-    with tempfile.TemporaryDirectory() as scratch:
-        _copy(backup, draft := Path(scratch, "mlflow.db"))
+    """Migrations are not atomic, so a draft takes them and is copied back in one transaction.
+
+    That would undo whatever was written meanwhile, so SQLite keeps every other program waiting.
+    """
+    with opened(database) as db, tempfile.TemporaryDirectory() as scratch:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")  # A lock is now kept until the file closes.
+        db.execute("BEGIN EXCLUSIVE")
+        db.commit()
+        with drafting(backup.parent) as folder, opened(folder / backup.name) as copy:
+            db.backup(copy)
+        shutil.copyfile(backup, draft := Path(scratch, "mlflow.db"))
         schema.upgrade(draft)
-        _copy(draft, database)
+        with opened(draft) as migrated:
+            migrated.backup(db)
     print(f"Migrated {database} to the installed MLflow. Its backup is {backup}.", file=sys.stderr)
 
 
-def _copy(source: Path, target: Path) -> None:
-    with opened(source) as old, opened(target) as new:
-        old.backup(new)
+def _wait_for_migration(location: Location) -> None:
+    """Another command's may take longer than SQLite waits. A read-only store has none."""
+    if location.lock_file.exists():
+        with suppress(OSError), location.lock():
+            pass
 
 
 def _private_copy(database: Path, location: Location) -> Path:
@@ -126,24 +138,25 @@ def _private_copy(database: Path, location: Location) -> Path:
             shutil.copyfile(f"{database}{ending}", folder / f"mlflow.db{ending}")
     if _needs_migration(copy := folder / "mlflow.db", location):
         schema.upgrade(copy)
-    tidy(copy, location)
+    tidy(copy, location, is_private=True)
     return copy
 
 
-def tidy(database: Path, location: Location) -> None:
+def tidy(database: Path, location: Location, is_private: bool = False) -> None:
     """Point gdexp's experiments at where the store now is. This needs no MLflow."""
-    here = location.artifacts_uri
     with opened(database) as db:
         if _made_by_gdexp(db, location):
             _leave_write_ahead_mode(db)
             if tables.DEFAULT_EXPERIMENT not in tables.own_experiments(db):
                 tables.mark_as_made_by_gdexp(db)
-        for experiment, there in tables.own_experiments(db).items():
-            # Where the database was copied without the files, they are still in the old place.
-            strays = tables.runs_elsewhere(db, experiment, here)
-            moved = [run_id for run_id in strays if location.artifacts_of(run_id).is_dir()]
-            if moved or there != here:
-                tables.point_at(db, here, experiment, moved)
+        moving.follow(db, location, is_private)
+
+
+def tidy_if_possible(location: Location) -> None:
+    """For a command that can do without the store, which may be missing or read-only."""
+    if location.database and _exists(location.database):
+        with suppress(sqlite3.Error, OSError):
+            tidy(location.database, location)
 
 
 def _leave_write_ahead_mode(db: tables.Database) -> None:
@@ -164,6 +177,7 @@ def add_runs(location: Location, experiment: int, runs: list[NewRun]) -> list[st
     assert location.database
     by_id = {uuid.uuid4().hex: run for run in runs}
     folder, stem = location.database.parent, f".{location.database.name}.adding-"
+    _wait_for_migration(location)
     with opened(location.database) as db:
         db.execute("PRAGMA cache_size = -65536")  # kB; a batch's pages are then written once.
         db.execute("BEGIN IMMEDIATE")

@@ -15,6 +15,7 @@ OUTPUTS, _DATABASE = "outputs", "mlflow.db"
 LATEST, ELSEWHERE = "latest", "elsewhere"  # in outputs/, naming sweeps' folders
 _URI = re.compile(r"(?!file:|sqlite(?!:///.))[a-z][\w+.-]+://|arn:|databricks(-uc)?$")
 _SQL = re.compile(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?:")
+_ESCAPED_BEYOND_ASCII = re.compile(r"(%[89A-F][0-9A-F])+")
 
 
 @dataclass(frozen=True)
@@ -71,18 +72,29 @@ class Location:
 
     @property
     def artifacts_uri(self) -> str:
-        return self.artifacts.resolve().as_uri()
+        """A database server has little room for it, and an escaped 字 takes nine characters."""
+        uri = self.artifacts.resolve().as_uri()
+        return uri if self.database else _ESCAPED_BEYOND_ASCII.sub(_unescaped, uri)
+
+    @property
+    def lock_file(self) -> Path:
+        return self.artifacts.parent / ".store.lock"
 
     def lock(self) -> FileLock:
         """MLflow locks neither the creation of its tables nor their migration."""
-        self.artifacts.parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.artifacts.parent / ".store.lock")
+        self.lock_file.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.lock_file)
 
     def artifacts_of(self, run_id: str) -> Path:
         return self.artifacts / run_id / "artifacts"
 
     def __str__(self) -> str:
         return str(self.database or without_secrets(self.uri))
+
+
+def _unescaped(escaped: re.Match[str]) -> str:
+    text = unquote(escaped[0])
+    return text if quote(text) == escaped[0] else escaped[0]  # A name may not be valid UTF-8.
 
 
 def sqlite_uri(database: Path) -> str:

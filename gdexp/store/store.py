@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from gdexp.errors import GdexpError
 from gdexp.store import embedded, tables
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 _PAGE = 5000  # runs in one answer; stock SQLite takes at most 32,766 values in a query
 _ABANDONED_AFTER_MS = 3_600_000  # Recording a run takes a fraction of a second.
+# MLflow's column for a run's folder holds 200 characters, which only SQLite does not enforce.
+_LONGEST_LOCATION = 200 - len(f"/{'0' * 32}/artifacts")
 
 
 class Store:
@@ -56,8 +59,9 @@ class Store:
             found = client.get_experiment_by_name(name)
             if found is None and create:
                 own = not self.location.is_server
+                where = self.location.artifacts_uri if own else None
+                self._check_room(where, "Launch from a folder with a shorter path")
                 try:
-                    where = self.location.artifacts_uri if own else None
                     tags = {tables.BESIDE_STORE: str(own).lower()}
                     client.create_experiment(name, where, tags)
                 except MlflowException as error:  # Another command may have got there first.
@@ -72,11 +76,22 @@ class Store:
                 f"or restore it: mlflow experiments restore -x {found.experiment_id}, with "
                 "MLFLOW_TRACKING_URI set to this store."
             )
+        if create and not self.location.is_server:
+            self._check_room(found.artifact_location, "Choose another tracking.experiment")
         self.experiment_id = str(found.experiment_id)
         # Colleagues who share a database share the folder that the experiment names.
         here = self.location.artifacts_uri, self.location.artifacts.as_uri()
         own = found.tags.get(tables.BESIDE_STORE) == "true"
-        self._writes_files = own and found.artifact_location in here
+        self._writes_files = own and unquote(found.artifact_location) in map(unquote, here)
+
+    def _check_room(self, artifact_location: str | None, remedy: str) -> None:
+        length = len(artifact_location or "")
+        if length > _LONGEST_LOCATION and not self.location.database:
+            raise GdexpError(
+                f"The runs' files would go to {artifact_location}. That has {length} characters, "
+                f"and MLflow's tables in {self.location} have room for {_LONGEST_LOCATION}. "
+                f"{remedy}, or name a server in front of the database in tracking.uri."
+            )
 
     @cached_property
     def takes_batches(self) -> bool:

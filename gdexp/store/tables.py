@@ -9,7 +9,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
 
@@ -34,6 +34,25 @@ _COLUMNS = {
     "input_tags": "input_uuid name value",
 }
 _FINISHED = "FINISHED", "active", "UNKNOWN", "", "", "", None
+
+
+class Place(NamedTuple):
+    """Where MLflow records the paths of some files."""
+
+    table: str
+    column: str
+    rows: str = "true"
+
+
+EXPERIMENTS = Place("experiments", "artifact_location")
+_PLACES = (
+    EXPERIMENTS,
+    Place("runs", "artifact_uri"),
+    Place("logged_models", "artifact_location"),
+    Place("model_versions", "source"),
+    Place("model_versions", "storage_location"),
+    Place("trace_tags", "value", "key = 'mlflow.artifactLocation'"),
+)
 
 
 def are_as_tested(db: Database) -> bool:
@@ -122,18 +141,44 @@ def mark_as_made_by_gdexp(db: Database) -> None:
     db.execute(insert, [BESIDE_STORE, "true", DEFAULT_EXPERIMENT])
 
 
-def runs_elsewhere(db: Database, experiment: int, location: str) -> list[str]:
-    """The runs whose files are said to lie outside this artifact location."""
-    query = "SELECT run_uuid FROM runs WHERE experiment_id = ? "
-    query += "AND artifact_uri != ? || '/' || run_uuid || '/artifacts'"
-    return [run_id for (run_id,) in db.execute(query, [experiment, location])]
+def own_locations(db: Database) -> set[str]:
+    """The artifact locations that gdexp's experiments, their runs and their models name."""
+    if not (own := own_experiments(db)):
+        return set()
+    # Each column has paths that continue a location with this text.
+    endings = [
+        ("runs", "artifact_uri", "'/' || run_uuid"),
+        ("logged_models", "artifact_location", "'/models/' || model_id"),
+        ("model_versions JOIN runs ON run_id = run_uuid", "storage_location", "'/' || run_uuid"),
+    ]
+    found = set(own.values())
+    for source, column, ending in endings:
+        if column in _columns(db, source.split()[0]):
+            end = f"instr({column}, {ending} || '/artifacts')"
+            query = f"SELECT DISTINCT substr({column}, 1, {end} - 1) FROM {source} WHERE {end} "
+            query += f"AND experiment_id IN ({', '.join(map(str, own))})"
+            found |= {location for (location,) in db.execute(query)}
+    return found
 
 
-def point_at(db: Database, location: str, experiment: int, run_ids: list[str]) -> None:
+def recorded_paths(db: Database) -> list[tuple[Place, int, str]]:
+    """Each path or URI of some files, with its place and its row."""
+    found = []
+    for place in _PLACES:
+        if place.column in _columns(db, place.table):
+            query = f"SELECT rowid, {place.column} FROM {place.table} WHERE {place.rows}"
+            found += [(place, row, path) for row, path in db.execute(query) if path]
+    return found
+
+
+def change_paths(db: Database, changes: list[tuple[Place, int, str]]) -> None:
+    for place, row, path in changes:
+        db.execute(f"UPDATE {place.table} SET {place.column} = ? WHERE rowid = ?", [path, row])
+
+
+def point_own_experiments_at(db: Database, location: str) -> None:
     update = "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?"
-    db.execute(update, [location, experiment])
-    update = "UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?"
-    db.executemany(update, ((f"{location}/{run_id}/artifacts", run_id) for run_id in run_ids))
+    db.executemany(update, ((location, experiment) for experiment in own_experiments(db)))
 
 
 def data_files(db: Database) -> list[tuple[str, str]]:

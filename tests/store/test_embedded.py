@@ -6,17 +6,20 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from importlib.resources import files
 from pathlib import Path
+from threading import Event, Thread
 
 import pytest
 import sqlalchemy
 from alembic.script import ScriptDirectory
 
+from gdexp.errors import GdexpError
 from gdexp.runner.execute import carry_out_chunk
 from gdexp.runner.jobs import Job
-from gdexp.store import schema, store
+from gdexp.store import embedded, schema, store
 from gdexp.store.files import read_result
 from gdexp.store.location import Location, sqlite_uri
 from gdexp.store.new_run import NewRun
@@ -141,6 +144,66 @@ def test_gdexps_own_store_is_backed_up_and_migrated(project):
     assert "newer than the installed MLflow" in project.run(*words, status=1).err
 
 
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_a_write_during_a_migration_waits_and_is_kept(project, monkeypatch, journal):
+    project.run("objective=parabola")
+    downgrade(database := project.root / "outputs/mlflow.db")
+    schema.close_connections(database)
+    project.sql(f"pragma journal_mode = {journal}")
+    code = "import sqlite3; db = sqlite3.connect('outputs/mlflow.db', timeout=60)"
+    code += "; print(flush=True)\n"
+    code += "db.execute(\"insert into tags select 'late', '', run_uuid from runs\"); db.commit()"
+    writers, upgrade = [], schema.upgrade
+
+    def upgrade_beside_a_writer(draft):
+        writers.append(subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE))
+        writers[0].stdout.readline()
+        with suppress(subprocess.TimeoutExpired):
+            writers[0].wait(0.3)
+        upgrade(draft)
+
+    monkeypatch.setattr(schema, "upgrade", upgrade_beside_a_writer)
+    assert "Migrated" in project.run("objective=parabola").err
+    writers[0].communicate(timeout=60)
+    assert project.sql("select count(*) from tags where key = 'late'") == [(1,)]
+
+
+def test_a_command_waits_for_a_migration_longer_than_sqlite_would(project, monkeypatch):
+    project.run("objective=parabola")
+    monkeypatch.setattr(embedded, "_BUSY_SECONDS", 0.01)
+    location, locked = Location(project.root, None), Event()
+
+    def migrate():
+        with location.lock(), embedded.opened(location.database) as db:
+            db.execute("begin exclusive")
+            locked.set()
+            time.sleep(1)
+
+    Thread(target=migrate).start()
+    locked.wait()
+    project.run("objective=rosenbrock")
+    assert len(project.runs()) == 2
+
+
+def test_a_database_server_takes_a_chinese_folder_and_names_one_that_is_too_long(project):
+    """Only a server enforces the columns' widths. gdexp takes this driver's URI for one."""
+    uri = f"sqlite+pysqlite:///{project.root.as_posix()}/team.db"
+    job = Job(plan("objective=parabola").runs[0].config, project.root, 50, "result")
+    carry_out_chunk(project.root, [job])
+    run = NewRun.of("one", job.config, {}, *read_result(project.root / "result"))
+
+    target = store.Store(Location(project.root / ("实验" * 10 + " a%41#"), uri), create=True)
+    target.use_experiment("short", create=True)
+    (stored,) = target.record([run])
+    assert len(target.client.get_run(stored.run_id).info.artifact_uri) <= 200
+    assert len(target.client.list_artifacts(stored.run_id)) == 3
+
+    target = store.Store(Location(project.root / ("a" * 150), uri), create=True)
+    with pytest.raises(GdexpError, match=r"room for 157\. Launch from a folder with a shorter"):
+        target.use_experiment("long", create=True)
+    assert target.client.get_experiment_by_name("long") is None
+
+
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -153,35 +216,85 @@ def launch_in(project, monkeypatch, folder):
     return project.results[2]["run_id"]
 
 
-def test_a_copy_keeps_to_itself_and_so_does_mlflows_gc(project, monkeypatch):
-    old, new = project.root / "My Project 旧 a%41", project.root / "new"
-    run_id = launch_in(project, monkeypatch, old)
-    before = snapshot(old)
-    monkeypatch.chdir(shutil.copytree(old, new))
-    project.root = new
-    assert float(project.run("predict", run_id, "a.csv").out.split(",")[-1]) == pytest.approx(11.8)
-    places = "select artifact_uri from runs union select artifact_location from experiments"
-    assert all(place.startswith(new.as_uri()) for (place,) in project.sql(places))
+def add_through_mlflow(project, run_id):
+    """What a user may add to gdexp's store: models, versions of them, and runs of their own."""
+    client, file = project.client(), str(project.root / "a.csv")
+    run = client.get_run(run_id).info
+    model = client.create_logged_model(run.experiment_id, "mine", run_id)
+    client.log_model_artifact(model.model_id, file)
+    client.create_registered_model("best")
+    client.create_model_version("best", f"{run.artifact_uri}/model", run_id)
+    without_files = client.create_run(run.experiment_id).info.run_id
+    experiment = client.create_experiment("own", str(project.root / "mlruns"))
+    client.log_artifact(client.create_run(experiment).info.run_id, file)
+    return without_files
 
+
+def delete_everything_and_collect(project, uri="sqlite:///outputs/mlflow.db"):
+    from mlflow.cli import gc
+
+    client = project.client(uri)
+    for experiment in client.search_experiments():
+        if experiment.name != "Default":
+            client.delete_experiment(experiment.experiment_id)
+    uri = client.tracking_uri
+    try:
+        gc.main(["--backend-store-uri", uri, "--tracking-uri", uri], standalone_mode=False)
+    finally:
+        sys.modules["mlflow"].set_tracking_uri(None)
+    assert not client.search_runs(["1", "2"], run_view_type=3)
+
+
+@pytest.mark.parametrize("name", ["new", "My Project 旧/inside"])
+def test_a_copy_keeps_to_itself_and_so_does_mlflows_gc(project, monkeypatch, name):
+    old, new = project.root / "My Project 旧", project.root / name
+    run_id = launch_in(project, monkeypatch, old)
+    without_files = add_through_mlflow(project, run_id)
+    copy = shutil.copytree(old, old.with_name("copy"))
+    project.client().log_artifact(without_files, "a.csv")  # The original goes on being used.
+    before = snapshot(old)
+    monkeypatch.chdir(copy.rename(new))
+    project.root = new
+    project.run("list")
+    places = "select artifact_uri from runs union select artifact_location from experiments "
+    places += "union select artifact_location from logged_models union select source from "
+    places += "model_versions union select storage_location from model_versions"
+    assert len(found := project.sql(places)) == 9
+    assert all(place.startswith((new.as_uri(), str(new))) for (place,) in found)
+
+    assert float(project.run("predict", run_id, "a.csv").out.split(",")[-1]) == pytest.approx(11.8)
     project.run("report")
     assert "The fit" in (project.folder / "report.html").read_text("utf-8")
     assert "identical" in project.run("reproduce", run_id).out
     assert "Reused 3 of 4" in project.run(*WORDS[:-1], WORDS[-1] + ",momentum").out
     client = project.client()
     assert [len(client.list_artifacts(row["run_id"])) for row in project.results] == [4] * 4
-    client.delete_run(run_id)
-    uri = "sqlite:///outputs/mlflow.db"
-    command = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", uri]
-    subprocess.run(command, env=os.environ | {"MLFLOW_TRACKING_URI": uri}, check=True)
-    assert not list(Path("outputs/artifacts", run_id).rglob("*.json"))
-    assert snapshot(old) == before
+    delete_everything_and_collect(project)
+    assert not [*snapshot(new / "outputs/artifacts"), *snapshot(new / "mlruns")]
+    assert {k: v for k, v in snapshot(old).items() if not k.is_relative_to(new)} == before
 
 
-def test_a_database_copied_without_its_files_still_finds_them(project, monkeypatch):
+def test_a_copy_whose_runs_alone_were_pointed_at_it_is_finished(project, monkeypatch):
+    """That is how gdexp 0.2 left one."""
+    old, new = project.root / "a%41/old", project.root / "a%41/new"
+    add_through_mlflow(project, launch_in(project, monkeypatch, old))
+    monkeypatch.chdir(shutil.copytree(old, new))
+    project.root = new
+    for table, column in (("runs", "artifact_uri"), ("experiments", "artifact_location")):
+        project.sql(f"update {table} set {column} = replace({column}, '/old/', '/new/')")
+    project.run("list")
+    assert "/old/" not in str(project.sql("select * from logged_models, model_versions"))
+
+
+def test_a_database_copied_without_its_files_gets_its_own(project, monkeypatch):
     run_id = launch_in(project, monkeypatch, project.root / "old")
     shutil.copy("outputs/mlflow.db", "alone.db")
-    said = project.run("predict", run_id, "a.csv", "tracking.uri=sqlite:///alone.db")
+    before, uri = snapshot(Path("outputs")), "sqlite:///alone.db"
+    said = project.run("predict", run_id, "a.csv", f"tracking.uri={uri}")
     assert float(said.out.split(",")[-1]) == pytest.approx(11.8)
+    assert "came without 3 folders" in said.err
+    delete_everything_and_collect(project, uri)
+    assert snapshot(Path("outputs")) == before
 
 
 @posix_only
