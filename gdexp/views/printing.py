@@ -9,7 +9,9 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Sheet
+from matplotlib.text import Text
 
+from gdexp.views.fonts import families_for, prepare_for_pdf
 from gdexp.views.plot import Figure, Trace
 
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
@@ -17,23 +19,25 @@ _MARKERS = {"circle": "o", "x": "X", "triangle-up": "^", "square": "s", "diamond
 _POINTS_PER_PIXEL = 0.55
 # Publishers refuse Type 3 fonts, and text in an SVG can be edited.
 _SETTINGS: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
-_CHINESE = "Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "SimHei", "WenQuanYi Zen Hei"
 
 
-def save(figure: Figure, stem: Path) -> None:
+def save(figure: Figure, stem: Path) -> set[str]:
+    """Write it as SVG and PDF, and give the characters that no installed font has."""
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         sheet = Sheet(figsize=(6.5, 3.4), layout="constrained")
         draw(figure, sheet.add_subplot())
-        sheet.savefig(f"{stem}.pdf", metadata={"CreationDate": None, "Title": figure.title})
-        sheet.set_layout_engine("none")  # It has been worked out already.
         sheet.savefig(f"{stem}.svg", metadata={"Date": None, "Description": figure.caption})
+        sheet.set_layout_engine("none")  # It has been worked out already.
+        lacking = {sign for label in sheet.findobj(Text) for sign in prepare_for_pdf(label)}
+        sheet.savefig(f"{stem}.pdf", metadata={"CreationDate": None, "Title": figure.title})
+    return lacking
 
 
 def draw(figure: Figure, axes: Axes) -> Axes:
     """Lines, marks, bands and walls, which is all that curves and costs are made of."""
-    installed = matplotlib.font_manager.get_font_names()
-    family = [*matplotlib.rcParams["font.family"], *(f for f in _CHINESE if f in installed)]
+    titles = (figure.layout[f"{name}axis"]["title"]["text"] for name in "xy")
+    family = families_for("".join([*titles, *(trace["name"] for trace in figure.traces)]))
     plain: dict[str, Any] = {"parse_math": False, "family": family}  # Users' names stay text.
     listed = [(_trace(trace, axes), trace) for trace in figure.traces]
     for wall in figure.layout.get("shapes", ()):
