@@ -12,7 +12,7 @@ tracking:
   uri: null # null is MLFLOW_TRACKING_URI, or else outputs/mlflow.db
   experiment: gdexp # the MLflow experiment
   reuse: true # show a finished run of the same config, data and code instead of repeating it
-  curve_points: 100 # points of each curve in MLflow; curve.csv has the rest
+  curve_points: 100 # points of each curve in MLflow; curve.csv has 500 or this many
 
 report:
   write: false # write report.html after the sweep

@@ -1,17 +1,20 @@
 """A folder for a paper and a co-author: figures, tables, and runs that need no store."""
 
 import shutil
-import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from gdexp.commands.outputs import data_files
 from gdexp.errors import GdexpError
-from gdexp.store.files import CONFIG, CURVE, THETA, TRIALS, write_json
+from gdexp.store.curves import for_storage
+from gdexp.store.files import CONFIG, CURVE, THETA, TRIALS, read_curve, write_curve, write_json
 from gdexp.store.history import open_sweeps, read_manifest
+from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
 from gdexp.text import count, listing
-from gdexp.views.figures import for_print
+from gdexp.verdict.record import Run
+from gdexp.views.figures import Figures, drawn_problems, for_print
 from gdexp.views.latex import summary_table
 from gdexp.views.page import Page, near
 from gdexp.views.printing import save
@@ -22,29 +25,37 @@ _SHARED_TAGS = (
     *("status", "reason", "advice", "notices", "sampled", "limit_is_sharp", "format"),
     *("data_digest", "code_digest", "libraries", "platform"),
 )
+_FORMATS_WITH_WHOLE_CURVES = "1", "2"
 
 
 def export(folders: list[Path], uri: str | None, output: Path) -> int:
     if output.is_file():
         raise GdexpError(f"{output} is a file, and an export is a folder. Choose another name.")
     sweep, page = open_sweeps(folders, uri), Page()
-    with tempfile.TemporaryDirectory() as scratch:
-        names = _write(sweep, draft := Path(scratch))
-        _clear(output, names, data_files(sweep))
-        shutil.copytree(draft, output, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    earlier = _earlier_files(output, data_files(sweep))
+    output.mkdir(parents=True, exist_ok=True)
+    with drafting(output) as draft:
+        names, remarks = _write(sweep, draft)
+        _check_free(output, names, earlier)
+    _remove(earlier - {(output / name).resolve() for name in names})
     page.line(f"Written: {near(output.resolve())}")
     shown = (name for name in names if "/" not in name and not name.endswith(".svg"))
     page.paragraph(
         f"{listing(shown, 12)}, each figure as SVG too, and {count(len(sweep.results), 'run')}."
     )
+    for remark in remarks:
+        page.paragraph(remark)
     page.show()
     return 0
 
 
-def _write(sweep: Sweep, folder: Path) -> list[str]:
-    """The names of the files."""
-    for name, figure in for_print(sweep).items():
-        save(figure, folder / name)
+def _write(sweep: Sweep, folder: Path) -> tuple[list[str], list[str]]:
+    """The names of the files, and what the user should know about the figures."""
+    for run in sweep.results:
+        _copy_run(run, sweep.artifacts(run.run_id), folder / EXPORTED_RUNS / run.run_id)
+    # All else is made from the exported curves, so that it tells no more than they do.
+    sweep = replace(sweep, artifacts=lambda run_id: folder / EXPORTED_RUNS / run_id)
+    remarks = _write_figures(sweep, folder)
     (folder / "summary.tex").write_text(summary_table(sweep), "utf-8")
     write_tables(sweep, folder, summary=True)
     write_curves(sweep, folder / "curves.csv")
@@ -56,22 +67,47 @@ def _write(sweep: Sweep, folder: Path) -> list[str]:
                 "metrics": run.metrics,
                 "tags": {k: run.tags[k] for k in keys if k in run.tags},
             }
-            (own := folder / EXPORTED_RUNS / run.run_id).mkdir(parents=True)
-            for file in sweep.artifacts(run.run_id).iterdir():
-                if file.name in (THETA, CURVE, CONFIG, TRIALS):
-                    shutil.copyfile(file, own / file.name)
     files = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
     write_json(folder / MANIFEST, manifest | {"files": (names := sorted([*files, MANIFEST]))})
-    return names
+    return names, remarks
 
 
-def _clear(output: Path, names: list[str], inputs: set[Path]) -> None:
-    """Remove an earlier export, unless the new one would replace anything else."""
+def _copy_run(run: Run, source: Path, target: Path) -> None:
+    target.mkdir(parents=True)
+    for file in source.iterdir():
+        if file.name == CURVE and run.tags["gdexp.format"] in _FORMATS_WITH_WHOLE_CURVES:
+            write_curve(target / CURVE, for_storage(read_curve(source), run))
+        elif file.name in (THETA, CURVE, CONFIG, TRIALS):
+            shutil.copyfile(file, target / file.name)
+
+
+def _write_figures(sweep: Sweep, folder: Path) -> list[str]:
+    remarks, lacking = [], set()
+    for name, figure in for_print(sweep).items():
+        lacking |= save(figure, folder / name)
+    if lacking:
+        remarks.append(
+            f"No installed font has {listing(sorted(lacking), 5)}, so the PDF figures show boxes "
+            "instead. For Chinese, install Noto Sans CJK and export again."
+        )
+    if any(Figures(sweep, comparison).coarse for comparison in drawn_problems(sweep)):
+        remarks.append(
+            "Some curves have only a few points, because more would give rows of the table away. "
+            "gdexp report draws them whole, from the file."
+        )
+    return remarks
+
+
+def _earlier_files(output: Path, inputs: set[Path]) -> set[Path]:
+    """Those of an earlier export in this folder, which the new one may replace."""
     earlier = set()
     with suppress(GdexpError):
         earlier = {(output / name).resolve() for name in read_manifest(output).get("files", [])}
     earlier = {file for file in earlier if file.is_relative_to(output.resolve())}
-    earlier -= {path.resolve() for path in inputs}
+    return earlier - {path.resolve() for path in inputs}
+
+
+def _check_free(output: Path, names: list[str], earlier: set[Path]) -> None:
     if taken := [
         n for n in names if (output / n).exists() and (output / n).resolve() not in earlier
     ]:
@@ -79,7 +115,10 @@ def _clear(output: Path, names: list[str], inputs: set[Path]) -> None:
             f"The export would replace {listing(taken, 3)} in {output}, which no export wrote. "
             "Choose another folder."
         )
-    for file in earlier:
+
+
+def _remove(files: set[Path]) -> None:
+    for file in files:
         file.unlink(missing_ok=True)
         with suppress(OSError):
             if file.parent.parent.name == EXPORTED_RUNS:

@@ -45,6 +45,7 @@ def _of_results(results: Any) -> Figure | None:
 
 
 def _of_sweep(rows: Any) -> Figure | None:
+    from gdexp.commands.scenes import scene_of
     from gdexp.store.history import open_sweep
     from gdexp.views.figures import Figures
 
@@ -54,4 +55,7 @@ def _of_sweep(rows: Any) -> Figure | None:
     sweep = replace(sweep, entries=[run for run in sweep.entries if run.run_id in wanted])
     if len(sweep.comparisons) != 1:
         raise GdexpError("A figure shows one problem. Pass the rows of one dataset and objective.")
-    return Figures(sweep, sweep.comparisons[0]).descent()
+    figures = Figures(sweep, sweep.comparisons[0])
+    if figures.coarse and (scene := scene_of(figures.coarse[0], sweep.places)):
+        figures.redo(figures.coarse, scene)
+    return figures.descent()

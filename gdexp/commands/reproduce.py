@@ -12,7 +12,7 @@ import numpy as np
 from gdexp.config.run import Tracking
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Inputs, Job
-from gdexp.store.files import read_config, read_curve, read_result, read_theta
+from gdexp.store.files import read_config, read_curve, read_result, read_theta, remove_result
 from gdexp.store.history import open_sweep
 from gdexp.store.location import Location, run_prefix
 from gdexp.store.provenance import library_versions, located
@@ -49,7 +49,8 @@ def reproduce(named: str, uri: str | None) -> int:
         if found.failure:
             verdicts[entry.run_id] = "different", f"it cannot be run. {found.failure}"
         else:
-            jobs.append(Job(config, root, Tracking.curve_points, entry.run_id, found.stamp))
+            points = Tracking.curve_points
+            jobs.append(Job(config, root, points, entry.run_id, found.stamp, whole_curve=True))
     with (
         tempfile.TemporaryDirectory() as scratch,
         Progress(len(jobs)) as progress,
@@ -64,6 +65,7 @@ def reproduce(named: str, uri: str | None) -> int:
                 verdict, detail = _compare(artifacts(job.key), again)
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)
             verdicts[job.key] = verdict, f"{detail} {changes}"
+            remove_result(folder)
 
     for entry in entries:
         verdict, detail = verdicts[entry.run_id]
@@ -77,23 +79,24 @@ def reproduce(named: str, uri: str | None) -> int:
 
 
 def _compare(before: Path, after: Path) -> tuple[str, str]:
+    """The new curve is whole, and is compared at each point that was stored of the old one."""
     old, new = read_curve(before), read_curve(after)
-    for columns in (old, new):
-        columns.pop("seconds", None)
+    old.pop("seconds", None)
+    _, left, right = np.intersect1d(old["step"], new["step"], return_indices=True)
+    same_length = old["step"][-1] == new["step"][-1]
     old_theta, new_theta = (np.array(read_theta(folder)["theta"]) for folder in (before, after))
-    same_curve = old.keys() == new.keys() and all(np.array_equal(old[k], new[k], True) for k in old)
-    if same_curve and np.array_equal(old_theta, new_theta, equal_nan=True):
+    same_curve = all(k in new and np.array_equal(old[k], new[k][right], True) for k in old)
+    if same_length and same_curve and np.array_equal(old_theta, new_theta, equal_nan=True):
         return "identical", "θ, the iterations and the curve agree bit for bit."
     if old_theta.shape != new_theta.shape:
         return "different", f"θ had {old_theta.size} entries and now has {new_theta.size}."
-    _, left, right = np.intersect1d(old["step"], new["step"], return_indices=True)
     theta = _difference(old_theta, new_theta)
     curve = _difference(old["loss"][left], new["loss"][right])
     steps = f"{old['step'][-1]:,.0f} iterations then and {new['step'][-1]:,.0f} now"
     detail = (
         f"θ differs by {number(theta, 2)} and the curve by {number(curve, 2)}, relatively; {steps}."
     )
-    close = theta <= TOLERANCE and curve <= TOLERANCE and old["step"][-1] == new["step"][-1]
+    close = theta <= TOLERANCE and curve <= TOLERANCE and same_length
     return f"equal within {number(TOLERANCE)}" if close else "different", detail
 
 

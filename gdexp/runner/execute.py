@@ -22,9 +22,11 @@ from gdexp.reference.pose import pose
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
 from gdexp.settings import as_words, shown
+from gdexp.store.curves import POINTS, for_storage, thinned
 from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
-from gdexp.verdict.solve import Curve, solve
+from gdexp.verdict.record import Run
+from gdexp.verdict.solve import solve
 
 _THETAS_AS_METRICS = 16
 _BRIEF_SECONDS = 0.01
@@ -108,7 +110,7 @@ class ProblemCache:
             problem, optimizer, config["seed"], config.get("report", {}).get("accuracy")
         )
         outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
-        theta, curve = outcome.theta.tolist(), outcome.curve
+        theta = outcome.theta.tolist()
         leading = {
             f"theta_{j}": v
             for j, v in enumerate(outcome.theta.flat[:_THETAS_AS_METRICS].tolist())
@@ -122,14 +124,16 @@ class ProblemCache:
             tags["gdexp.notices"] = "\n".join(" ".join(notice.split("\n")) for notice in notices)
         if self.generated_digest:
             tags["gdexp.data_digest"] = self.generated_digest
-        kept = _thinned(curve, job.curve_points)
+        curve = outcome.curve
+        if not job.whole_curve:
+            run = Run(config, "", metrics=outcome.metrics, tags=tags)
+            curve = for_storage(curve, run, max(POINTS, job.curve_points))
+        logged = thinned(curve, job.curve_points)
         record = {
             "tags": tags,
             "metrics": outcome.metrics | leading,
-            "steps": curve["step"][kept].tolist(),
-            "curves": {
-                name: curve[name][kept].tolist() for name in ("loss", "gap") if name in curve
-            },
+            "steps": logged["step"].tolist(),
+            "curves": {name: logged[name].tolist() for name in ("loss", "gap") if name in curve},
             "dataset": data and _dataset_facts(job, data),
             "screen_wordings": data.screen_wordings if data else {},
         }
@@ -149,16 +153,6 @@ def _dataset_facts(job: Job, data: Prepared) -> dict[str, Any]:
     name, path = job.config["dataset"]["name"], job.config["dataset"].get("path")
     profile = {"rows": data.design.count, "target": data.recipe.target}
     return {"name": Path(path).name if path else name, "source": path or name, "profile": profile}
-
-
-def _thinned(curve: Curve, points: int) -> Any:
-    """The indices of about this many points, dense early, with the first and the last."""
-    steps = curve["step"]
-    if len(steps) <= points:
-        return np.arange(len(steps))
-    even = np.arange(points)
-    wanted = even + np.geomspace(1, steps[-1] - even[-1] + 1, points) - 1
-    return np.unique(np.searchsorted(steps, wanted.round()).clip(0, len(steps) - 1))
 
 
 def _failure(error: BaseException) -> dict[str, Any]:

@@ -18,6 +18,7 @@ class Job:
     curve_points: int
     key: str = ""  # names the folder of its result
     stamp: list[int] | None = None  # of its data file, when that was digested
+    whole_curve: bool = False  # for a result that is only compared, and never stored
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import yaml
 
 from gdexp.errors import GdexpError
 from gdexp.settings import Config
+from gdexp.store.replacing import DRAFT
 
-FORMAT = 2
+FORMAT = 3
 THETA, CURVE, CONFIG, TRIALS = "theta.json", "curve.csv", "config.yaml", "tuning.csv"
-DRAFT = ".draft-"  # starts the name of a folder that is being written or removed
 _RECORD, _ARTIFACTS = "record.json", "artifacts"
 
 
@@ -40,9 +40,9 @@ def write_result(folder: Path, record: dict[str, Any], artifacts: Artifacts | No
         (inner / CONFIG).write_text(
             yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
         )
-        _write_curve(inner / CURVE, curve)
+        write_curve(inner / CURVE, curve)
         if trials:
-            _write_curve(inner / TRIALS, trials)
+            write_curve(inner / TRIALS, trials)
         if theta["recipe"] and theta["status"] != "diverged":
             (inner / "model").mkdir()
             (inner / "model" / "MLmodel").write_text(_MLMODEL)
@@ -55,7 +55,7 @@ def write_result(folder: Path, record: dict[str, Any], artifacts: Artifacts | No
             raise
 
 
-def _write_curve(path: Path, curve: Mapping[str, Any]) -> None:
+def write_curve(path: Path, curve: Mapping[str, Any]) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
@@ -112,7 +112,7 @@ def read_curve(artifacts: Path, name: str = CURVE) -> dict[str, Any]:
         names = file.readline().decode().strip().split(",")
         options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"))
         table = pyarrow.csv.read_csv(
-            file, pyarrow.csv.ReadOptions(column_names=names), None, options
+            file, pyarrow.csv.ReadOptions(column_names=names, use_threads=False), None, options
         )
     return {name: np.asarray(table[name]) for name in names}
 

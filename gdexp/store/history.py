@@ -62,7 +62,8 @@ def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
         entries.append(entry := Run(run["config"], run["name"], reused=run["reused"]))
         if run["run_id"] in stored:
             entry.take(stored[run["run_id"]])
-            _bring_up_to_date(entry, artifacts)
+            if not is_export(manifest):  # An export has today's metrics, and thinned curves.
+                _bring_up_to_date(entry, artifacts)
         else:
             reason = run.get("failure", "It was deleted from the store, or never finished.")
             entry.fail(reason, "skipped" in run)

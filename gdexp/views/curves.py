@@ -125,7 +125,7 @@ def _over_seeds(curves: list[dict[str, Any]], across: str, up: str) -> tuple[Any
     if len(longest) > 300 and longest[1] > 0:  # A long curve has its points mostly early on.
         wanted = np.geomspace(longest[1], longest[-1], 200)
         x = np.union1d(x, longest[np.searchsorted(longest, wanted).clip(0, len(longest) - 1)])
-    return x, np.array([np.interp(x, curve[across], curve[up]) for curve in curves])
+    return x.astype(float), np.array([np.interp(x, curve[across], curve[up]) for curve in curves])
 
 
 def _first_move(line: _Line) -> float:
@@ -136,8 +136,12 @@ def _first_move(line: _Line) -> float:
 
 
 def _held(line: _Line, earliest: float) -> _Line:
-    """A log axis has no 0, so show a method waiting at its start until its first step."""
-    first = line.x[1] if len(line.x) > 1 else earliest
+    """A log axis has no 0, so show a method waiting at its start until its first step.
+
+    Where that step was not recorded, the line leads straight from the start to the next point.
+    """
+    has_first_step = any(1 in curve["step"][:2] for curve in line.series.curves)
+    first = line.x[1] if has_first_step else earliest
     x, ys = np.concatenate([[0, first], line.x[1:]]), np.hstack([line.ys[:, :1], line.ys])
     shown = slice(max(int(np.searchsorted(x, earliest)) - 1, 0), None)
     return line._replace(x=np.maximum(x[shown], earliest), ys=ys[:, shown])

@@ -1,20 +1,28 @@
 """The figures of a sweep, from its stored files. The page and print draw the same ones."""
 
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-from gdexp.store.files import TRIALS, read_curve
+import numpy as np
+
+from gdexp.store.curves import most_points, thinned
+from gdexp.store.files import TRIALS, read_curve, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 from gdexp.views import costs, models
 from gdexp.views.curves import Series, descent
+from gdexp.views.geometry import Scene
 from gdexp.views.growth import growth_figures, laws
 from gdexp.views.looks import looks, method_colors
 from gdexp.views.plot import Figure
 
 MOST_PROBLEMS = 12
 _ACROSS = {"passes": "epoch", "seconds": "seconds"}
+_SMOOTH_POINTS = 40  # A curve with no more shows its corners.
+_MOST_REDONE = 200  # runs of one problem
+MOST_SECONDS_REDONE = 30  # of those runs' own time, so that a report of long runs stays quick
 
 
 def drawn_problems(sweep: Sweep) -> list[Comparison]:
@@ -23,18 +31,47 @@ def drawn_problems(sweep: Sweep) -> list[Comparison]:
     return winners or sweep.comparisons
 
 
+def is_quick(runs: list[Run]) -> bool:
+    """Whether a report may carry these runs out again."""
+    seconds = sum(run.metrics["solve_seconds"] for run in runs)
+    return len(runs) <= _MOST_REDONE and seconds <= MOST_SECONDS_REDONE
+
+
 class Figures:
     """Those of one problem."""
 
     def __init__(self, sweep: Sweep, comparison: Comparison) -> None:
         self.comparison, self.colors = comparison, method_colors(sweep)
         self.looks = looks(comparison, self.colors)
-        self._read = lru_cache(256)(
-            lambda run_id, *name: read_curve(sweep.artifacts(run_id), *name)
-        )
+        self._artifacts = sweep.artifacts
+        self._redone: dict[str, dict[str, Any]] = {}
 
     def curve(self, run: Run) -> dict[str, Any]:
-        return self._read(run.run_id)
+        """Older formats stored far more points than a figure needs."""
+        return self._redone.get(run.run_id) or thinned(read_curve(self._artifacts(run.run_id)))
+
+    @cached_property
+    def coarse(self) -> list[Run]:
+        """The runs of which only a few points were stored, so as not to give rows away."""
+        return [
+            run
+            for look in self.looks
+            for run in look.setting.runs
+            if most_points(run)
+            and len(self.curve(run)["step"]) <= min(_SMOOTH_POINTS, run.metrics["iterations"])
+        ]
+
+    def redo(self, runs: Iterable[Run], scene: Scene) -> None:
+        """Take these runs' curves from the data again, if that is quick."""
+        runs = [run for run in runs if run.run_id not in self._redone]
+        if not is_quick(runs):
+            return
+        for run in runs:
+            if curve := scene.redo(run, read_theta(self._artifacts(run.run_id))["theta"]):
+                stored = self.curve(run)
+                if "seconds" in stored:  # The recorded times stand.
+                    curve["seconds"] = np.interp(curve["step"], stored["step"], stored["seconds"])
+                self._redone[run.run_id] = curve
 
     def descent(self, across: str | None = None) -> Figure | None:
         series = [
@@ -53,9 +90,8 @@ class Figures:
 
     def trials(self) -> Figure | None:
         tuned = (look for look in self.looks if "tune_epochs" in look.setting.typical.metrics)
-        return costs.trials(
-            [(look, self._read(look.setting.typical.run_id, TRIALS)) for look in tuned]
-        )
+        folders = ((look, self._artifacts(look.setting.typical.run_id)) for look in tuned)
+        return costs.trials([(look, read_curve(folder, TRIALS)) for look, folder in folders])
 
 
 def for_print(sweep: Sweep) -> dict[str, Figure]:

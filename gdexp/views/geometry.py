@@ -23,6 +23,7 @@ _MOST_POINTS = 1500
 class Scene(NamedTuple):
     problem: "Problem"
     data: "Prepared | None"
+    redo: Callable[[Run, Any], dict[str, Any] | None]  # a run's curve again, if it ends at this θ
 
     def gap(self, thetas: Any) -> Any:
         """J − J* at points in the user's units."""
@@ -43,12 +44,17 @@ def _padded(values: Any, margin: float) -> tuple[float, float]:
     return low - pad, high + pad
 
 
+def with_paths(looks: list[Look]) -> list[Look]:
+    """Those whose typical run the figure of the path shows."""
+    return looks[:: -(-len(looks) // FEW) or 1]
+
+
 def path(
     looks: list[Look], curves: Callable[[Run], dict[str, Any]], model: dict[str, Any], scene: Scene
 ) -> Figure | None:
     if not looks:
         return None
-    names, looks = model["names"], looks[:: -(-len(looks) // FEW)]
+    names = model["names"]
     columns = [f"theta_{j}" for j in range(len(names))]
     walks = [np.array([curves(look.setting.typical)[c] for c in columns]).T for look in looks]
     optima = [model["optimum"]] if model["optimum"] else []

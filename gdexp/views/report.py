@@ -8,16 +8,24 @@ from typing import Any
 
 from gdexp.data.recipe import Recipe
 from gdexp.settings import LEVELS
+from gdexp.store.curves import has_path
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
 from gdexp.verdict.ranking import Comparison
 from gdexp.verdict.record import Run
 from gdexp.views import costs, geometry, models
-from gdexp.views.figures import MOST_PROBLEMS, Figures, drawn_problems
+from gdexp.views.figures import (
+    MOST_PROBLEMS,
+    MOST_SECONDS_REDONE,
+    Figures,
+    drawn_problems,
+    is_quick,
+)
 from gdexp.views.findings import findings, in_force, overall, spoken
 from gdexp.views.growth import growth_figures, laws
 from gdexp.views.markup import figure, paragraph, table
+from gdexp.views.plot import Figure
 from gdexp.views.tables import figure_cells, summary_cells
 
 _MOST_THETAS, _FIRST_STEPS = 100, 5
@@ -91,9 +99,11 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
 
     small = len(named_thetas(model)) <= 2
     flat = usable and recipe and geometry.has_plane_view(recipe)
-    scene = scenes(run) if small or flat else None
+    scene = scenes(run) if small or flat or figures.coarse else None
+    if scene:
+        figures.redo(figures.coarse, scene)
     fit = geometry.fit(model, scene, sweep.point) if scene and flat else None
-    path = geometry.path(figures.looks, figures.curve, model, scene) if scene and small else None
+    path, missing = _path(figures, model, scene) if scene and small else (None, "")
     several = len({setting.method for setting in comparison.settings}) > 1
     drawn = [
         fit if alone else None,
@@ -113,14 +123,35 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
         header, *rows = summary_cells(comparison)
         parts.append(table("Each method at its best η", header, rows))
     parts += [figure(one) for one in drawn if one]
-    if (small or flat) and not scene:
-        parts.append(
-            paragraph("The data or the objective has changed or moved, so it is not drawn.")
+    if (small or flat or figures.coarse) and not scene:
+        missing = (
+            "The data or the objective has changed or moved, so the figures that need it are left "
+            "out or drawn from a few recorded points."
         )
+    if missing:
+        parts.append(paragraph(missing))
     if not recipe and small and len(comparison.runs) <= 6:
         steps = (_first_steps(run, figures.curve(run), model["names"]) for run in comparison.runs)
         parts.append(f'<div class="beside">{"".join(steps)}</div>')
     return sentences[0], [*parts, _thetas(run, model), *map(paragraph, model["notices"])]
+
+
+def _path(
+    figures: Figures, model: dict[str, Any], scene: geometry.Scene
+) -> tuple[Figure | None, str]:
+    """The figure, or else why it is left out. On a user's data, θ's path is never recorded."""
+    looks = geometry.with_paths(figures.looks)
+    runs = [look.setting.typical for look in looks]
+    lacking = [run for run in runs if not has_path(figures.curve(run))]
+    figures.redo(lacking, scene)
+    if all(has_path(figures.curve(run)) for run in lacking):
+        return geometry.path(looks, figures.curve, model, scene), ""
+    cause = (
+        "the runs now end elsewhere than they did"
+        if is_quick(lacking)
+        else f"the runs would take over {MOST_SECONDS_REDONE} seconds to repeat"
+    )
+    return None, f"The path downhill is left out: it is not recorded, and {cause}."
 
 
 def _first_steps(run: Run, curve: dict[str, Any], names: list[str]) -> str:

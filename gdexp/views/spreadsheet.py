@@ -1,6 +1,7 @@
 """CSV that opens safely in a spreadsheet."""
 
-from collections.abc import Sequence
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,21 @@ def csv_bytes(headings: Sequence[str], columns: Sequence[Any]) -> bytes:
 
     A column is a sequence of strings, or a NumPy array with NaN for an empty cell.
     """
-    parts = [",".join(_cells(headings).to_pylist()).encode(), b"\n"]
+    parts = [",".join(_cells(headings).to_pylist()).encode(), b"\n", *csv_lines(columns)]
+    return b"".join(parts if all(map(bytes.isascii, parts)) else [BOM_UTF8, *parts])
+
+
+def csv_lines(columns: Sequence[Any]) -> Iterator[bytes]:
+    """The rows alone, many at a time."""
     for start in range(0, len(columns[0]), _ROWS_AT_A_TIME):
         cells = [_cells(column[start : start + _ROWS_AT_A_TIME]) for column in columns]
         lines = pc.binary_join_element_wise(*cells, ",")
-        parts += [b"\n".join(lines.cast(pa.binary()).to_pylist()), b"\n"]
-    return b"".join(parts if all(map(bytes.isascii, parts)) else [b"\xef\xbb\xbf", *parts])
+        yield b"\n".join([*lines.cast(pa.binary()).to_pylist(), b""])
 
 
-def repeated(texts: Sequence[str], times: Sequence[int]) -> Any:
-    """A column with each text so many times over."""
-    return pa.DictionaryArray.from_arrays(np.repeat(np.arange(len(texts)), times), texts)
+def repeated(text: str, times: int) -> Any:
+    """A column with one text in every row."""
+    return pa.DictionaryArray.from_arrays(np.zeros(times, np.int8), [text])
 
 
 def _cells(column: Any) -> Any:

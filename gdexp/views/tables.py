@@ -6,6 +6,7 @@ from typing import Any
 
 from gdexp.settings import LEVELS, shown
 from gdexp.store.files import read_curve
+from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import Sweep
 from gdexp.text import amount, number
 from gdexp.verdict.choice import Choice
@@ -98,13 +99,19 @@ def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:
 
 def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
     """A single run gets a `summary` only if that is asked for."""
+    several = summary or len(sweep.entries) > 1
+    tables = {
+        "results.csv": result_rows(sweep),
+        "summary.csv": summary_rows(sweep.comparisons) if several else [],
+        "model_choice.csv": _model_rows(sweep.choices),
+    }
+    with drafting(folder) as draft:
+        for name, rows in tables.items():
+            if rows:
+                _write(draft / name, rows)
     for outdated in ("summary.csv", "model_choice.csv", "report.html"):  # of an earlier sweep here
-        (folder / outdated).unlink(missing_ok=True)
-    _write(folder / "results.csv", result_rows(sweep))
-    if (summary or len(sweep.entries) > 1) and (rows := summary_rows(sweep.comparisons)):
-        _write(folder / "summary.csv", rows)
-    if sweep.choices:
-        _write(folder / "model_choice.csv", _model_rows(sweep.choices))
+        if not tables.get(outdated):
+            (folder / outdated).unlink(missing_ok=True)
 
 
 def load_csv_writer() -> None:
@@ -115,27 +122,32 @@ def load_csv_writer() -> None:
 
 
 def write_curves(sweep: Sweep, path: Path) -> None:
-    """A row for each point of each run."""
+    """A row for each point of each run. Only one run's points are in memory at a time."""
     import numpy as np
 
-    from gdexp.views.spreadsheet import csv_bytes, repeated
+    from gdexp.views.spreadsheet import csv_lines, repeated
 
-    runs = [(comparison.name, run) for comparison in sweep.comparisons for run in comparison.runs]
-    curves = [read_curve(sweep.artifacts(run.run_id)) for _, run in runs]
-    sizes = [len(curve["step"]) for curve in curves]
     facts = {
-        "dataset": [problem for problem, _ in runs],
-        "name": [run.name for _, run in runs],
-        "run_id": [run.run_id for _, run in runs],
-        "method": [run.flat["optimizer.name"] for _, run in runs],
-        "lr": [str(run.metrics.get("lr", "")) for _, run in runs],
-        "seed": [str(run.config["seed"]) for _, run in runs],
+        run.run_id: {
+            "dataset": comparison.name,
+            "name": run.name,
+            "run_id": run.run_id,
+            "method": run.flat["optimizer.name"],
+            "lr": str(run.metrics.get("lr", "")),
+            "seed": str(run.config["seed"]),
+        }
+        for comparison in sweep.comparisons
+        for run in comparison.runs
     }
-    columns = {name: repeated(values, sizes) for name, values in facts.items()}
-    for name in ("step", "epoch", "seconds", "loss", "gap"):
-        parts = (c.get(name, np.full(size, np.nan)) for c, size in zip(curves, sizes, strict=True))
-        columns[name] = np.concatenate(list(parts))
-    path.write_bytes(csv_bytes(list(columns), list(columns.values())))
+    names = "step", "epoch", "seconds", "loss", "gap"
+    headings = "dataset", "name", "run_id", "method", "lr", "seed", *names
+    is_ascii = all(text.isascii() for texts in facts.values() for text in texts.values())
+    with path.open("wb") as file:
+        file.write(f"{','.join(headings)}\n".encode("utf-8" if is_ascii else "utf-8-sig"))
+        for run_id, texts in facts.items():
+            size = len((curve := read_curve(sweep.artifacts(run_id)))["step"])
+            numbers = (curve.get(name, np.full(size, np.nan)) for name in names)
+            file.writelines(csv_lines([*(repeated(t, size) for t in texts.values()), *numbers]))
 
 
 def _write(path: Path, rows: list[dict[str, Any]]) -> None:

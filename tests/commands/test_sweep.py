@@ -53,7 +53,7 @@ def test_the_main_sweep_reads_back_complete(project):
         assert (run.info.status, tags["gdexp.status"], tags["gdexp.format"]) == (
             "FINISHED",
             "converged",
-            "2",
+            "3",
         )
         assert tags["gdexp.sweep"] == project.folder.name
         assert (params["optimizer.name"], params["dataset.name"], params["objective.name"]) == (
@@ -90,7 +90,9 @@ def test_the_main_sweep_reads_back_complete(project):
             yaml.safe_load((files / "config.yaml").read_text("utf-8"))["optimizer"]["lr"]
             == metrics["lr"]
         )
-        assert len(read_csv(files / "curve.csv")) > min(metrics["iterations"], 10_000)
+        steps = [int(point["step"]) for point in read_csv(files / "curve.csv")]
+        assert min(metrics["iterations"], 450) < len(steps) <= 500
+        assert (steps[:6], steps[-1]) == ([*range(6)], metrics["iterations"])
 
 
 def test_on_diabetes_two_rates_reach_the_cap_and_say_why(project):

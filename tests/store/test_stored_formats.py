@@ -42,7 +42,7 @@ def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version
     assert float(predicted) == pytest.approx(21)
     project.run("objective=parabola")
     assert len(project.runs()) == 3
-    assert len(project.client().list_artifacts(batch["run_id"])) == 2 + version
+    assert len(project.client().list_artifacts(batch["run_id"])) == (3 if version == 1 else 4)
     assert project.sql("pragma journal_mode") == [("delete",)]
     assert len(list(outputs.glob("mlflow.backup-*"))) == ("older" in state)
 

@@ -1,0 +1,61 @@
+"""Going back to a run's data, for the figures that its records cannot give."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gdexp.config.run import build
+from gdexp.errors import GdexpError
+from gdexp.runner.jobs import Digests, Job
+from gdexp.store.curves import thinned
+from gdexp.store.provenance import located, plugin_targets
+from gdexp.verdict.record import Run
+from gdexp.views.geometry import Scene
+
+if TYPE_CHECKING:
+    from gdexp.engine.problem import Problem
+
+_SAME_THETA = 1e-6  # relative to θ's largest entry; no figure would show a smaller difference
+
+
+def scene_of(run: Run, places: list[Path]) -> Scene | None:
+    """The run's problem again, unless its file or its plug-in has changed or gone."""
+    from gdexp.engine.threads import one_blas_thread
+    from gdexp.runner.execute import ProblemCache
+
+    config, root = located(run.config, places)
+    inputs = Digests().of(config, root)
+    changed = inputs.data and inputs.data != run.tags["gdexp.data_digest"]
+    edited = plugin_targets(run.config) and inputs.code != run.tags["gdexp.code_digest"]
+    if inputs.failure or changed or edited:
+        return None
+    cache = ProblemCache()
+    try:
+        with one_blas_thread():
+            problem = cache.set_up(Job(config, root, 0))
+    except GdexpError:
+        return None
+    return Scene(problem, cache.data, partial(_redone, problem, root))
+
+
+def _redone(problem: "Problem", root: Path, run: Run, theta: Any) -> dict[str, Any] | None:
+    """The curve of the run carried out again, if that ends at the recorded step and θ."""
+    from gdexp.engine.threads import one_blas_thread
+    from gdexp.verdict.solve import solve
+
+    try:
+        optimizer = build(run.config, "optimizer", root)
+        if getattr(optimizer, "is_tuned", False):
+            optimizer = optimizer.at_rate(run.metrics["lr"])
+        with one_blas_thread():
+            outcome = solve(problem, optimizer, run.config["seed"])
+    except (Exception, SystemExit):  # A plug-in may have been edited or removed since.
+        return None
+    theta = np.ravel(theta)
+    near = theta.size == outcome.theta.size and np.allclose(
+        outcome.theta.ravel(), theta, rtol=0, atol=_SAME_THETA * np.abs(theta).max()
+    )
+    is_same = near and outcome.metrics["iterations"] == run.metrics["iterations"]
+    return thinned(outcome.curve) if is_same else None
