@@ -131,6 +131,8 @@ def test_a_plugin_gets_its_seeds_its_name_and_the_callers_import_path(lab, monke
     assert (len(losses), len({*losses[:3]}), len({*losses[3:]})) == (6, 3, 1)
     run = plan(*words, root=lab.root).runs[1]
     assert plan(*run.words, root=lab.root).runs[0].config == run.config
+    lab.write("borrower.py", BORROWER.replace('str = "short"', "int = 1"))
+    assert "must be text" in lab.run(*MINE, "optimizer=borrower", status=1).text
 
 
 def test_a_plugin_objective_is_judged_as_far_as_it_is_known(lab):

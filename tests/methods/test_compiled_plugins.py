@@ -227,6 +227,39 @@ def test_a_method_that_magnifies_rounding_is_not_refused(case, monkeypatch):
         tricky(case)
 
 
+@gdexp.compiled
+class Drawing:
+    def setup(self, theta, objective):
+        self.size = np.random.rand()
+
+    def step(self, theta, objective):
+        return theta + self.size
+
+
+def test_the_check_leaves_numpys_global_random_state_alone():
+    first, second = np.random.RandomState(3).rand(2)
+    np.random.seed(3)
+    assert run(Drawing(), steps=1).theta == [5 + first]
+    assert np.random.rand() == second
+
+
+@gdexp.compiled
+class Endless:
+    """Its first step lands on the optimum, where its search would never end."""
+
+    def step(self, theta, objective):
+        size = 0.5
+        while objective.loss(theta - size * objective.gradient(theta)) >= objective.loss(theta):
+            size /= 2
+        return theta - size * objective.gradient(theta)
+
+
+def test_the_check_gives_up_on_a_step_that_the_run_never_takes(monkeypatch):
+    monkeypatch.setattr("gdexp.methods.rehearsal._SECONDS", 0.2)
+    optimizer = gdexp.Custom(method=Endless(), stop="gap")
+    assert gdexp.minimize(PARABOLA, [5.0], optimizer).theta == [0]
+
+
 NOTEBOOK = """
 import gdexp, numpy as np
 
