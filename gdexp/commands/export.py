@@ -7,8 +7,17 @@ from pathlib import Path
 
 from gdexp.commands.outputs import data_files
 from gdexp.errors import GdexpError
-from gdexp.store.curves import for_storage
-from gdexp.store.files import CONFIG, CURVE, THETA, TRIALS, read_curve, write_curve, write_json
+from gdexp.store.curves import for_storage, is_on_users_data
+from gdexp.store.files import (
+    CONFIG,
+    CURVE,
+    THETA,
+    TRIALS,
+    read_curve,
+    read_theta,
+    write_curve,
+    write_json,
+)
 from gdexp.store.history import open_sweeps, read_manifest
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
@@ -25,7 +34,7 @@ _SHARED_TAGS = (
     *("status", "reason", "advice", "notices", "sampled", "limit_is_sharp", "format"),
     *("data_digest", "code_digest", "libraries", "platform"),
 )
-_FORMATS_WITH_WHOLE_CURVES = "1", "2"
+_FORMATS_THAT_TELL_OF_ROWS = "1", "2"  # Their curves are whole, and their notices quote cells.
 
 
 def export(folders: list[Path], uri: str | None, output: Path) -> int:
@@ -62,7 +71,9 @@ def _write(sweep: Sweep, folder: Path) -> tuple[list[str], list[str]]:
     manifest = sweep.manifest()
     for run, entry in zip(sweep.entries, manifest["runs"], strict=True):
         if run.metrics:
-            keys = (f"gdexp.{name}" for name in _SHARED_TAGS)
+            keys = [f"gdexp.{name}" for name in _SHARED_TAGS]
+            if _is_old(run) and is_on_users_data(run):
+                keys.remove("gdexp.notices")
             entry |= {
                 "metrics": run.metrics,
                 "tags": {k: run.tags[k] for k in keys if k in run.tags},
@@ -75,10 +86,16 @@ def _write(sweep: Sweep, folder: Path) -> tuple[list[str], list[str]]:
 def _copy_run(run: Run, source: Path, target: Path) -> None:
     target.mkdir(parents=True)
     for file in source.iterdir():
-        if file.name == CURVE and run.tags["gdexp.format"] in _FORMATS_WITH_WHOLE_CURVES:
-            write_curve(target / CURVE, for_storage(read_curve(source), run))
-        elif file.name in (THETA, CURVE, CONFIG, TRIALS):
+        if file.name in (THETA, CURVE, CONFIG, TRIALS):
             shutil.copyfile(file, target / file.name)
+    if _is_old(run):
+        write_curve(target / CURVE, for_storage(read_curve(source), run))
+        if is_on_users_data(run):
+            write_json(target / THETA, read_theta(source) | {"notices": []})
+
+
+def _is_old(run: Run) -> bool:
+    return run.tags["gdexp.format"] in _FORMATS_THAT_TELL_OF_ROWS
 
 
 def _write_figures(sweep: Sweep, folder: Path) -> list[str]:

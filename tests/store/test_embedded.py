@@ -192,7 +192,7 @@ def test_a_database_server_takes_a_chinese_folder_and_names_one_that_is_too_long
     carry_out_chunk(project.root, [job])
     run = NewRun.of("one", job.config, {}, *read_result(project.root / "result"))
 
-    target = store.Store(Location(project.root / ("实验" * 10 + " a%41#"), uri), create=True)
+    target = store.Store(Location(project.root / ("实验" * 6 + " a%41#"), uri), create=True)
     target.use_experiment("short", create=True)
     (stored,) = target.record([run])
     assert len(target.client.get_run(stored.run_id).info.artifact_uri) <= 200

@@ -54,5 +54,10 @@ def test_a_format_1_run_is_ranked_by_the_levels_that_its_curve_holds(project):
     gaps = [1, 1e-9, 1, 1e-3, 1e-5, 1e-5]  # It passes through the optimum at step 1.
     rows = (f"{step},{step},{gap},{gap}" for step, gap in enumerate(gaps))
     file.write_text("\n".join(["step,epoch,loss,gap", *rows]))
-    comparison = open_sweep(outputs / "sweep", None).comparisons[0]
-    assert comparison.settings[0].held == {1e-2: 3, 1e-4: 4}
+    project.run("export", "-o", "out")
+    for folder in (outputs / "sweep", project.root / "out"):
+        assert open_sweep(folder, None).comparisons[0].settings[0].held == {1e-2: 3, 1e-4: 4}
+    for name in ("theta.json", "sweep.json"):  # Old notices may quote cells, so none is exported.
+        exported = [file.read_text("utf-8") for file in project.root.glob(f"out/**/{name}")]
+        assert exported
+        assert "Target:" not in "".join(exported)
