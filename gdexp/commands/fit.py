@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gdexp.commands.result import Result, warn
 from gdexp.config.run import Report, TopLevel
-from gdexp.data.datasets import Dataset
+from gdexp.data.datasets import Dataset, OwnTable
 from gdexp.data.in_memory import held
 from gdexp.data.prepare import Prepared, from_arrays
 from gdexp.engine.arrays import Array
@@ -97,6 +97,10 @@ def fit(
     positive: object = None,
     test_fraction: float = Dataset.test_fraction,
     test_seed: int = Dataset.seed,
+    stratify: bool = Dataset.stratify,
+    cross_categories: bool = OwnTable.cross_categories,
+    drop_counters: bool = OwnTable.drop_counters,
+    drop_sums: bool = OwnTable.drop_sums,
     seed: int = TopLevel.seed,
     accuracy: float | None = Report.accuracy,
 ) -> Result:
@@ -109,13 +113,17 @@ def fit(
     known = isinstance(objective, DataLoss) or hasattr(type(objective), "loss")
     if not (known and needs_data(type(objective))):
         raise GdexpError(f"{objective!r} is no loss over rows. Pass one such as gdexp.Logistic().")
-    settings = Dataset(
+    settings = OwnTable(
         intercept=intercept,
         degree=degree,
         interactions=interactions,
         standardize=standardize,
         test_fraction=test_fraction,
         seed=test_seed,
+        stratify=stratify,
+        cross_categories=cross_categories,
+        drop_counters=drop_counters,
+        drop_sums=drop_sums,
     )
     with explaining_memory(), one_blas_thread():
         target = held(y, "y")
