@@ -26,11 +26,11 @@ class _Callable:
     def __init__(self, function: Callable[..., Any], init: Any) -> None:
         self.function, self.start = function, np.array(init, float, ndmin=1)
         try:
-            needed = [
-                p for p in signature(function).parameters.values() if p.default is Parameter.empty
-            ]
+            parameters = list(signature(function).parameters.values())
         except ValueError:  # Some built-in functions do not tell.
-            needed = []
+            parameters = []
+        positional = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
+        needed = [p for p in parameters if p.kind in positional and p.default is Parameter.empty]
         self.spread = np.ndim(init) == 0 or len(needed) == len(self.start) > 1
 
     def loss(self, theta: Array) -> Any:

@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from gdexp.engine.arrays import EPS, Array, blocks, frozen
+from gdexp.engine.arrays import Array, blocks, frozen, indices
 from gdexp.engine.jit import compiled, run_compiled
+from gdexp.engine.products import weighted_gram
 from gdexp.engine.rows import Rows, is_sparse
 from gdexp.engine.threads import over_rows
 from gdexp.engine.timing import Shared, once
 from gdexp.errors import GdexpError
 
 LARGEST_VALUE = 1e100
+# A sparse column is centred only if its mean is this many deviations from 0, as a date's is. Left
+# so, it could hardly be told from the intercept, and at most 1% of it is zeros to fill.
+_LARGE_OFFSET = 10
 
 
 def _sum_deviations(x: Array, origin: Array, total: Array, reach: Array) -> None:
@@ -29,6 +34,16 @@ def _sum_squares(x: Array, mean: Array, factor: Array, total: Array) -> None:
             total[j] += ((x[i, j] - mean[j]) * factor[j]) ** 2
 
 
+def _sum_stored(columns: Any, values: Array, origin: Array, sums: Array) -> None:
+    """For each column: how many entries it has, and their deviations and squared deviations."""
+    for entry in indices(len(values)):
+        j = np.uint64(columns[entry])
+        deviation = values[entry] - origin[j]
+        sums[j, 0] += 1
+        sums[j, 1] += deviation
+        sums[j, 2] += deviation**2
+
+
 def _rescale(x: Array, center: Array, factor: Array, out: Array) -> None:
     lead = np.uint64(out.shape[1] - x.shape[1])  # Unsigned indices let the loop vectorise.
     for i in range(x.shape[0]):
@@ -39,14 +54,9 @@ def _rescale(x: Array, center: Array, factor: Array, out: Array) -> None:
 
 def moments(x: Rows) -> tuple[Array, Array]:
     """Each column's mean and population deviation, accurate at any offset and scale."""
-    rows, columns = x.shape
     if is_sparse(x):
-        _check_size(np.abs(x.data).max(initial=0))
-        stored = np.bincount(x.indices, minlength=columns)
-        mean = np.bincount(x.indices, x.data, columns) / rows
-        spread = np.bincount(x.indices, (x.data - mean[x.indices]) ** 2, columns)
-        deviation = np.sqrt((spread + (rows - stored) * mean**2) / rows)
-        return mean, np.where(deviation > rows * EPS * np.abs(mean), deviation, 0.0)
+        return _sparse_moments(x)
+    rows, columns = x.shape
     origin = x[0].copy()
     sum_deviations = compiled(_sum_deviations, x, origin, origin, origin)
     sum_squares = compiled(_sum_squares, x, origin, origin, origin)
@@ -67,12 +77,34 @@ def moments(x: Rows) -> tuple[Array, Array]:
     return mean, unit * np.sqrt(reduce(np.add, over_rows(squares, rows, columns)) / rows)
 
 
+def _sparse_moments(x: Rows) -> tuple[Array, Array]:
+    rows, columns = x.shape
+    _check_size(np.abs([x.data.min(initial=0), x.data.max(initial=0)]))
+
+    def about(origin: Array) -> tuple[Array, Array]:
+        sums = np.zeros((columns, 3))
+        run_compiled(_sum_stored, np.ascontiguousarray(x.indices), frozen(x.data), origin, sums)
+        zeros = rows - sums[:, 0]
+        return (sums[:, 1] - zeros * origin) / rows, (sums[:, 2] + zeros * origin**2) / rows
+
+    first_row = x[:1].toarray()[0]
+    mean = first_row + about(first_row)[0]
+    return mean, np.sqrt(about(mean)[1])
+
+
 def _check_size(sizes: Array) -> None:
     if not np.all(sizes < LARGEST_VALUE):
         raise GdexpError(
             f"The data holds numbers beyond {LARGEST_VALUE:g}, whose squares overflow. "
             "Use larger units, or a lower dataset.degree."
         )
+
+
+def _center_and_scale(mean: Array, deviation: Array, centred: Any) -> tuple[Array, Array]:
+    """A constant column has no deviation, so it is scaled to 1 unless centring has made it 0."""
+    center = mean * centred
+    constant = np.where(center == mean, 1.0, np.abs(mean))
+    return center, np.where(deviation > 0, deviation, constant)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +130,7 @@ class Coordinates:
         return not self.center.any() and bool((self.scale == 1).all())
 
     def rows(self, x: Rows, out: Array | None = None) -> Rows:
-        """The design matrix of these rows. Sparse ones are never centred."""
+        """The design matrix of these rows."""
         if is_sparse(x):
             return self._sparse_rows(x)
         out = np.empty((len(x), self.lead + x.shape[1])) if out is None else out
@@ -106,6 +138,10 @@ class Coordinates:
         return out
 
     def _sparse_rows(self, x: Rows) -> Rows:
+        if len(centred := np.flatnonzero(self.center)):
+            count = x.shape[0]
+            filled = np.tile(self.center[centred], count), np.tile(centred, count)
+            x = x - type(x)((*filled, len(centred) * np.arange(count + 1)), shape=x.shape)
         data = x.data if self.is_identity else x.data / self.scale[x.indices]
         columns, starts = x.indices, x.indptr
         if self.intercept:
@@ -171,20 +207,27 @@ class Design(Shared):
         self.x, self.y = x if self.sparse else frozen(x), frozen(y)
         self.intercept, self.standardize, self.scale_target = intercept, standardize, scale_target
         self.count, self.size = len(y), int(x.shape[1]) + intercept
+        if self.sparse and not (intercept or x.data.any()):
+            raise GdexpError(
+                "Every feature is 0 in every row, and there is no intercept, so there is nothing "
+                "to fit. Check the table."
+            )
+
+    @once
+    def moments(self) -> tuple[Array, Array]:
+        """Each feature's mean and deviation."""
+        return moments(self.x)
 
     @once
     def standard(self) -> Coordinates:
-        center, scale = self._center_and_scale(self.x)
+        mean, deviation = self.moments
+        centred = (np.abs(mean) > _LARGE_OFFSET * deviation) if self.sparse else True
+        center, scale = _center_and_scale(mean, deviation, self.intercept & centred)
         if not self.scale_target:
             return Coordinates(self.intercept, center, scale)
-        (y_center,), (y_scale,) = self._center_and_scale(frozen(self.y[:, None]))
+        target = moments(frozen(self.y[:, None]))
+        (y_center,), (y_scale,) = _center_and_scale(*target, self.intercept)
         return Coordinates(self.intercept, center, scale, float(y_center), float(y_scale))
-
-    def _center_and_scale(self, x: Rows) -> tuple[Array, Array]:
-        mean, deviation = moments(x)
-        center = mean * (self.intercept and not is_sparse(x))
-        constant = np.where(center == mean, 1.0, np.abs(mean))
-        return center, np.where(deviation > 0, deviation, constant)
 
     @once
     def coordinates(self) -> Coordinates:
@@ -219,6 +262,10 @@ class Design(Shared):
         return self.standard_gram if self.standardize else self._gram(self.coordinates)
 
     def _gram(self, coordinates: Coordinates) -> tuple[Array, Array]:
+        if self.sparse:
+            rows = coordinates.rows(self.x)
+            return weighted_gram(rows, np.ones(self.count)), coordinates.targets(self.y) @ rows
+
         def products(span: slice) -> Array:
             total = np.zeros((self.size + 1, self.size))
             for block in blocks(span, max(2048, 2**17 // self.size)):

@@ -45,7 +45,7 @@ class RowLoss(Protocol):
         """d and u, where a row's Hessian in its scores is diag(d) − uuᵀ."""
 
     def margins(self, scores: Array, y: Array) -> Array | None:
-        """For classes: by how much each row's own is ahead."""
+        """For classes: by how much each row's own is ahead of each class."""
 
     def constant_loss(self, y: Array) -> float:
         """The mean loss of the best constant model."""

@@ -49,8 +49,7 @@ def watch(
 ) -> Trace:
     """Follow chunks until the rule is met, they end, or the loss has grown `rise`-fold."""
     initial = float(problem.gap(start[None])[0])
-    ceiling = min(rise * (abs(initial) + abs(problem.optimal_loss) or 1.0), 1e250)
-    ceiling = min(ceiling, 1e300 / problem.loss_scale)
+    ceiling = min(rise * problem.relief(start), 1e250, 1e300 / problem.loss_scale)
     drawn = problem.size if problem.size <= 2 else 0
     zero = np.zeros(1)
     last: list[Any] = [zero.astype(np.int64), zero, zero, np.array([initial]), start[None, :drawn]]
@@ -62,7 +61,7 @@ def watch(
 
     for chunk in chunks:
         gaps, end, sampled = problem.gap(chunk.thetas), len(chunk.steps), chunk.sampled
-        if not (tame := np.abs(gaps) <= ceiling).all():
+        if not (tame := np.abs(gaps - initial) <= ceiling).all():
             end, ending = int(tame.argmin()), "blowup"
             end += bool(abs(gaps[end]) * problem.loss_scale < 1e300)
         tested = np.flatnonzero(chunk.tested[:end] & tame[:end])

@@ -29,7 +29,7 @@ class Objective:
         most_rows: int | None = None,
     ) -> None:
         """`most_rows` is for a rehearsal, which needs only the first few."""
-        self.problem, self._start, self._seed, self._shuffle = problem, start, seed, shuffle
+        self.problem, self._start, self.seed, self._shuffle = problem, start, seed, shuffle
         self.size, self.all_rows = problem.size, problem.all_rows[:most_rows]
         self.n_samples = len(self.all_rows)
         self.batch = min(batch or self.n_samples, self.n_samples)  # rows in a built-in's step
@@ -84,7 +84,7 @@ class Objective:
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.default_rng([self._seed, 2])
+        return np.random.default_rng([self.seed, 2])
 
     @cached_property
     def L(self) -> float:
@@ -183,7 +183,7 @@ class Objective:
     @cached_property
     def _sampler(self) -> Sampler:
         shuffled = self._shuffle and self.is_sampling
-        return Sampler(self.all_rows, self._seed if shuffled else None)
+        return Sampler(self.all_rows, self.seed if shuffled else None)
 
     def _take(self, most: int) -> Indices:
         rows = self._sampler.take(most)

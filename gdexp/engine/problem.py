@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from threading import local
+from typing import NamedTuple
 
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Indices
-from gdexp.engine.design import Coordinates
+from gdexp.engine.design import Coordinates, Design
 from gdexp.engine.jit import compiled
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
@@ -40,6 +41,15 @@ class Curvature:
         return None if self.values is None else float(self.values[-1])
 
 
+class Evaluation(NamedTuple):
+    """J at one θ, in the user's units, and what its gradient says about lower places."""
+
+    loss: float
+    rounding: float  # how far off `loss` may be
+    sure_fall: float = 0.0  # A step along one parameter lowers J by at least this much.
+    possible_fall: float = 0.0  # A step along several might lower it by this much.
+
+
 def _gradients(model: Model, thetas: Array, rows: Indices, out: Array) -> None:
     for i in range(len(thetas)):
         model.gradient(thetas[i], rows, 1.0, out[i])
@@ -49,6 +59,7 @@ class Problem(Shared, ABC):
     """An objective in the optimizer's coordinates."""
 
     size: int  # the number of parameters
+    design: Design | None = None
     count = 0  # the number of rows; none for a landscape
     summed = False  # whether J adds its rows up, instead of taking their mean
     quadratic = False  # whether the Hessian is constant, which makes the theory exact
@@ -58,6 +69,7 @@ class Problem(Shared, ABC):
     interpreted = False  # whether the model is a user's Python
     loss_scale = 1.0  # from the optimizer's losses to the user's
     scoring_cost = 1  # rough operations for one value of `gap`
+    withdrawn = ""  # why it has been told to do without θ*
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,6 +85,26 @@ class Problem(Shared, ABC):
     def optimal_loss(self) -> float:
         """J*, or 0 without an optimum."""
 
+    @abstractmethod
+    def evaluate(self, theta: Array) -> Evaluation:
+        """A second opinion on a θ in the user's units, which does not rely on θ*."""
+
+    @abstractmethod
+    def without_optimum(self, reason: str) -> "Problem":
+        """The same problem, with its optimum taken as unknown."""
+
+    def searched_harder(self, work: float) -> "Problem | None":
+        """The same problem with a search for θ* that suits a job of this many operations.
+
+        None unless the search so far has been cut short by a smaller budget.
+        """
+        return None
+
+    @property
+    def doubt(self) -> str:
+        """Why the optimum is unknown, where one was to be expected."""
+        return self.withdrawn
+
     @property
     def rounding(self) -> float:
         """A difference in θ this small means nothing."""
@@ -82,6 +114,15 @@ class Problem(Shared, ABC):
     def loss_rounding(self) -> float:
         """A gap this small means nothing."""
         return 0.0
+
+    @property
+    def least_length(self) -> float:
+        """Distances are measured against no less than this, since θ* and the start may be 0."""
+        return 0.0
+
+    def relief(self, start: Array) -> float:
+        """A typical change of J around the start, against which rises and falls are measured."""
+        return float(abs(self.gap(start[None])[0]) + abs(self.optimal_loss)) or 1.0
 
     @property
     def even_basis(self) -> Array | None:
@@ -122,6 +163,11 @@ class Problem(Shared, ABC):
         return self.curvature(start)
 
     @property
+    def data_condition(self) -> float:
+        """The condition number that the data alone gives J. It is 1 where that is unknown."""
+        return 1.0
+
+    @property
     def columns(self) -> tuple[Matrix, Array]:
         """For a linear model: Xᵀ, and the greatest curvature along each column's parameter."""
         raise NotImplementedError
@@ -160,12 +206,21 @@ class Problem(Shared, ABC):
         """Minima that are not the lowest."""
         return []
 
+    @property
+    def lowest_known(self) -> tuple[Array, float] | None:
+        """θ* and J*, or else the lowest minimum that a search has come across."""
+        return None if self.optimum is None else (self.optimum, self.optimal_loss)
+
     def random_start(self, random: np.random.Generator) -> Array:
         return random.standard_normal(self.size)
 
     def nearest_optimum(self, theta: Array) -> Array:
         assert self.optimum is not None
         return self.optimum
+
+    def reported(self, theta: Array) -> Array:
+        """The end of a run as it is shown, in the user's units."""
+        return self.coordinates.to_user(theta)
 
     def reported_optimum(self, theta: Array) -> Array:
         """The θ* to show beside θ, in the user's units."""
@@ -180,7 +235,8 @@ class Problem(Shared, ABC):
         error = self.from_optimum(theta)
         length = float(np.linalg.norm(error))
         scale = max(np.linalg.norm(theta - error), np.linalg.norm(self.from_optimum(start)))
-        return 0.0 if length <= self.rounding else length / max(float(scale), self.rounding, 1e-150)
+        floor = max(self.least_length, self.rounding, 1e-150)
+        return 0.0 if length <= self.rounding else length / max(float(scale), floor)
 
     def gradients(self, thetas: Array) -> Array:
         """∇J at each row of `thetas`, without an l1 penalty."""

@@ -29,6 +29,10 @@ def row_span(rows: Rows, span: slice) -> Rows:
     return part
 
 
+def dense(rows: Rows) -> Array:
+    return np.asarray(rows.toarray() if is_sparse(rows) else rows)
+
+
 def transposed(rows: Rows) -> Rows:
     return rows.T.tocsr() if is_sparse(rows) else np.ascontiguousarray(rows.T)
 

@@ -39,6 +39,7 @@ class Iterative(Optimizer):
 
     sampling_epochs: ClassVar[float] = 100.0  # the default cap when sampling
     proximal: ClassVar[bool] = False  # whether it can take an l1 penalty
+    superlinear: ClassVar[bool] = False  # whether it speeds up as it learns the curvature
 
     tol: Annotated[NonNegative | Literal["auto"], "a number, 0 or more, or auto"] = "auto"
     stop: Annotated[Literal["step", "loss", "gradient", "gap"], "step, loss, gradient or gap"] = (

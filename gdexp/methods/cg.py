@@ -15,6 +15,8 @@ class CG(Iterative):
     On a quadratic this is Hestenes and Stiefel (1952), and elsewhere Polak and Ribière (1969).
     """
 
+    superlinear = True
+
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return (_Exact if objective.problem.quadratic else _Stepper)(len(theta), flatness=0.1)
 

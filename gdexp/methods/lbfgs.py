@@ -18,6 +18,8 @@ class LBFGS(Iterative):
     Liu and Nocedal (1989).
     """
 
+    superlinear = True
+
     memory: Annotated[int, Field(ge=1, le=1000), "a whole number from 1 to 1000"] = 10
 
     def start(self, theta: Array, objective: Objective) -> Stepper:

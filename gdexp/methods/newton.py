@@ -20,6 +20,8 @@ class Newton(Iterative):
     (2006), section 3.4.
     """
 
+    superlinear = True
+
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if len(theta) > MOST_PARAMETERS:
             raise Unsuited(

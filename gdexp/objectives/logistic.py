@@ -47,9 +47,8 @@ class _ClassLoss:
         return False
 
     def margins(self, scores: Array, y: Array) -> Array:
-        others, own = class_scores(scores).copy(), (np.arange(len(y)), y.astype(int))
-        ahead, others[own] = others[own], -np.inf
-        return np.asarray(ahead - others.max(axis=1))
+        every = class_scores(scores)
+        return np.asarray(every[np.arange(len(y)), y.astype(int)][:, None] - every)
 
     def constant_loss(self, y: Array) -> float:
         shares = np.bincount(y.astype(int)) / len(y)
@@ -135,7 +134,7 @@ class CrossEntropy(_ClassLoss):
             scores[k] *= share
 
     def curvature(self, slopes: Array, y: Array) -> tuple[Array, Array]:
-        chances = slopes + (y[:, None] == np.arange(self.classes))
+        chances = np.clip(slopes + (y[:, None] == np.arange(self.classes)), 0, 1)
         return chances, chances
 
     def rises(self, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array) -> float:

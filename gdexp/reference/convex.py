@@ -12,15 +12,19 @@ from gdexp.engine.jit import compiled
 from gdexp.engine.models import RowLoss
 from gdexp.engine.problem import Curvature
 from gdexp.engine.products import multiplier, weighted_gram
-from gdexp.engine.rows import cells, row_span
+from gdexp.engine.rows import Rows, cells, row_span
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
-from gdexp.reference.fit import Fit, Found, Point
+from gdexp.reference.budget import Budget
+from gdexp.reference.fit import Fit, Found, Point, pass_cost
 from gdexp.reference.lasso import sparse_optimum
-from gdexp.reference.linear import LARGEST_SPECTRUM, LinearProblem, Reference
+from gdexp.reference.linear import LARGEST_SPECTRUM, NEGLIGIBLE, LinearProblem, Reference
 from gdexp.reference.newton import smooth_optimum
 
 _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J at 0, counts as unknown.
+_MOST_EFFORT = 30  # times the usual budget, which is about half a minute for a small table
+_OUT_OF_BUDGET = "the search for it ran out of its budget"
+_UNSETTLED = "rounding keeps the search for it from settling"
 
 
 def _add_rises(
@@ -31,26 +35,57 @@ def _add_rises(
 
 
 class ConvexProblem(LinearProblem):
-    def __init__(self, design: Design, objective: DataLoss) -> None:
+    def __init__(
+        self, design: Design, objective: DataLoss, effort: float = 1.0, withdrawn: str = ""
+    ) -> None:
+        """`effort` multiplies the budget of the search for θ*."""
         super().__init__(design, objective)
         self.bounded_gradient = objective.classifies and not objective.l2
         self.scoring_cost = self.outputs * (cells(design.x) + 40 * self.count)
+        self.withdrawn, self._effort = withdrawn, effort
+        self._budget = Budget(pass_cost(design.x, self.row_loss), effort)
+
+    def without_optimum(self, reason: str) -> "ConvexProblem":
+        return ConvexProblem(self.design, self.objective, withdrawn=reason)
+
+    def searched_harder(self, work: float) -> "ConvexProblem | None":
+        if self.doubt != _OUT_OF_BUDGET or work <= self._budget.total:
+            return None
+        # Efforts go by powers of ten, so that runs of about the same size share one search.
+        effort = min(
+            self._effort * 10 ** np.ceil(np.log10(work / self._budget.total)), _MOST_EFFORT
+        )
+        if effort == self._effort:
+            return None
+        return self.remembered(
+            f"effort {effort}", lambda: ConvexProblem(self.design, self.objective, effort)
+        )
+
+    @property
+    def doubt(self) -> str:
+        if self.withdrawn or self.unbounded or self.optimum is not None:
+            return self.withdrawn
+        return _OUT_OF_BUDGET if self._budget.is_spent else _UNSETTLED
+
+    def _fit_on(self, rows: Rows, y: Array, scale: Array | float, budget: Budget) -> Fit:
+        """For columns that are the optimizer's, divided by `scale`."""
+        return Fit(rows, y, self.row_loss, self.weight, self.l2 / scale**2, self.l1 / scale, budget)
 
     @once
     def _fit(self) -> Fit:
-        return Fit(*self.design.matrix, self.row_loss, self.weight, self.l2, self.l1)
+        """For scoring, which has no budget."""
+        return self._fit_on(*self.design.matrix, 1.0, Budget(np.inf))
 
     @once
     def _found(self) -> Found:
-        """In the optimizer's coordinates, though a raw dense table is centred to solve it."""
+        """In the optimizer's coordinates, though a raw table is centred to solve it."""
         design, solve = self.design, sparse_optimum if self.nonsmooth else smooth_optimum
-        if design.standardize or design.sparse or not design.intercept:
-            found = solve(fit := self._fit)
+        if design.standardize or not design.intercept:
+            found = solve(fit := self._fit_on(*design.matrix, 1.0, self._budget))
         else:
             working = replace(design.standard, outputs=self.outputs, y_scale=1.0)
-            scale = np.concatenate([np.ones(working.lead), working.scale])
             rows, y = design.rows_in(working), working.targets(design.y)
-            fit = Fit(rows, y, self.row_loss, self.weight, self.l2 / scale**2, self.l1 / scale)
+            fit = self._fit_on(rows, y, np.r_[1.0, working.scale], self._budget)
             point = (found := solve(fit)).point
             theta = working.to_user(point.theta.ravel()).reshape(point.theta.shape)
             found = found._replace(
@@ -63,18 +98,16 @@ class ConvexProblem(LinearProblem):
     def unbounded(self) -> bool:
         """With a penalty, only the intercept of a class without rows can run away."""
         y, classes = self.design.y, self.design.classes
-        absent = (
-            self.design.intercept
-            and classes
-            and not np.bincount(y.astype(int), None, classes).all()
+        absent = classes and not np.bincount(y.astype(int), None, classes).all()
+        return bool(absent and self.design.intercept) or (
+            not self.withdrawn and self._found.escapes
         )
-        return bool(absent or self._found.escapes)
 
     @once
     def optimum(self) -> Array | None:
-        if self.unbounded or self._found.error == np.inf:
+        if self.withdrawn or self.unbounded or self._found.error == np.inf:
             return None
-        return self.identifiable(self._found.point.theta.ravel())
+        return self.without_dust(self.identifiable(self._found.point.theta.ravel()))
 
     @once
     def reference(self) -> Reference | None:
@@ -130,8 +163,9 @@ class ConvexProblem(LinearProblem):
         if self.objective.l2 or not (self.nonsmooth or self.rank is None):
             return super().distance(theta, start)
         gap, *initial = self.gap(np.array([theta, start, 0 * start]))
+        scale = max(*initial, NEGLIGIBLE * self.constant_loss, 1e-300)
         exact = np.linalg.norm(self.from_optimum(theta)) <= self.rounding
-        return 0.0 if exact else float(np.sqrt(max(gap, 0) / max(*initial, 1e-300)))
+        return 0.0 if exact else float(np.sqrt(max(gap, 0) / scale))
 
     def hessian(self, theta: Array) -> Array:
         return self._hessian(self._fit.at(theta.reshape(self.outputs, -1)))

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from gdexp.engine.arrays import EPS, Array, blocks
+from gdexp.engine.arrays import EPS, Array, Mask, blocks
 from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.rows import dense, row_span
 from gdexp.engine.threads import in_parallel, over_rows, spans
 
 # Past this many columns, and with fewer rows than columns, no columns × columns matrix is formed.
 WIDE = 1000
 # Columns are dependent if they differ by no more than this many roundings of their values.
 _ROUNDINGS = 16
+# QR fills sparse rows, and takes rows × columns² operations. This many take about half a second.
+_MOST_SPARSE_QR = 2e9
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Factor:
     inverse_root: Array  # inverse_root·inverse_rootᵀ = M⁺
     error: float  # a bound on the relative error of `solve`
     penalty_apart: bool = False
+    null: Array | None = None  # a basis of M's null space, one in each row, unless X is wide
 
     @property
     def unique(self) -> bool:
@@ -50,7 +54,8 @@ def factorize(design: Design, ridge: float) -> Factor:
     penalty[coordinates.lead :] = slopes
     if is_wide(design):
         return _by_rows(design, coordinates, penalty, ridge)
-    return _by_cholesky(design, penalty) or _by_qr(design, penalty)
+    too_dear = design.sparse and design.count * design.size**2 > _MOST_SPARSE_QR
+    return _by_cholesky(design, penalty) or (_by_eigh if too_dear else _by_qr)(design, penalty)
 
 
 def _by_cholesky(design: Design, penalty: Array) -> Factor | None:
@@ -70,7 +75,7 @@ def _by_qr(design: Design, penalty: Array) -> Factor:
     def triangle(span: slice) -> Array:
         upper = np.empty((0, design.size))
         for block in blocks(span, max(4 * design.size, 2**17 // design.size)):
-            upper = _triangle([upper, coordinates.rows(design.x[block])])
+            upper = _triangle([upper, dense(coordinates.rows(row_span(design.x, block)))])
         return upper
 
     parts = [*over_rows(triangle, design.count, design.size), np.diag(np.sqrt(penalty))]
@@ -78,9 +83,28 @@ def _by_qr(design: Design, penalty: Array) -> Factor:
     norms = np.linalg.norm(upper, axis=0)
     norms[norms == 0] = 1.0
     _, values, vectors = np.linalg.svd(upper / norms)
-    values, vectors = _within_rank(values, vectors, _noise(design, coordinates) / norms)
+    kept = _within_rank(values, vectors, _noise(design, coordinates) / norms)
+    return _from_singular_pairs(design, penalty, values, vectors, norms, kept)
+
+
+def _by_eigh(design: Design, penalty: Array) -> Factor:
+    """This squares the condition number, so columns that agree to seven digits count as one."""
+    normal = design.standard_gram[0] + np.diag(penalty)
+    norms = np.sqrt(np.diag(normal))
+    norms[norms == 0] = 1.0
+    squares, vectors = np.linalg.eigh(normal / norms / norms[:, None])
+    squares, vectors = squares[::-1], vectors.T[::-1]
+    kept = squares > EPS * design.size * squares[0]
+    return _from_singular_pairs(design, penalty, np.sqrt(np.abs(squares)), vectors, norms, kept)
+
+
+def _from_singular_pairs(
+    design: Design, penalty: Array, values: Array, vectors: Array, norms: Array, kept: Mask
+) -> Factor:
+    """They are those of the design with its columns divided by their `norms`."""
+    values, vectors, null = values[kept], vectors[kept], vectors[~kept] / norms
     root, inverse = values[:, None] * vectors * norms, (vectors / norms).T / values
-    return Factor(coordinates, penalty, root, inverse, _error(values, design.size))
+    return Factor(design.standard, penalty, root, inverse, _error(values, design.size), null=null)
 
 
 def _triangle(parts: list[Array]) -> Array:
@@ -89,7 +113,8 @@ def _triangle(parts: list[Array]) -> Array:
 
 def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: float) -> Factor:
     values, vectors = singular_pairs(design.rows_in(coordinates))
-    values, vectors = _within_rank(values, vectors, _noise(design, coordinates))
+    if not (kept := _within_rank(values, vectors, _noise(design, coordinates))).all():
+        values, vectors = values[kept], vectors[kept]
     inverse = vectors.T / np.sqrt(values**2 + ridge)
     # The intercept is orthogonal to centred columns, so its penalty can be taken out again.
     inverse[: coordinates.lead] *= np.sqrt(1 + ridge / design.count)
@@ -120,10 +145,9 @@ def _noise(design: Design, coordinates: Coordinates) -> Array:
     return np.concatenate([np.ones(coordinates.lead), norms]) * math.sqrt(design.count)
 
 
-def _within_rank(values: Array, vectors: Array, noise: Array) -> tuple[Array, Array]:
+def _within_rank(values: Array, vectors: Array, noise: Array) -> Mask:
     rounding = np.sqrt(np.einsum("ij,ij,j->i", vectors, vectors, noise**2))
-    kept = values > _ROUNDINGS * EPS * np.maximum(values[0], rounding)
-    return (values, vectors) if kept.all() else (values[kept], vectors[kept])
+    return np.asarray(values > _ROUNDINGS * EPS * np.maximum(values[0], rounding))
 
 
 def _error(values: Array, size: int) -> float:

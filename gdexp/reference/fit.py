@@ -11,6 +11,7 @@ from gdexp.engine.matrices import matrix
 from gdexp.engine.models import RowLoss
 from gdexp.engine.rows import Rows, cells, row_span, squared
 from gdexp.engine.threads import in_parallel, spans
+from gdexp.reference.budget import Budget
 
 
 class Point(NamedTuple):
@@ -38,6 +39,11 @@ def derivatives(loss: RowLoss, scores: Array, y: Array) -> tuple[float, Array]:
     """The rows' total loss, and its slope in each score."""
     slopes = np.array(scores, order="C")
     return run_compiled(_derivatives, loss, slopes.reshape(-1), frozen(y)), slopes
+
+
+def pass_cost(x: Rows, loss: RowLoss) -> int:
+    """Rough operations for one product with the rows."""
+    return int(cells(x) + sum(x.shape)) * loss.outputs()
 
 
 class _Share:
@@ -75,10 +81,18 @@ class Fit:
     """J = weight · Σ loss(θᵀx) + ½ l2·θ² + l1·|θ|, with a penalty for each column."""
 
     def __init__(
-        self, x: Rows, y: Array, loss: RowLoss, weight: float, l2: Array, l1: Array
+        self,
+        x: Rows,
+        y: Array,
+        loss: RowLoss,
+        weight: float,
+        l2: Array,
+        l1: Array,
+        budget: Budget,
     ) -> None:
         self.x, self.y, self.loss, self.weight, self.l2, self.l1 = x, y, loss, weight, l2, l1
         self.products = 0  # with the Hessian, so far
+        self.budget, self.pass_cost = budget, pass_cost(x, loss)
         work = 4 * cells(x) * loss.outputs()
         self.shares = [_Share(x, span, loss) for span in spans(len(y), work, most=2)]
 
@@ -88,12 +102,14 @@ class Fit:
 
     def times(self, theta: Array) -> Array:
         scores, flat = np.empty((len(self.y), len(theta))), frozen(theta.ravel())
+        self.budget.spend(self.pass_cost)
         in_parallel(lambda share: share.times(flat, scores[share.span].ravel()), self.shares)
         return scores
 
     def at(self, theta: Array, scores: Array | None = None) -> Point:
         scores = self.times(theta) if scores is None else scores
         total, slopes = derivatives(self.loss, scores, self.y)
+        self.budget.spend(10 * scores.size + 5 * theta.size)
         penalty = (theta**2 @ self.l2 / 2 + np.abs(theta) @ self.l1).sum()
         return Point(theta, scores, slopes, self.weight * total + float(penalty))
 
@@ -124,6 +140,7 @@ class Fit:
         return self._total(in_parallel(part, self.shares), vector)
 
     def _total(self, parts: list[Array], theta: Array) -> Array:
+        self.budget.spend(2 * self.pass_cost)
         total = parts[0].reshape(theta.shape)
         for part in parts[1:]:
             total += part.reshape(theta.shape)

@@ -40,16 +40,16 @@ class FormulaProblem(UsersProblem):
     def __init__(self, formula: Formula) -> None:
         self.function = _Function(formula.f)
         super().__init__(self.function, None, trusted=True)
-        self.quadratic = self.function.constant_hessian is not None
+        self.quadratic = self.optimum is not None
 
     @property
     def variables(self) -> list[str]:
         return self.function.variables
 
     def gap(self, thetas: Array) -> Array:
-        if (hessian := self.function.constant_hessian) is None:
+        if not self.quadratic:
             return np.asarray(self.function.loss(thetas.T), float)
-        errors = thetas - self.minima[0]
+        errors, hessian = thetas - self.minima[0], self.hessian(self.minima[0])
         return np.asarray(np.einsum("ij,ij->i", errors @ hessian, errors) / 2)
 
     def hessian(self, theta: Array) -> Array:

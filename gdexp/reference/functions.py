@@ -1,12 +1,17 @@
 """Problems known only through their values and gradients, such as the landscapes."""
 
+import math
+from copy import copy
+
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.jit import always_compiled
 from gdexp.engine.models import Model
-from gdexp.engine.problem import Curvature, Problem
+from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.objectives.base import Landscape
+from gdexp.reference.local import find_bottom
+from gdexp.reference.surface import Surface
 
 _SCOUTING_STEPS = 40
 _POWER_STEPS = 12
@@ -36,6 +41,26 @@ class FunctionProblem(Problem):
     def local_minima(self) -> list[Array]:
         return list(self._local_minima)
 
+    def evaluate(self, theta: Array) -> Evaluation:
+        surface = Surface(self)
+        surface.basis = None
+        spot = surface.at(self.coordinates.from_user(theta))
+        return Evaluation(spot.loss, surface.rounding(spot))
+
+    def without_optimum(self, reason: str) -> "FunctionProblem":
+        other = copy(self)
+        FunctionProblem.__init__(other, self._start, self.minima[:0], 0.0, self.minima[:0])
+        other.withdrawn, other.quadratic = reason, False
+        return other
+
+    def relief(self, start: Array) -> float:
+        """J's own value says nothing, since any constant may have been added to it."""
+        directions = np.random.default_rng(0).uniform(-0.5, 0.5, (2, self.size))
+        moves = np.vstack([directions, -directions]) * np.maximum(np.abs(start), 1.0)
+        here, *around = self.gap(np.vstack([start, start + moves]))
+        changes = np.abs([*(np.array(around) - here), 0.0 if self.optimum is None else here])
+        return float(changes[np.isfinite(changes)].max()) or abs(here) or 1.0
+
     def nearest_optimum(self, theta: Array) -> Array:
         return np.asarray(self.minima[np.linalg.norm(theta - self.minima, axis=1).argmin()])
 
@@ -52,8 +77,9 @@ class FunctionProblem(Problem):
             return Curvature.of(self.hessian(start))
         with self.lock:
             if start.tobytes() not in self._curvatures:
-                largest = max(map(self._curvature_at, [*self.minima, *self._walk(start)]))
-                self._curvatures[start.tobytes()] = Curvature(float(f"{largest:.4g}") or 1.0)
+                largest = max(map(self._curvature_at, [*self._ends(start), *self._walk(start)]))
+                largest = largest or self._curvature_of_slope(start)
+                self._curvatures[start.tobytes()] = Curvature(float(f"{largest:.4g}"))
             return self._curvatures[start.tobytes()]
 
     def optimum_curvature(self, start: Array) -> Curvature:
@@ -61,8 +87,15 @@ class FunctionProblem(Problem):
             return self.curvature(start)
         return Curvature.of(self.hessian(self.nearest_optimum(start)))
 
+    def _ends(self, start: Array) -> list[Array]:
+        """The minima at which a descent may have to be stable. At a kink none can be."""
+        if len(self.minima):
+            return list(self.minima)
+        bottom = find_bottom(self, start)
+        return [bottom.theta] if bottom.at_rest and not bottom.is_kink else []
+
     def _walk(self, start: Array) -> list[Array]:
-        path, rate = [start], 1 / (self._curvature_at(start) or 1.0)
+        path, rate = [start], 1 / (self._curvature_at(start) or self._curvature_of_slope(start))
         height = self.gap(start[None])[0]
         for _ in range(_SCOUTING_STEPS):
             trial = path[-1] - rate * self.gradients(path[-1][None])[0]
@@ -72,15 +105,20 @@ class FunctionProblem(Problem):
                 rate /= 4
         return path
 
+    def _curvature_of_slope(self, theta: Array) -> float:
+        """Where J is straight, what makes a plain step about as long as θ."""
+        slope = np.nan_to_num(math.hypot(*self.gradients(theta[None])[0]), posinf=0)
+        return float(slope / max(np.linalg.norm(theta), 1.0)) or 1.0
+
     def _curvature_at(self, theta: Array) -> float:
         """The Hessian's norm, by power iteration on differences of the gradient."""
         direction = np.random.default_rng(0).standard_normal(self.size)
         width, norm = 1e-5 * max(1.0, float(np.linalg.norm(theta))), 0.0
         for _ in range(_POWER_STEPS):
-            offset = width * direction / np.linalg.norm(direction)
+            offset = width * (direction / math.hypot(*direction))
             ahead, behind = self.gradients(np.array([theta + offset, theta - offset]))
             direction = (ahead - behind) / (2 * width)
-            if not 0 < (norm := float(np.linalg.norm(direction))) < np.inf:
+            if not 0 < (norm := math.hypot(*direction)) < np.inf:
                 return 0.0
         return norm
 
@@ -102,10 +140,10 @@ class LandscapeProblem(FunctionProblem):
     def __init__(self, landscape: Landscape) -> None:
         start, least = np.array(landscape.start), landscape.optimal_loss()
         super().__init__(start, landscape.minima(), least, landscape.local_minima())
-        self.landscape, self.quadratic = landscape, landscape.quadratic
+        self.landscape, self.quadratic, self._floor = landscape, landscape.quadratic, least
 
     def gap(self, thetas: Array) -> Array:
-        return np.asarray(self.landscape.gap(thetas.T))
+        return np.asarray(self.landscape.gap(thetas.T) + (self._floor - self.optimal_loss))
 
     def model(self, by_rows: bool) -> Model:
         return _LandscapeModel(self.landscape)

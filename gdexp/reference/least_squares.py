@@ -7,6 +7,7 @@ from gdexp.engine.design import Design
 from gdexp.engine.models import Model, Quadratic
 from gdexp.engine.timing import Stopwatch, once
 from gdexp.objectives.base import DataLoss
+from gdexp.reference.convex import ConvexProblem
 from gdexp.reference.exact import refine
 from gdexp.reference.factor import is_wide
 from gdexp.reference.linear import LinearProblem, Reference
@@ -40,6 +41,9 @@ class LeastSquaresProblem(LinearProblem):
             gram, rhs = design.gram
             theta[0] = (rhs[0] - gram[0, 1:] @ theta[1:]) / gram[0, 0]
         return theta
+
+    def without_optimum(self, reason: str) -> ConvexProblem:
+        return ConvexProblem(self.design, self.objective, withdrawn=reason)
 
     @once
     def rank(self) -> int:

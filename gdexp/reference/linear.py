@@ -10,16 +10,20 @@ from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.design import Coordinates, Design
 from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
 from gdexp.engine.models import ElasticNet, Linear, Model, Penalty
-from gdexp.engine.problem import Curvature, Problem
-from gdexp.engine.products import weighted_gram
+from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transposed
 from gdexp.engine.timing import once
 from gdexp.objectives.base import DataLoss
+from gdexp.reference.evaluation import evaluate
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
 from gdexp.reference.fit import derivatives
 
 # A full spectrum of higher rank would cost more than most runs.
 LARGEST_SPECTRUM = 2000
+_WIDEST_SPARSE_FACTOR = 500  # Beyond, a dense factor would cost more than the sparse rows' steps.
+NEGLIGIBLE = 1e-6  # of the best constant model's loss. A θ* that explains less is as good as 0.
+# Of equal columns, l1 leaves some with a coefficient that is only the rounding of the others.
+_DUST = 1e-12
 
 
 class Reference(NamedTuple):
@@ -34,6 +38,7 @@ class Reference(NamedTuple):
 class LinearProblem(Problem):
     """A loss of θᵀx over rows, plus (l2/2)‖θ‖² + l1·‖θ‖₁ without the intercept."""
 
+    design: Design
     curvature_is_bound = True
 
     def __init__(self, design: Design, objective: DataLoss) -> None:
@@ -60,6 +65,24 @@ class LinearProblem(Problem):
     def optimal_loss(self) -> float:
         return self.reference.loss if self.reference else 0.0
 
+    def evaluate(self, theta: Array) -> Evaluation:
+        own = self.design.coordinates
+        scale = np.r_[np.ones(own.lead), own.scale]
+        penalties = self.l2 * scale**2, self.l1 * scale * own.y_scale
+        return evaluate(self.design, self.row_loss, self.weight, *penalties, theta)
+
+    def without_dust(self, theta: Array) -> Array:
+        """Under l1, with a true 0 for each coefficient whose part in the scores is rounding."""
+        if not self.nonsmooth:
+            return theta
+        own, sizes = self.design.coordinates, np.abs(theta.reshape(self.outputs, self.width))
+        spread = (sizes[:, own.lead :] @ (self.design.moments[1] / own.scale)).sum()
+        dust = (sizes * self._column_sizes < _DUST * spread) & (self.l1 > 0)
+        return np.where(dust.ravel(), 0.0, theta)
+
+    def reported(self, theta: Array) -> Array:
+        return super().reported(self.without_dust(theta))
+
     def reported_optimum(self, theta: Array) -> Array:
         assert self.reference
         return self.reference.theta
@@ -75,12 +98,23 @@ class LinearProblem(Problem):
         )
 
     @once
+    def _column_sizes(self) -> Array:
+        """The root mean square of each column, as the optimizer sees it."""
+        (mean, deviation), own = self.design.moments, self.design.coordinates
+        return np.append(np.ones(own.lead), np.hypot(mean - own.center, deviation) / own.scale)
+
+    @once
     def rounding(self) -> float:
         """Roundings of the target, seen through a typical row."""
         standard, own = self.design.standard, self.design.coordinates
         target = np.hypot(standard.y_center - own.y_center, standard.y_scale) / own.y_scale
-        row = np.hypot(standard.center - own.center, standard.scale) / own.scale
-        return 64 * EPS * float(target / np.hypot(own.lead, np.linalg.norm(row)))
+        return 64 * EPS * float(target / np.linalg.norm(self._column_sizes))
+
+    @once
+    def least_length(self) -> float:
+        """A change of θ this long hardly shows in the loss."""
+        spread = np.sqrt(2 * NEGLIGIBLE * self.constant_loss / (self.bound * self.count))
+        return float(spread / np.linalg.norm(self._column_sizes))
 
     @once
     def loss_rounding(self) -> float:
@@ -100,11 +134,16 @@ class LinearProblem(Problem):
             root = working.gradient_to_user(root) * working.y_scale
         return np.asarray(root * np.sqrt(self.bound))
 
+    @property
+    def is_factored(self) -> bool:
+        """Whether `factor` is affordable."""
+        return not self.design.sparse or self.width <= _WIDEST_SPARSE_FACTOR
+
     @once
     def spectrum(self) -> Curvature:
         """Of that Hessian, for the parameters of one output."""
-        if self.design.sparse:
-            return self._sparse_spectrum()
+        if not self.is_factored:
+            return self._top_of_spectrum(self.design.matrix[0], self.bound, self.l2)
         factor = self.factor
         if factor.penalty_apart or (factor.unique and self.width > LARGEST_SPECTRUM):
             return self._top_of_spectrum(self.root, 1.0, self.l2 * factor.penalty_apart)
@@ -115,15 +154,6 @@ class LinearProblem(Problem):
             values, vectors = singular_pairs(self.root)
         squares = np.maximum(values, EPS**2 * values[0]) ** 2
         return Curvature(float(squares[0]), squares, vectors)
-
-    def _sparse_spectrum(self) -> Curvature:
-        rows = self.design.matrix[0]
-        if self.width > LARGEST_SPECTRUM // 4:
-            return self._top_of_spectrum(rows, self.bound, self.l2)
-        hessian = weighted_gram(rows, np.full(self.count, self.bound)) + np.diag(self.l2)
-        norms = np.sqrt(np.diag(hessian)) + 1e-300
-        rank = np.linalg.matrix_rank(hessian / norms / norms[:, None], hermitian=True)
-        return Curvature.of(hessian, self.width - int(rank))
 
     @property
     def _rows_are_eigenvectors(self) -> bool:
@@ -146,23 +176,40 @@ class LinearProblem(Problem):
     def curvature(self, start: Array) -> Curvature:
         return self.spectrum
 
+    @property
+    def data_condition(self) -> float:
+        return self.spectrum.condition
+
     @once
     def rank(self) -> int | None:
         """Of the design with its l2 penalty, or None where that would take too long to find."""
         if self.objective.l2:
             return self.width
-        if not self.design.sparse:
-            return len(self.factor.root)
-        return None if self.spectrum.values is None else len(self.spectrum.values)
+        return len(self.factor.root) if self.is_factored else None
+
+    @once
+    def _null_space(self) -> Array | None:
+        """An orthonormal basis of the changes in θ that change no score, one in each column.
+
+        It is found on z-scores. In raw units, a large offset would make the spectrum mistake a
+        weak direction for one of these.
+        """
+        null, working = self.factor.null, self.factor.coordinates
+        if null is None:
+            return None
+        return np.linalg.qr((null if self.design.standardize else working.step_to_user(null)).T)[0]
 
     def identifiable(self, step: Array) -> Array:
         """The part of a change in θ that changes the loss."""
         steps = step.reshape(self.outputs, self.width)
         if self.outputs > 1:  # Adding one vector to every class's θ changes no probability.
             steps = steps - steps.mean(axis=0) * ((self.l2 == 0) & (self.l1 == 0))
-        if not self.nonsmooth and self.rank != self.width and self.spectrum.vectors is not None:
-            steps = (steps @ self.spectrum.vectors.T) @ self.spectrum.vectors
-        return steps.ravel()
+        if self.nonsmooth or self.rank in (self.width, None):
+            return steps.ravel()
+        if (null := self._null_space) is not None:
+            return np.ravel(steps - (steps @ null) @ null.T)
+        vectors = self.spectrum.vectors
+        return np.ravel(steps if vectors is None else (steps @ vectors.T) @ vectors)
 
     def from_optimum(self, theta: Array) -> Array:
         return self.identifiable(super().from_optimum(theta))

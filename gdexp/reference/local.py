@@ -1,16 +1,17 @@
-"""What kind of place a point is, where nothing but values and gradients are known."""
+"""What kind of place a point is, and where J leads from there."""
 
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
-from gdexp.methods.lbfgs import LBFGS
+from gdexp.reference.surface import Spot, Surface, is_far_below, is_out_of_reach
+from gdexp.reference.surroundings import NEAR, Face, Surroundings, extent
 
-NEAR = 1e-3  # the distance within which θ counts as the optimum
-_MOST_CURVED = 200  # parameters for which the Hessian is worth its differences
+_LONGEST_MOVE = 500  # in radii of the first box, which is half of θ's size
+_EXIT = 0.05  # of θ's size: far enough from a level place for a descent to get going
 
 
 class Ground(StrEnum):
@@ -27,84 +28,107 @@ class Bottom(NamedTuple):
 
     theta: Array
     loss: float
-    at_rest: bool
-    endless: bool  # whether it fell for as far as it was followed
+    at_rest: bool = False  # whether J rises or stays level all around
+    endless: bool = False  # whether J goes on falling, to a limit or without bound
+    doubt: float = 0.0  # by how much `loss` may be too high
+    is_kink: bool = False  # whether the slope stays steep right up to it
 
 
 class Site(NamedTuple):
     ground: Ground
     bottom: Bottom  # the lowest place that was reached from there
-    exit: Array | None = None  # a start from which descent leaves a level place
-
-
-class _Probe:
-    """Stands in for an `Objective`, in coordinates z with θ = z·basis."""
-
-    def __init__(self, problem: Problem, basis: Array | None) -> None:
-        self.model, self.rows, self.work = problem.model(False), problem.all_rows, 0
-        self.basis = basis
-
-    def theta(self, z: Array) -> Array:
-        return z if self.basis is None else z @ self.basis
-
-    def evaluate(self, z: Array, gradient: Array) -> float:
-        self.work += 1
-        loss = self.model.loss_and_gradient(self.theta(z), self.rows, gradient)
-        gradient[:] = gradient if self.basis is None else self.basis @ gradient
-        return loss
-
-
-def settle(problem: Problem, theta: Array, reach: float, steps: int = 300) -> Bottom:
-    """Descend by L-BFGS, whose first trial is only `reach` long, until rounding stops it."""
-    probe: Any = _Probe(problem, problem.even_basis)
-    z = theta.copy() if probe.basis is None else np.linalg.solve(probe.basis.T, theta)
-    stepper: Any = LBFGS(memory=30).start(z, probe)
-    first = _Probe(problem, probe.basis).evaluate(z, stepper.gradient)
-    stepper.length = reach / (np.linalg.norm(stepper.gradient) or 1.0)
-    far, deep, still = 1e12 * max(float(np.linalg.norm(z)), 1.0), -1e30 * (abs(first) + 1), 0
-    for _ in range(steps):
-        before, height = z.copy(), stepper.height
-        stepper.step(z, probe)
-        if not np.linalg.norm(z) < far or stepper.height < deep:
-            return Bottom(probe.theta(z), stepper.height, False, stepper.height < first)
-        short = np.linalg.norm(z - before) <= 1e-10 * max(float(np.linalg.norm(z)), reach)
-        still = still + 1 if short and height - stepper.height <= 1e-15 * abs(first - height) else 0
-        if stepper.at_rest or still == 3:
-            return Bottom(probe.theta(z), stepper.height, True, False)
-    return Bottom(probe.theta(z), stepper.height, False, False)
+    exit: Array | None = None  # a start from which descent leaves the level place here or ahead
 
 
 def examine(problem: Problem, theta: Array, start: Array) -> Site:
-    """Descend from θ. Where that goes nowhere, do so again from a little way off."""
-    scale = float(max(np.linalg.norm(theta), np.linalg.norm(theta - start))) or 1.0
-    radius = NEAR * min(scale, max(float(np.linalg.norm(theta)), 1.0))
-    bottom = settle(problem, theta, radius / 10)
-    leaves = np.linalg.norm(bottom.theta - theta) > NEAR * scale
-    centre = theta if leaves else bottom.theta
+    """For the end θ of a run from `start`."""
+    surface = Surface(problem)
+    origin = surface.locate(start)
+    here = Surroundings(surface, surface.locate(theta), origin.z)
+    end = here.descend(here.centre)
+    below = Surroundings(surface, end.spot, origin.z)
 
-    directions = np.random.default_rng(0).standard_normal((2, len(theta)))
-    values, level = np.zeros(1), not leaves
-    if len(theta) <= _MOST_CURVED:
-        values, vectors = np.linalg.eigh(np.nan_to_num(problem.hessian(centre)))
-        directions[0], slopes = vectors[:, 0], problem.gradients(centre[None])[0] @ vectors
-        # Descent can slip off a level place, where Newton's step is short all the same.
-        level = level or (not bottom.endless and bool(np.linalg.norm(slopes / values) <= radius))
-    if not level:
-        return Site(Ground.SLOPE, bottom)
+    def is_near(other: Array) -> bool:
+        return bool(np.linalg.norm(other - theta) <= NEAR * extent(theta, start))
 
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    nudged = centre + 2 * radius * np.vstack([directions, -directions])
-    here, initial, *around = problem.gap(np.vstack([centre, start, nudged]))
-    least = here + problem.optimal_loss
-    slack = 1e-9 * max(initial - here, 0) + 1e-13 * abs(least) + 1e-300
-    for point in nudged[np.isfinite(around)]:
-        lower = settle(problem, point, radius / 10)
-        if lower.endless or lower.loss < least - slack:
-            bent = 1e-4 * max(
-                np.abs(values).max(), np.abs(np.array(around) - here).max() / radius**2
-            )
-            ground = Ground.INFLECTION if values[0] >= -bent else Ground.SADDLE
-            ground = Ground.MAXIMUM if max(around) < here else ground
-            return Site(ground, lower, centre + (point - centre) * 0.05 * scale / radius)
-    rises = values[-1] > 0 or any(height > here for height in around)
-    return Site(Ground.SLOPE if leaves else Ground.MINIMUM if rises else Ground.PLATEAU, bottom)
+    bottom = _follow(below, end.at_rest, origin)
+    if bottom.at_rest and is_near(bottom.theta):
+        return Site(Ground.PLATEAU if below.is_constant else Ground.MINIMUM, bottom)
+    # A descent can end on a level place ahead of θ, and it can slip off one that θ is on.
+    if is_near(surface.theta(end.spot.z)):
+        here = below
+    elif end.at_rest and _ground(below) != Ground.SLOPE:
+        return Site(Ground.SLOPE, bottom, _exit(below, start))
+    ground = _ground(here)
+    return Site(ground, bottom, None if ground == Ground.SLOPE else _exit(here, start))
+
+
+def _exit(here: Surroundings, start: Array) -> Array:
+    assert here.way_down
+    centre, lower = (
+        here.surface.theta(spot.z) for spot in (here.centre, here.lowest(*here.way_down))
+    )
+    stretch = _EXIT * extent(centre, start) / float(np.linalg.norm(lower - centre))
+    return centre + max(stretch, 1.0) * (lower - centre)
+
+
+def find_bottom(problem: Problem, start: Array) -> Bottom:
+    surface = Surface(problem)
+    origin = surface.locate(start)
+    end = Surroundings(surface, origin, origin.z).descend(origin)
+    return _follow(Surroundings(surface, end.spot, origin.z), end.at_rest, origin)
+
+
+def _follow(here: Surroundings, at_rest: bool, start: Spot) -> Bottom:
+    """Go on from where a descent has ended, for as long as there is a lower place nearby."""
+    surface = here.surface
+    while not is_out_of_reach(spot := here.centre):
+        theta, is_far = surface.theta(spot.z), is_far_below(spot, start)
+        if surface.evaluations_left <= 0:
+            return Bottom(theta, spot.loss, endless=is_far)
+        if not here.is_bowl and here.is_pole:
+            break
+        if not here.is_bowl and here.way_down:
+            spot = _leap(here, *here.way_down)
+        elif not (here.is_bowl or here.is_enclosed) and (is_far or here.fades):
+            break
+        elif at_rest:
+            return Bottom(theta, spot.loss, True, doubt=here.doubt, is_kink=here.is_kink)
+        spot, at_rest = here.descend(spot)
+        here = Surroundings(surface, spot, start.z)
+    return Bottom(surface.theta(spot.z), spot.loss, endless=spot.loss <= start.loss)
+
+
+def _leap(here: Surroundings, face: Face, box: float) -> Spot:
+    """Far along a valley, in which a descent would only crawl."""
+    while 5 * box <= _LONGEST_MOVE:
+        if here.lowest(face, 5 * box).loss >= here.lowest(face, box).loss:
+            break
+        box *= 5
+    return here.lowest(face, box)
+
+
+def _ground(here: Surroundings) -> Ground:
+    """For a place that is no minimum."""
+    if here.is_bowl or not here.way_down:
+        return Ground.SLOPE
+    if here.is_flat:
+        return Ground.PLATEAU
+    # The level point itself may be as far away as the first box reaches.
+    box = 2 * here.way_down[1]
+    near, far = (
+        min((here.lowest(face, size) for face in here.faces), key=lambda spot: spot.loss)
+        for size in (box, 4 * box)
+    )
+    fall, rises = here.centre.loss - far.loss, here.rises(4 * box)
+    # Four times as far out, a slope is four times as far down, and a level place 16 times or more.
+    steepens = fall > 6 * (here.centre.loss - near.loss)
+    if not (steepens or (rises.max(axis=1) < -fall / 4).any()):
+        return Ground.SLOPE
+    behind = here.surface.at(2 * here.centre.z - far.z).loss - here.centre.loss
+    if behind < -fall / 100 and here.is_summit(4 * box):
+        return Ground.MAXIMUM
+    lower = {face for face in here.faces if here.is_lower(here.lowest(face, 4 * box))}
+    if any(face.opposite in lower for face in lower):
+        return Ground.SADDLE
+    return Ground.INFLECTION if behind > fall / 100 else Ground.PLATEAU

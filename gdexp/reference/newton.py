@@ -5,48 +5,16 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.rows import cells
 from gdexp.reference.fit import Fit, Found, Point
-from gdexp.reference.preconditioner import Preconditioner, price
+from gdexp.reference.preconditioner import Preconditioner, newton_direction, price
+from gdexp.reference.separation import is_separable
 
-_MOST_STEPS, _MOST_PRODUCTS, _FREE_PRODUCTS = 200, 2000, 25
+_MOST_STEPS, _FREE_PRODUCTS = 200, 25
+_MOST_FAILURES = 5  # steps that conjugate gradients could not finish
+_MOST_LEVEL_STEPS = 40  # Where θ still moves after so many that left J level, rounding moves it.
 _SETTLED = 1e-14  # of J at the start. One more step from there leaves rounding only.
+_ROUNDING = 1e-10  # Below this share, a decrement that has stopped falling is rounding.
+_LEVEL = 1e-8  # From this share on, it is worth asking whether θ is on its way out.
 _NOTHING = 1e-21  # of that J too. No step is solved for beyond it.
-
-
-def direction(
-    fit: Fit,
-    point: Point,
-    gradient: Array,
-    inverse: Preconditioner,
-    tolerance: float,
-    floor: float = 0.0,
-    most: float = np.inf,
-) -> tuple[Array, bool]:
-    """Newton's step by conjugate gradients, and whether they got there.
-
-    They end at `tolerance` times the first residual, or once its square is down to `floor`,
-    and give up after `most` products.
-    """
-    residual, step = -gradient * inverse.free, np.zeros_like(gradient)
-    search = inverse(residual)
-    if inverse.is_exact:
-        return search, True
-    d, u = fit.loss.curvature(point.slopes, fit.y)
-    size = float(np.vdot(residual, search))
-    enough = max(tolerance**2 * size, min(floor, 0.01 * size))
-    for _ in range(int(min(most, _MOST_PRODUCTS))):
-        if size <= enough:
-            return step, True
-        product = fit.curved(d, u, search)
-        if not inverse.is_plain:
-            product = (product + inverse.damping * search) * inverse.free
-        if (curvature := float(np.vdot(search, product))) <= 1e-14 * size:
-            return step, True  # What is left is rounding, where J is flat.
-        step += size / curvature * search
-        residual -= size / curvature * product
-        better = inverse(residual)
-        size, last = float(np.vdot(residual, better)), size
-        search = better + size / last * search
-    return step, False
 
 
 def smooth_optimum(fit: Fit) -> Found:
@@ -59,7 +27,7 @@ def smooth_optimum(fit: Fit) -> Found:
     # A dear preconditioner is bought once as much has gone into products. To tell whether θ
     # escapes, it must always be fresh.
     cost = 0.0 if small or can_escape else price(fit) - _FREE_PRODUCTS
-    due, whole = cost, False
+    due, whole, level_steps = cost, False, 0
     for _ in range(_MOST_STEPS):
         gradient = fit.gradient(point)
         # No row's curvature changes by more than e to the power of its scores' drift.
@@ -68,26 +36,31 @@ def smooth_optimum(fit: Fit) -> Found:
         elif drift > 1 and not whole:
             inverse, drift = Preconditioner(fit, point, whole=False), 0.0
         limits = tolerance, floor, np.inf if whole else cost + _FREE_PRODUCTS
-        step, solved = direction(fit, point, gradient, inverse, *limits)
-        decrement, shifts = -float(np.vdot(gradient, step)), fit.times(step)
-        settled, stuck = decrement <= _SETTLED * scale, last <= decrement <= 1e-10 * scale
-        escaping = (settled or stuck) and can_escape and _grows_margins(fit, point, shifts)
-        if solved and settled and escaping:
-            return Found(point, 0.0, escapes=True)
-        if solved and (settled or stuck) and not escaping:
-            final = fit.at(point.theta + step, point.scores + shifts)
-            better = final.loss <= point.loss + _SETTLED * scale
-            return Found(final if better else point, abs(decrement) / 2)
+        step, solved = newton_direction(fit, point, gradient, inverse, *limits)
+        decrement, shifts = abs(float(np.vdot(gradient, step))), fit.times(step)
+        settled, stuck = decrement <= _SETTLED * scale, last <= decrement <= _ROUNDING * scale
+        is_level = decrement <= _LEVEL * scale
+        moving = is_level and _moves_margins(fit, point, shifts)
+        separable = can_escape and (moving or settled or stuck) and is_separable(fit, point, step)
+        if separable:
+            return Found(point, np.inf, escapes=True)
+        if solved and (settled or stuck) and separable is not None:
+            level_steps += 1
+            if moving and can_escape and level_steps > _MOST_LEVEL_STEPS:
+                break
+            if not moving or level_steps > _MOST_LEVEL_STEPS:
+                final = fit.at(point.theta + step, point.scores + shifts)
+                better = final.loss <= point.loss + _SETTLED * scale
+                return Found(final if better else point, decrement / 2)
         point, length = _search(fit, point, step, shifts, decrement, scale)
         last, failures, inverse.is_exact = decrement, failures + (not solved), False
         drift += length * float(np.abs(shifts).max())
         tolerance = float(np.clip((decrement / scale) ** 0.5, finest, 0.3))
-        margins = fit.loss.margins(point.scores, fit.y) if can_escape else None
-        if margins is not None and margins.min() > 0:
-            return Found(point, 0.0, escapes=True)
-        if failures > 5:
+        if can_escape and _separates_all(fit, point):
+            return Found(point, np.inf, escapes=True)
+        if failures > _MOST_FAILURES or fit.budget.is_spent:
             break
-    return Found(point, np.inf)
+    return Found(point, np.inf, escapes=can_escape and bool(is_separable(fit, point, step)))
 
 
 def _search(
@@ -101,6 +74,8 @@ def _search(
     for length in 0.5 ** np.arange(60):
         if (best := at(length)).loss <= point.loss - 1e-4 * length * decrement + _SETTLED * scale:
             break
+    else:
+        return point, 0.0
     while 1 <= length < 4 and point.loss - best.loss > 0.54 * decrement > 1e-4 * scale:
         if (further := at(1.4 * length)).loss >= best.loss:
             break
@@ -108,10 +83,18 @@ def _search(
     return best, float(length)
 
 
-def _grows_margins(fit: Fit, point: Point, shifts: Array) -> bool:
-    """Near an optimum, steps vanish. On the way to infinity each adds about 1 to some margins."""
+def _moves_margins(fit: Fit, point: Point, shifts: Array) -> bool:
+    """Near an optimum, steps vanish. While θ is on its way out, each adds about 1 to some margins.
+
+    J may then be as good as level, since those rows have hardly any loss left.
+    """
     margins, changes = (fit.loss.margins(scores, fit.y) for scores in (point.scores, shifts))
     if margins is None or changes is None:
         return False
-    # A row far beyond the boundary has no loss left, so what its margin does says nothing.
-    return bool(changes[margins < 100].max(initial=0) > 0.1 and changes.min() > -0.01)
+    return bool((np.abs(changes) > 1e-3 * (1 + np.abs(margins))).any())
+
+
+def _separates_all(fit: Fit, point: Point) -> bool:
+    """Whether every row's own class is ahead of all the others."""
+    margins = fit.loss.margins(point.scores, fit.y)
+    return margins is not None and (margins > 1e-3).sum() == margins.size - len(margins)

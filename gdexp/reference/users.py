@@ -10,12 +10,17 @@ from gdexp.engine.models import Model
 from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.engine.timing import once
 from gdexp.errors import GdexpError
+from gdexp.reference.convexity import scan
+from gdexp.reference.factor import factorize
 from gdexp.reference.functions import FunctionProblem
-from gdexp.reference.local import Ground, examine, settle
+from gdexp.reference.local import Bottom, find_bottom
 from gdexp.text import number, point
 
 _MOST_CHECKED = 100  # components of a gradient
 _INTERPRETER_COST = 100_000  # rough operations that one call is worth
+_MOST_WHITENED = 1000  # parameters, beyond which a change of basis would cost more than the loss
+_NO_SLOPE = 1e-7  # of the slope at the start
+_TYPED_ERROR = 0.01  # A listed minimum may have been rounded to about two digits.
 
 
 class _UsersModel(Model):
@@ -43,6 +48,14 @@ class _UsersModel(Model):
                 f"{out.size} parameters. Return one for each."
             )
         out[:] = gradient
+        if np.isnan(out).any() and np.isfinite(self.loss(theta, rows)):
+            self._across_kink(theta, rows, out)
+
+    def _across_kink(self, theta: Array, rows: Indices, out: Array) -> None:
+        """At a kink, as that of ‖θ‖ at 0, a formula gives 0/0. Take the mean of both slopes."""
+        for j in np.flatnonzero(np.isnan(out)):
+            nudge = (np.arange(len(theta)) == j) * (width := 1e-8 * max(abs(theta[j]), 1.0))
+            out[j] = (self.loss(theta + nudge, rows) - self.loss(theta - nudge, rows)) / 2 / width
 
 
 class UsersProblem(FunctionProblem):
@@ -57,19 +70,40 @@ class UsersProblem(FunctionProblem):
                 f"The objective {type(objective).__name__} needs a field named start, "
                 "with a number for each parameter."
             )
-        known = None if design else getattr(objective, "minima", None)
-        minima = np.array([] if known is None else known, float).reshape(-1, np.size(start))
-        heights = np.array([self._model.loss(minimum) for minimum in minima])
-        least = float(heights.min()) if len(minima) else 0.0
-        lowest = np.isclose(heights, least, rtol=1e-9, atol=1e-9)
-        super().__init__(np.ravel(start).astype(float), minima[lowest], least, minima[~lowest])
+        start, none = np.ravel(start).astype(float), np.empty((0, np.size(start)))
+        super().__init__(start, none, 0.0, none)
         self.count = design.count if design else 0
         self.scoring_cost = self.count * (self.size + 20) + _INTERPRETER_COST
+        self._lowest_found: Bottom | None = None
         with np.errstate(all="ignore"):
             if not trusted:
                 self._check_gradient()
             if design:
-                self._solve()
+                self._solve(design)
+            elif (listed := getattr(objective, "minima", None)) is not None:
+                self._take_minima(np.array(listed, float).reshape(-1, self.size))
+
+    def _take_minima(self, listed: Array) -> None:
+        """Each is checked by a descent, which also supplies the digits that were not typed."""
+        bottoms = []
+        for minimum in listed:
+            bottom, height = find_bottom(self, minimum), self._model.loss(minimum)
+            way = np.linalg.norm(bottom.theta - minimum)
+            if height <= bottom.loss + bottom.doubt and not bottom.endless:
+                bottom = bottom._replace(theta=minimum, loss=height)
+            elif not (bottom.at_rest and way <= _TYPED_ERROR * max(np.abs(minimum).max(), 1.0)):
+                self.withdrawn = f"J falls from {point(minimum)}, which is listed as a minimum"
+                return
+            bottoms.append(bottom)
+        if bottoms:
+            best = min(bottoms, key=lambda bottom: bottom.loss)
+            lowest = np.array([b.loss - b.doubt <= best.loss + best.doubt for b in bottoms])
+            minima = np.array([bottom.theta for bottom in bottoms])
+            self.minima, self._least, self._local_minima = (
+                minima[lowest],
+                best.loss,
+                minima[~lowest],
+            )
 
     def _check_gradient(self) -> None:
         """At the start and beside it, each component must lie between the slopes to either side."""
@@ -95,27 +129,50 @@ class UsersProblem(FunctionProblem):
                         f"of the loss give {number(slope, 6)}. Mend one of the two."
                     )
 
-    def _solve(self) -> None:
-        """A loss over rows gets θ* from a careful descent, if the gradient vanishes there."""
-        start = self.default_start
-        bottom = settle(self, start, reach=1.0, steps=3000)
-        slopes = self.gradients(np.array([start, bottom.theta]))
+    def _solve(self, design: Design) -> None:
+        """A loss over rows has a θ* if it is convex, and a careful descent ends without a slope."""
+        start, basis = self.default_start, self.even_basis
+        bottom = find_bottom(self, start)
+        if not bottom.at_rest:
+            return
+        basis = np.eye(min(self.size, 3), self.size) if basis is None else basis
+        mixed = np.random.default_rng(0).standard_normal(len(basis)) @ basis / len(basis) ** 0.5
+        along_data = design.matrix[1] @ design.matrix[0]
+        along_data /= np.sqrt(np.mean((design.matrix[0] @ along_data) ** 2)) or 1.0
+        lines = np.array([np.eye(1, self.size)[0], mixed, along_data])
+        found = scan(self, bottom.theta, lines, float(np.abs(design.y).max()) or 1.0)
+        if not found.is_convex:
+            others = (find_bottom(self, theta) for theta in found.other_basins)
+            bottoms = [bottom, *(other for other in others if other.at_rest)]
+            self._lowest_found = min(bottoms, key=lambda bottom: bottom.loss)
+            self.withdrawn = "the loss is not convex"
+            return
+        # A descent can get stuck on a kink, short of the minimum.
         first, last = np.linalg.norm(
-            slopes if self.even_basis is None else slopes @ self.even_basis.T, axis=1
+            self.gradients(np.array([start, bottom.theta])) @ basis.T, axis=1
         )
-        if (
-            bottom.at_rest
-            and last <= 1e-7 * first
-            and examine(self, bottom.theta, start).ground == Ground.MINIMUM
-        ):
+        if last <= _NO_SLOPE * first or not bottom.is_kink:
             self.minima, self._least = bottom.theta[None], bottom.loss
+
+    @property
+    def lowest_known(self) -> tuple[Array, float] | None:
+        found = self._lowest_found
+        return (found.theta, found.loss) if found else super().lowest_known
 
     @once
     def even_basis(self) -> Array | None:
-        design = self.design
-        if not design or design.standardize or design.sparse or self.size > 2000:
+        """Directions that change the scores independently and alike, and those that change none."""
+        if not (design := self.design) or self.size > _MOST_WHITENED:
             return None
-        return design.standard.step_to_user(np.eye(self.size))
+        factor = factorize(design, 0.0)
+        basis = factor.inverse_root.T * np.sqrt(design.count)
+        if factor.null is not None:
+            basis = np.vstack([basis, factor.null / np.linalg.norm(factor.null, axis=1)[:, None]])
+        return basis if design.standardize else factor.coordinates.step_to_user(basis)
+
+    @once
+    def data_condition(self) -> float:
+        return 1.0 if self.even_basis is None else float(np.linalg.cond(self.even_basis)) ** 2
 
     @once
     def constant_loss(self) -> float | None:

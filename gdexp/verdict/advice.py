@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import Array
+from gdexp.engine.problem import Problem
 from gdexp.methods.base import Descent
 from gdexp.methods.newton import Newton
 from gdexp.reference.linear import LinearProblem
-from gdexp.reference.local import NEAR
+from gdexp.reference.surroundings import NEAR
 from gdexp.settings import shown
 from gdexp.text import amount, number
 from gdexp.verdict.evidence import Evidence
@@ -18,6 +19,9 @@ from gdexp.verdict.pace import conditioning, steps_needed
 
 Overrides = dict[str, Any]
 _AFFORDABLE = 3e9  # rough operations, about a second; or else 20 times what the run took
+_FEW_STEPS = 1000  # Before so many, a curve says little about what a method will need.
+_EASY = 1e4  # a condition number that the default caps cope with
+_TOO_ILL_FOR_NEWTON = 1e11  # Its solve then loses the weak directions in rounding.
 _COSINE = {"optimizer.schedule": "cosine"}
 
 
@@ -96,6 +100,8 @@ def _tighter(run: Evidence) -> Overrides:
 def lower_rate(run: Evidence) -> Advice | None:
     if not run.lr:
         return Advice("make the method take smaller steps", {}) if run.stepper.is_users else None
+    if run.trace.ending != "blowup" and (decaying := _around_kink(run)):
+        return decaying
     if run.gap < 1e3 * run.gaps[0] and run.trace.ending != "blowup" and not run.unstable:
         if conditioning(run):  # A safe η would hardly move.
             return change_approach(run)
@@ -106,11 +112,37 @@ def lower_rate(run: Evidence) -> Advice | None:
     return _advice(run, _rate(run, lr) | _caps(run, 1000))
 
 
+def _around_kink(run: Evidence) -> Advice | None:
+    """Where the slope stays steep up to the minimum, only a decaying η settles."""
+    if not run.heads_for_kink or (not run.lr and (run.near or run.stepper.is_users)):
+        return None
+    steps = max(4 * run.iterations, _FEW_STEPS)
+    overrides = ({} if run.stepper.is_users else _COSINE) | _caps(run, steps)
+    slope = 1.0 if run.is_adaptive else np.linalg.norm(run.problem.gradients(run.start[None]))
+    way = np.linalg.norm(run.trace.theta - run.start) + run.way_left
+    brisk = _rounded(10 * way / slope / steps) if slope and way else 1.0  # It arrives early on.
+    if not run.lr:  # A line search gets stuck on a kink.
+        overrides = {"optimizer": "batch", "optimizer.lr": brisk} | overrides
+    elif run.lr < brisk or not run.schedule:
+        overrides = {"optimizer.lr": brisk if run.lr < brisk else _rounded(run.lr / 4)} | overrides
+    overrides |= _usual_rule(run)
+    changes = set(overrides) - set(_COSINE) or not run.decays
+    return _advice(run, overrides, "the minimum is a kink") if changes else None
+
+
+def shrink_bias(run: Evidence) -> Advice:
+    """The bias falls with η², and more steps make up for the shorter ones."""
+    assert run.lr
+    return _advice(run, _rate(run, run.lr / 3) | _caps(run, 10 * run.iterations) | _tighter(run))
+
+
 def quiet_noise(run: Evidence, floor: float) -> Advice:
     luck = min(max(floor / (run.gap or floor), 1), 20)  # The last point may lie below the floor.
     steps = luck * run.iterations * (10 if run.decays or not run.schedule else 4)
     calmer = _COSINE if run.schedule else _rate(run, run.lr / 5) if run.lr else {}
-    overrides = calmer | _caps(run, steps) | _tighter(run)
+    # A step that noise has made short by chance would meet the stop rule again.
+    rule = {"optimizer.tol": 0} if run.trace.ending == "rule" else _tighter(run)
+    overrides = calmer | _caps(run, max(steps, _FEW_STEPS)) | rule
     return (
         _advice(run, overrides)
         if set(overrides) - set(_COSINE) or not run.decays
@@ -132,9 +164,16 @@ def add_penalty(run: Evidence) -> Advice:
     return _advice(run, overrides, aside=". The penalty gives it one, but changes the model")
 
 
-def start_at(run: Evidence, theta: Array | None) -> Advice:
-    if theta is None:
-        return Advice("try another optimizer.init", {})
+def move_on(run: Evidence) -> Advice:
+    """For a run that cannot get from where it is to the lowest minimum that is known."""
+    problem = run.problem
+    if problem.optimum is not None:
+        return start_at(run, problem.nearest_optimum(run.trace.theta))
+    lowest = problem.lowest_known
+    return start_at(run, lowest[0]) if lowest else Advice("try another optimizer.init", {})
+
+
+def start_at(run: Evidence, theta: Array) -> Advice:
     start = [float(f"{value:.2g}") + 0.0 for value in run.problem.coordinates.to_user(theta)]
     calmer = _rate(run, _safe_rate(run)) if run.lr and run.lr > 2 * _safe_rate(run) else {}
     return _advice(run, {"optimizer.init": start} | calmer)
@@ -145,18 +184,22 @@ def go_further(run: Evidence) -> Advice | None:
     problem, bottom = run.problem, run.site and run.site.bottom
     if problem.optimum is None and not (bottom and bottom.at_rest):
         return None
-    if (
-        bottom
-        and problem.optimum is not None
-        and bottom.at_rest
-        and bottom.loss - problem.optimal_loss > run.gap / 2
-    ):
-        # It is above a local minimum.
-        return start_at(run, problem.nearest_optimum(run.trace.theta))
+    if run.height_above_lowest > run.gap / 2 * (problem.optimum is not None):
+        return move_on(run)  # It is above a local minimum.
     if paused := _mid_swing(run):
         return paused
-    overrides, boost = _tighter(run), _safe_rate(run) / run.lr if run.lr else 1.0
-    boost = boost if boost > 1.8 else 1.0
+    if run.site and run.site.exit is not None:
+        return start_at(run, run.site.exit)  # It is heading for a saddle or an inflection.
+    if decaying := _around_kink(run):
+        return decaying
+    if run.near and run.heads_for_kink and (rule := _usual_rule(run)):
+        return _advice(run, rule, "the minimum is a kink")
+    overrides = _tighter(run)
+    is_early = run.trace.ending == "cap" and run.iterations < _FEW_STEPS
+    if run.optimizer.superlinear and is_early and not _is_lost_in_rounding(problem):
+        return _advice(run, overrides | _caps(run, max(10 * run.iterations, _FEW_STEPS)))
+    boost = _safe_rate(run) / run.lr if run.lr and not run.is_tuned else 1.0
+    boost = boost if boost > 1.8 or (boost < 0.5 and _may_swing(run)) else 1.0
     steps = steps_needed(run, boost, overrides.get("optimizer.tol", run.optimizer.tolerance))
     cost = problem.row_cost(run.trace.sampled) * run.objective.work / max(run.iterations, 1)
     affordable = 0 if conditioning(run) else _AFFORDABLE / max(cost, 1)
@@ -164,11 +207,25 @@ def go_further(run: Evidence) -> Advice | None:
         if run.near and run.trace.measure:
             return _advice(run, {"optimizer.tol": _rounded(2 * run.trace.measure, upwards=True)})
         return change_approach(run)
-    overrides = (_rate(run, boost * run.lr) if run.lr and boost > 1 else {}) | overrides
+    overrides = (_rate(run, boost * run.lr) if run.lr and boost != 1 else {}) | overrides
     overrides |= _caps(run, steps)
+    if (
+        run.decays
+        and run.schedule
+        and run.schedule.name == "inverse_time"
+        and not (run.is_noisy or run.is_adaptive)
+    ):
+        overrides["optimizer.schedule"] = "constant"
     if not overrides:
         return change_approach(run)
     return _advice(run, overrides | (_COSINE if run.is_noisy and run.schedule else {}))
+
+
+def _may_swing(run: Evidence) -> bool:
+    """Whether an η above the safe one may keep a full batch from settling later on."""
+    if run.stable or run.is_adaptive or run.is_noisy or run.decays or run.trace.ending == "rule":
+        return False
+    return run.site is not None or bool((np.diff(run.between(0.5, 1)) > 0).any())
 
 
 def _mid_swing(run: Evidence) -> Advice | None:
@@ -191,17 +248,27 @@ def change_approach(run: Evidence) -> Advice | None:
     if cause and isinstance(problem, LinearProblem) and not problem.design.standardize:
         if problem.objective.l2 or problem.objective.l1:
             aside = ". dataset.standardize=true may help, but under a penalty it changes the model"
-        elif not problem.design.sparse and np.linalg.cond(problem.factor.root) < 100:
+        elif _scaled_condition(problem, raw=False) < _EASY and (run.schedule or not run.lr):
             overrides: Overrides = {"dataset.standardize": True}
             overrides |= {"optimizer.lr": "auto"} if run.schedule else {}
             per_pass = run.objective.n_samples / run.objective.batch if run.trace.sampled else 100
-            if run.schedule or not run.lr:
-                return _advice(
-                    run, overrides | _usual_rule(run) | _caps(run, 100 * per_pass), cause
-                )
+            return _advice(run, overrides | _usual_rule(run) | _caps(run, 100 * per_pass), cause)
     if overrides := _stronger_method(run):
         return _advice(run, overrides, cause or "it would take too long this way", aside)
     return Advice(cause, {}) if cause else None
+
+
+def _is_lost_in_rounding(problem: Problem) -> bool:
+    """Whether even Newton's method would lose the weakest directions."""
+    if not isinstance(problem, LinearProblem) or problem.data_condition < _TOO_ILL_FOR_NEWTON:
+        return False
+    return _scaled_condition(problem, raw=True) > _TOO_ILL_FOR_NEWTON
+
+
+def _scaled_condition(problem: LinearProblem, raw: bool) -> float:
+    """The Hessian's condition number with a unit diagonal: as the run has it, or on z-scores."""
+    root = problem.root if raw else problem.factor.root
+    return float(np.linalg.cond(root / np.maximum(np.linalg.norm(root, axis=0), 1e-300))) ** 2
 
 
 def _usual_rule(run: Evidence, scale: float = 1.0) -> Overrides:
@@ -213,7 +280,7 @@ def _usual_rule(run: Evidence, scale: float = 1.0) -> Overrides:
 
 def _stronger_method(run: Evidence) -> Overrides:
     problem, scale = run.problem, 1.0
-    if problem.nonsmooth or isinstance(run.optimizer, Newton):
+    if problem.nonsmooth or isinstance(run.optimizer, Newton) or _is_lost_in_rounding(problem):
         return {"optimizer": "analytic"} if isinstance(problem, LinearProblem) else {}
     overrides: Overrides = {"optimizer": "newton" if problem.size <= 1000 else "lbfgs"}
     wanted = {"max_iter": 1000, "max_epochs": 200 * (min(problem.size, 1000) + 2)}

@@ -11,8 +11,9 @@ from gdexp.engine.problem import Curvature
 from gdexp.methods.base import VarianceReduced
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.linear import LinearProblem
-from gdexp.reference.local import NEAR, Ground, Site, examine
+from gdexp.reference.local import Ground, Site, examine
 from gdexp.reference.noise import predicted_floor
+from gdexp.reference.surroundings import NEAR
 from gdexp.reference.theory import Forecast
 from gdexp.text import count
 from gdexp.verdict.levels import held
@@ -24,6 +25,7 @@ GOOD_FIT = 1e-4  # the share of the best constant model's loss that a converged 
 @dataclass
 class Evidence(Plan):
     trace: Trace
+    is_tuned: bool = False  # whether a search has chosen its η
 
     @property
     def iterations(self) -> int:
@@ -38,16 +40,40 @@ class Evidence(Plan):
     def site(self) -> Site | None:
         """What lies around the end, unless the problem is convex or the run is at its optimum."""
         settled = isinstance(self.problem, LinearProblem) or self.problem.quadratic
-        if settled or self.trace.ending == "blowup" or self._at_known_optimum:
+        blew_up = self.trace.ending == "blowup" and self.trace.gaps[-1] > self.trace.gaps[0]
+        if settled or blew_up or self._at_known_optimum:
             return None
         return examine(self.problem, self.trace.theta, self.start)
 
     @cached_property
     def gaps(self) -> Array:
         """Above the optimum, or else above the bottom that the run was heading for."""
-        if self.problem.optimum is not None or not (self.site and self.site.bottom.at_rest):
-            return self.trace.gaps
-        return self.trace.gaps - self.site.bottom.loss
+        gaps = self.trace.gaps
+        if self.problem.optimum is not None or not self.site:
+            return gaps
+        return gaps - (self.site.bottom.loss if self.site.bottom.at_rest else gaps.min())
+
+    @cached_property
+    def growth(self) -> float:
+        """How far J has risen since the start, in units of how much it varies around there."""
+        return float(self.trace.gaps[-1] - self.trace.gaps[0]) / self.problem.relief(self.start)
+
+    @property
+    def loss_rounding(self) -> float:
+        return self.site.bottom.doubt if self.site else self.problem.loss_rounding
+
+    @property
+    def way_left(self) -> float:
+        """From the end to the minimum that it was heading for, or 0 if there is none."""
+        theta = self.trace.theta
+        if self.site and self.site.bottom.at_rest:
+            return float(np.linalg.norm(theta - self.site.bottom.theta))
+        known = self.problem.optimum is not None
+        return float(np.linalg.norm(self.problem.from_optimum(theta))) if known else 0.0
+
+    @property
+    def heads_for_kink(self) -> bool:
+        return bool(self.site and self.site.bottom.is_kink)
 
     @property
     def gap(self) -> float:
@@ -89,9 +115,16 @@ class Evidence(Plan):
         """Whether θ is at a minimum, and no lower one is known."""
         if self._at_known_optimum or not (self.site and self.at_a_minimum):
             return self._at_known_optimum
-        least = self.problem.optimal_loss
-        slack = 1e-12 * abs(least) + min(1e-9, 1e-9 * abs(self.trace.gaps[0]))
-        return self.problem.optimum is None or self.site.bottom.loss <= least + slack
+        return self.height_above_lowest == 0
+
+    @property
+    def height_above_lowest(self) -> float:
+        """Of the minimum that the run was heading for, over the lowest that is known."""
+        bottom, lowest = self.site and self.site.bottom, self.problem.lowest_known
+        if not (bottom and bottom.at_rest and lowest):
+            return 0.0
+        height = bottom.loss - lowest[1]
+        return height if height > 2 * bottom.doubt + self.problem.loss_rounding else 0.0
 
     @property
     def costs(self) -> dict[float, float]:
@@ -103,7 +136,8 @@ class Evidence(Plan):
     @cached_property
     def forecast(self) -> Forecast | None:
         """Theory's account of this run, where it has an exact one."""
-        if not (self.exact and self.plain and self.lr) or self.averages:
+        known = self.problem.optimum is not None
+        if not (known and self.exact and self.plain and self.lr) or self.averages:
             return None
         error = self.problem.from_optimum(self.start)
         return Forecast.of(self.problem.curvature(self.start), error, self.lr)
@@ -163,5 +197,5 @@ class Evidence(Plan):
     def above_start(self) -> bool:
         """Whether the run ends clearly worse than it began."""
         initial = self.gaps[0]
-        slack = abs(self.problem.optimal_loss) / 2 if self.trace.sampled else 0.0
+        slack = abs(self.problem.optimal_loss) / 2 if self.trace.sampled else self.loss_rounding
         return bool(np.median(self.between(0.75, 1)) > max(initial, slack) + 1e-9 * abs(initial))

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.reference.local import NEAR, Ground
+from gdexp.reference.local import Ground
+from gdexp.reference.surroundings import NEAR
 from gdexp.text import count, number, point
 from gdexp.verdict import advice
 from gdexp.verdict.advice import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
-from gdexp.verdict.noise import noise_floor
+from gdexp.verdict.noise import averaging_bias, noise_floor
 from gdexp.verdict.status import Status
 
 _RINGING_STEPS = 200
+_ENDLESS_FALL = 1e15  # times J's variation at the start, which is then below J's rounding
 Finding = tuple[str, Advice | None] | None
 
 
@@ -58,14 +60,14 @@ def _diverged(run: Evidence) -> Finding:
         cause = f"η = {number(run.lr)} is above the stability limit {number(run.limit.lr)}"
         return f"{cause}, so the error grows with every step", advice.lower_rate(run)
     gaps = run.trace.gaps
-    if run.trace.ending == "blowup" and not _fell_through(run):
+    if run.trace.ending == "blowup" and not _falls_for_ever(run):
         sense = "grew without bound" if gaps[-1] > gaps[0] else "stopped being a finite number"
         return f"The loss {sense}{_at_rate(run)}", advice.lower_rate(run)
     # Adaptive steps are bounded, and so are the gradients of some losses.
     bounded = (
         run.is_adaptive or run.problem.bounded_gradient or (run.stable and not run.trace.sampled)
     )
-    rise = (gaps[-1] - gaps[0]) / (abs(gaps[0]) + abs(run.problem.optimal_loss) or 1.0)
+    rise = run.growth
     growing = run.between(0.75, 1).min() > 2 * run.between(0, 0.5).max()
     if not bounded and (
         rise > 1e15 or (rise > 1e3 and (growing or (run.decays and run.problem.quadratic)))
@@ -74,9 +76,10 @@ def _diverged(run: Evidence) -> Finding:
     return None
 
 
-def _fell_through(run: Evidence) -> bool:
-    gaps = run.trace.gaps
-    return bool(gaps[-1] < -1e15 * (abs(gaps[0]) + abs(run.problem.optimal_loss) or 1.0))
+def _falls_for_ever(run: Evidence) -> bool:
+    if run.trace.ending == "blowup" and run.growth < -_ENDLESS_FALL:
+        return True
+    return bool(run.site and run.site.ground == Ground.SLOPE and run.site.bottom.endless)
 
 
 def _no_optimum(run: Evidence) -> Finding:
@@ -85,30 +88,46 @@ def _no_optimum(run: Evidence) -> Finding:
             "The classes can be separated, wholly or in part, so the loss keeps falling as θ grows "
             "and has no minimum"
         ), advice.add_penalty(run)
-    site = run.site
-    if _fell_through(run) or (site and site.ground == Ground.SLOPE and site.bottom.endless):
-        return "The loss keeps falling as θ grows, so there is no minimum that way", None
+    if _falls_for_ever(run):
+        return (
+            "The loss keeps falling, for ever or towards a limit, so there is no minimum that way",
+            None,
+        )
     return None
 
 
 def _local_minimum(run: Evidence) -> Finding:
-    if run.near or not run.at_a_minimum or run.problem.optimum is None:
+    if run.near or not run.at_a_minimum:
         return None
-    where = point(run.problem.coordinates.to_user(run.trace.theta))
-    cause = f"Settled in the local minimum at {where}, {number(run.gap)} above the lowest"
-    return cause, advice.start_at(run, run.problem.nearest_optimum(run.trace.theta))
+    where, height = point(run.problem.reported(run.trace.theta)), number(run.height_above_lowest)
+    lowest = "the lowest" if run.problem.optimum is not None else "another"
+    return f"Settled in the local minimum at {where}, {height} above {lowest}", advice.move_on(run)
 
 
 def _noise_floor(run: Evidence) -> Finding:
+    def shown(gap: float) -> str:
+        return number(gap * run.problem.loss_scale, 2)
+
+    if bias := averaging_bias(run):
+        cause = (
+            f"Sampling noise{_at_rate(run)} biases the average, whose gap tends to {shown(bias)}"
+        )
+        return cause, advice.shrink_bias(run)
     if (floor := noise_floor(run)) is None:
         return None
-    shown = number(floor * run.problem.loss_scale, 2)
     if run.schedule and run.decays:
-        cause = (
-            f"Ended its {run.schedule.name} schedule with a gap of {shown}, mostly sampling noise"
-        )
+        ended = f"Ended its {run.schedule.name} schedule"
+        cause = f"{ended} with a gap of {shown(floor)}, mostly sampling noise"
     else:
-        cause = f"Sampling noise{_at_rate(run)} holds the gap near {shown}"
+        cause = f"Sampling noise{_at_rate(run)} holds the gap near {shown(floor)}"
+    if run.gap < floor / 3:  # The table shows the last gap, so the difference needs a word.
+        cancels = run.trace.epochs[-1] % 1 == 0
+        dip = (
+            "at the end of an epoch, where the rows' noise nearly cancels"
+            if cancels
+            else "in a dip"
+        )
+        cause += f" (the last gap, {shown(run.gap)}, is {dip})"
     return cause, advice.quiet_noise(run, floor)
 
 
@@ -130,9 +149,7 @@ def _keeps_bouncing(run: Evidence) -> bool:
     tail, earlier, later = run.between(0.5, 1), run.between(0.5, 0.75), run.between(0.75, 1)
     rises = np.maximum(np.diff(tail), 0).sum()
     swings = rises > max(1e-3 * np.abs(tail).max(), (tail[0] - tail[-1]) / 2)
-    return bool(
-        swings and np.ptp(later) > np.ptp(earlier) / 2 and run.gap > run.problem.loss_rounding
-    )
+    return bool(swings and np.ptp(later) > np.ptp(earlier) / 2 and run.gap > run.loss_rounding)
 
 
 def _zigzags(run: Evidence) -> bool:
@@ -153,10 +170,11 @@ def _stalled(run: Evidence) -> Finding:
         cause = f"Stopped on {site.ground}, where the slope vanishes but there is no minimum"
         if site.bottom.at_rest and site.exit is not None:
             cause += f". J falls to {number(site.bottom.loss, 6)} at {point(site.bottom.theta)}"
-        leads_on = site.exit is not None and not site.bottom.endless
-        return cause, advice.start_at(run, site.exit if leads_on else run.problem.optimum)
+        if site.exit is None or site.bottom.endless:
+            return cause, advice.move_on(run)
+        return cause, advice.start_at(run, site.exit)
     if run.distance is None:
-        where = "on a slope" if site else "with no certified optimum to compare with"
+        where = "on a slope" if site else "with no optimum to compare with"
     elif run.distance > NEAR:
         where = f"while still at distance {number(run.distance, 2)} from the optimum"
     else:

@@ -10,28 +10,43 @@ from gdexp.text import number
 from gdexp.verdict.evidence import Evidence
 
 _ILL_CONDITIONED = 1e5
+_HOPELESS = 1e10  # No method that follows gradients alone would ever get there.
 
 
 def conditioning(run: Evidence) -> str | None:
     """The cause of slowness, where it lies in the problem rather than in η."""
     problem = run.problem
-    if not isinstance(problem, LinearProblem) or problem.spectrum.condition < _ILL_CONDITIONED:
+    if problem.data_condition < _ILL_CONDITIONED:
         return None
-    if (l2 := problem.objective.l2) > problem.spectrum.largest / 2:
+    if isinstance(problem, LinearProblem) and (l2 := problem.objective.l2) > run.objective.L / 2:
         return f"beside so large an l2, {number(l2)}, the unpenalised intercept hardly moves"
-    return f"the data is ill-conditioned (condition number {number(problem.spectrum.condition, 2)})"
+    return f"the data is ill-conditioned (condition number {number(problem.data_condition, 2)})"
 
 
 def steps_needed(run: Evidence, boost: float, tol: float) -> float:
     """At `boost` times the run's η: to converge or, with noise, to leave a tenth of the gap."""
     problem = run.problem
-    if run.rate and isinstance(problem, LinearProblem) and not (problem.nonsmooth or run.averages):
+    if problem.data_condition > _HOPELESS:
+        return math.inf
+    is_smooth = isinstance(problem, LinearProblem) and not problem.nonsmooth
+    if run.rate and is_smooth and problem.optimum is not None and not run.averages:
         rate = (
             run.rate * boost if run.forecast else min(run.rate * boost, 1 / run.curvature.largest)
         )
         if forecast := Forecast.of(run.curvature, problem.from_optimum(run.start), rate):
             return _by_theory(run, forecast, boost, tol)
-    return math.inf if conditioning(run) else _by_the_curve(run, boost)
+    if conditioning(run):
+        return math.inf
+    return max(_by_the_curve(run, boost), _by_the_way_left(run, boost))
+
+
+def _by_the_way_left(run: Evidence, boost: float) -> float:
+    """At the pace so far. Steps that shrink as they go cover only about the root of their count."""
+    travelled = float(np.linalg.norm(run.trace.theta - run.start))
+    if not (run.lr and travelled):
+        return 0.0
+    ratio = run.way_left / travelled / boost
+    return 3 * run.iterations * (max(ratio, ratio**2) if run.is_adaptive or run.decays else ratio)
 
 
 def _by_theory(run: Evidence, forecast: Forecast, boost: float, tol: float) -> float:

@@ -19,10 +19,12 @@ from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.judge import judge
 from gdexp.verdict.levels import metric
 from gdexp.verdict.plan import Plan, starting_point
+from gdexp.verdict.second_opinion import objection, with_checked_optimum
 from gdexp.verdict.status import Status
-from gdexp.verdict.tune import tune
+from gdexp.verdict.tune import Tuning, tune
 
 Curve = dict[str, NDArray[Any]]
+_SEARCH_SHARE = 10  # The search for θ* may take this many times the work of a long run.
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,27 @@ def solve(
     # A diverging stretch may overflow before it is cut back to its last finite point.
     with np.errstate(all="ignore"):
         if not isinstance(optimizer, Iterative):
-            return _analytic(problem)
-        if optimizer.is_tuned:
-            return _tuned(problem, optimizer, seed, accuracy)
-        return _report(iterate(problem, optimizer, seed))
+            return _analytic(with_checked_optimum(problem.searched_harder(math.inf) or problem))
+        problem = with_checked_optimum(problem)
+        while True:
+            tuning = tune(problem, optimizer, accuracy) if optimizer.is_tuned else None
+            run = iterate(problem, optimizer.at_rate(tuning.lr) if tuning else optimizer, seed)
+            run.is_tuned = tuning is not None
+            if not (better := _reconsidered(run)):
+                return _with_trials(_report(run), tuning) if tuning else _report(run)
+            problem = better
+
+
+def _reconsidered(run: Evidence) -> Problem | None:
+    """The problem on which to repeat a run, if the run has changed what is known of θ*."""
+    problem, trace = run.problem, run.trace
+    if problem.optimum is None:
+        work = run.objective.work * problem.row_cost(trace.sampled)
+        harder = problem.searched_harder(_SEARCH_SHARE * work)
+        harder = harder and with_checked_optimum(harder)
+        return harder if harder and (harder.optimum is not None or harder.unbounded) else None
+    reason = objection(problem, problem.reported(trace.theta), trace.gaps)
+    return problem.remembered(reason, lambda: problem.without_optimum(reason)) if reason else None
 
 
 def _analytic(problem: Problem) -> Outcome:
@@ -58,9 +77,12 @@ def _analytic(problem: Problem) -> Outcome:
     with Stopwatch() as clock:
         found = problem.reference
     if not found:
-        separable = "The classes can be separated, so there is no optimum."
-        cause = separable if problem.unbounded else "No optimum could be certified."
-        raise Unsuited(f"{cause} Set objective.l2=0.01, which changes the model.")
+        cause = f"No optimum could be certified, as {problem.doubt}."
+        cause = (
+            "The classes can be separated, so there is no optimum." if problem.unbounded else cause
+        )
+        remedy = "Raise objective.l2" if problem.objective.l2 else "Set objective.l2=0.01"
+        raise Unsuited(f"{cause} {remedy}, which changes the model.")
     theta, loss = found.theta, found.loss * problem.loss_scale
     metrics = {"iterations": 0, "epochs": 0, "final_loss": loss, "optimal_loss": loss}
     figures = metrics | {"final_gap": 0, "distance": 0, "solve_seconds": clock.total}
@@ -81,17 +103,19 @@ def iterate(problem: Problem, optimizer: Iterative, seed: int) -> Evidence:
     return Evidence(**vars(plan), trace=plan.run())
 
 
-def _tuned(problem: Problem, optimizer: Iterative, seed: int, accuracy: float | None) -> Outcome:
-    lr, level, trials = tune(problem, optimizer, accuracy)
-    outcome = _report(iterate(problem, optimizer.at_rate(lr), seed))
-    search = {"tune_accuracy": level, "tune_epochs": trials["epochs_run"].sum()}
-    return replace(outcome, metrics=outcome.metrics | finite(search), trials=trials)
+def _with_trials(outcome: Outcome, tuning: Tuning) -> Outcome:
+    search = {"tune_accuracy": tuning.level, "tune_epochs": tuning.trials["epochs_run"].sum()}
+    return replace(outcome, metrics=outcome.metrics | finite(search), trials=tuning.trials)
 
 
 def _report(run: Evidence) -> Outcome:
     problem, trace = run.problem, run.trace
     status, reason, advice = judge(run)
-    curve = _curve(run)
+    curve, theta = _curve(run), problem.reported(trace.theta)
+    if problem.optimum is None and np.isfinite(plain := problem.evaluate(theta).loss):
+        curve["loss"][-1] = plain
+    if problem.doubt:
+        reason += f" No optimum is certified, as {problem.doubt}."
     metrics: dict[str, Any] = {
         "iterations": run.iterations,
         "epochs": trace.epochs[-1],
@@ -113,7 +137,6 @@ def _report(run: Evidence) -> Outcome:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:
         metrics |= {metric(level): cost for level, cost in run.costs.items()}
-    theta = problem.coordinates.to_user(trace.theta)
     sharp = bool(run.limit and run.limit.sharp)
     return Outcome(
         status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
@@ -122,14 +145,16 @@ def _report(run: Evidence) -> Outcome:
 
 def _curve(run: Evidence) -> Curve:
     problem, trace, scale = run.problem, run.trace, run.problem.loss_scale
+    # A gap below 0 is mere rounding, or the second opinion would have withdrawn θ*.
+    gaps = trace.gaps if problem.optimum is None else np.maximum(trace.gaps, 0)
     curve: Curve = {
         "step": trace.steps,
         "epoch": trace.epochs,
         "seconds": trace.seconds,
-        "loss": (problem.optimal_loss + trace.gaps) * scale,
+        "loss": (problem.optimal_loss + gaps) * scale,
     }
     if problem.optimum is not None:
-        curve["gap"] = trace.gaps * scale
+        curve["gap"] = gaps * scale
     if run.forecast:
         curve["predicted_gap"] = run.forecast.gaps(trace.steps) * scale
     if trace.path.size:

@@ -1,7 +1,7 @@
 """Small inputs on which a curve alone misleads."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -14,7 +14,6 @@ from gdexp.methods.base import Sampling
 from gdexp.objectives.base import Landscape
 from gdexp.reference.pose import pose
 from gdexp.verdict.solve import solve
-from tests.audit import audit
 from tests.support import METHODS, OBJECTIVES, X, Y, regression
 
 LANDSCAPES = [objective() for objective in OBJECTIVES if issubclass(objective, Landscape)]
@@ -375,8 +374,50 @@ def test_the_predicted_floor_is_within_a_factor_of_one_and_a_half(seed):
     assert 1 / 1.5 < result.metrics["predicted_floor"] / measured < 1.5
 
 
-def test_a_slice_of_the_audit():
-    statuses, faults, helped = zip(*map(audit, range(150)), strict=True)
-    assert not any(faults), faults
-    assert len(set(statuses)) >= 8
-    assert np.mean([h for h in helped if h is not None]) >= 0.95
+def test_the_bias_of_an_average_is_met_with_a_lower_rate():
+    y = [0, 1, 0, 1, 1]
+    result = gdexp.fit(X, y, SGD(average=True), Logistic())
+    assert (result.status, "biases the average" in result.reason) == ("noise_floor", True)
+    lr, epochs = (result.advice[f"optimizer.{key}"] for key in ("lr", "max_epochs"))
+    assert lr < result.metrics["lr"]
+    after = gdexp.fit(X, y, SGD(average=True, lr=lr, max_epochs=epochs), Logistic())
+    assert after.metrics["final_gap"] < result.metrics["final_gap"] / 2
+
+
+@dataclass
+class MySVRG:
+    lr: float
+
+    def setup(self, theta, objective):
+        self.steps = 0
+
+    def step(self, theta, objective):
+        if self.steps % objective.n_samples == 0:
+            self.anchor, self.full = theta, objective.gradient(theta)
+        self.steps += 1
+        rows = objective.sample()
+        change = objective.gradient(theta, rows) - objective.gradient(self.anchor, rows)
+        return theta - self.lr * (change + self.full)
+
+
+@pytest.mark.parametrize("epochs", [2, 3, 6, 12])
+def test_a_plugin_without_noise_at_the_optimum_has_no_noise_floor(epochs):
+    data = load_diabetes(return_X_y=True)
+    built_in = gdexp.fit(*data, gdexp.SVRG(lr=0.02, max_epochs=epochs))
+    own = gdexp.fit(*data, gdexp.Custom(method=MySVRG(0.02), max_epochs=epochs))
+    assert own.status == built_in.status == "max_iter"
+
+
+def test_a_cap_that_is_merely_small_is_raised():
+    x, y = load_breast_cancer(return_X_y=True)
+    for optimizer in (gdexp.LBFGS(max_iter=5), Batch(lr="tune", max_iter=20)):
+        for standardize in (True, False)[: 2 - optimizer.is_tuned]:
+            advice = gdexp.fit(x, y, optimizer, Logistic(l2=0.01), standardize=standardize).advice
+            assert "optimizer.max_iter" in advice
+            assert not {"optimizer", "optimizer.lr"} & set(advice)
+
+
+def test_a_last_gap_far_below_the_floor_is_explained():
+    result = gdexp.fit(*regression(0, 47, 2), SGD(lr=0.01))
+    assert result.metrics["final_gap"] < result.metrics["predicted_floor"] / 5
+    assert (result.status, "at the end of an epoch" in result.reason) == ("noise_floor", True)

@@ -1,0 +1,155 @@
+"""Exploring J where nothing but its values and gradients are known.
+
+No rule here depends on J's scale or offset: a height is only ever compared with another height,
+or with the rounding that is measured beside it.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gdexp.engine.arrays import EPS, Array
+from gdexp.engine.problem import Problem
+from gdexp.methods.lbfgs import LBFGS
+
+# An exploration gets this many operations, which take about a second, within these evaluations.
+_OPERATIONS, _LEAST_EVALUATIONS, _MOST_EVALUATIONS = 3e9, 4000, 30_000
+_CRAWL = 100  # evaluations for each entry of the Hessian. A descent that needs more is crawling.
+_NOISE_MARGIN = 16  # A search among many values finds errors well beyond those of a few samples.
+_FAR = 1e12  # times θ's length at the start, which is then all but lost in rounding
+
+
+class Spot(NamedTuple):
+    z: Array
+    loss: float
+
+
+class End(NamedTuple):
+    """Of a descent."""
+
+    spot: Spot
+    at_rest: bool
+
+
+class Surface:
+    """J in coordinates z, with θ = z·`even_basis` where the problem has one."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.model, self.rows, self.basis = (
+            problem.model(False),
+            problem.all_rows,
+            problem.even_basis,
+        )
+        affordable = _OPERATIONS / problem.scoring_cost
+        self.evaluations_left = np.clip(affordable, _LEAST_EVALUATIONS, _MOST_EVALUATIONS)
+        directions = np.random.default_rng(0).uniform(-1, 1, (3, problem.size))
+        self.directions = np.vstack([directions, -directions])
+
+    def theta(self, z: Array) -> Array:
+        return z if self.basis is None else z @ self.basis
+
+    def locate(self, theta: Array) -> Spot:
+        z = theta if self.basis is None else np.linalg.solve(self.basis.T, theta)
+        return self.at(np.asarray(z, float))
+
+    def at(self, z: Array) -> Spot:
+        """Where J is not defined, it counts as infinitely high."""
+        self.evaluations_left -= 1
+        loss = self.model.loss(np.array(self.theta(z)), self.rows)
+        return Spot(z, np.inf if np.isnan(loss) else loss)
+
+    def loss_and_gradient(self, z: Array) -> tuple[float, Array]:
+        self.evaluations_left -= 1
+        gradient = np.empty(len(z))
+        loss = self.model.loss_and_gradient(np.array(self.theta(z)), self.rows, gradient)
+        return loss, gradient if self.basis is None else self.basis @ gradient
+
+    def changes(self, spot: Spot, moves: Array) -> Array:
+        """By how much each of these moves raises J."""
+        return np.array([self.at(spot.z + move).loss - spot.loss for move in moves])
+
+    def rounding(self, spot: Spot, blur: Array | float = 0.0) -> float:
+        """How far off J may be at a spot that is known to a few roundings, and to `blur`."""
+        changes = np.abs(self.changes(spot, self.directions * (8 * EPS * np.abs(spot.z) + blur)))
+        noise = changes[np.isfinite(changes)].max(initial=0) + EPS * abs(spot.loss)
+        return _NOISE_MARGIN * float(noise) + np.finfo(float).tiny
+
+    def descend(self, spot: Spot, reach: float) -> End:
+        """Its first trial is `reach` long."""
+        patience = min(_CRAWL * len(spot.z) ** 2, self.evaluations_left)
+        return _descend(self.loss_and_gradient, spot.z, reach, patience)
+
+    def lowest_in_box(self, centre: Array, radii: Array) -> Spot:
+        """As far as a short descent from the best of a few points finds it."""
+        if not radii.any():
+            return self.at(centre)
+
+        def inside(angles: Array) -> Array:
+            return centre + radii * np.sin(angles)
+
+        def by_angle(angles: Array) -> tuple[float, Array]:
+            loss, gradient = self.loss_and_gradient(inside(angles))
+            return loss, gradient * radii * np.cos(angles)
+
+        # The first is just off the centre, where a symmetric J would have no slope.
+        starts = [1e-3 * self.directions[0], *self.directions]
+        start = min(starts, key=lambda angles: self.at(inside(angles)).loss)
+        end, _ = _descend(by_angle, start, 1e-3, min(40 + 20 * len(centre), 400))
+        return min(self.at(centre), self.at(inside(end.z)), key=lambda spot: spot.loss)
+
+
+def is_far_below(spot: Spot, origin: Spot) -> bool:
+    """Whether J has fallen all the way from `origin` to a θ of another order of size."""
+    is_far = not np.linalg.norm(spot.z) < _FAR * max(float(np.linalg.norm(origin.z)), 1.0)
+    return is_far and spot.loss < origin.loss
+
+
+def is_out_of_reach(spot: Spot) -> bool:
+    """Whether a descent has gone as far as floating point can follow it."""
+    return spot.loss < -1e250 or not np.abs(spot.z).max() < 1e60
+
+
+class _Probe:
+    """Stands in for the `Objective` that a method takes."""
+
+    def __init__(self, function: Callable[[Array], tuple[float, Array]]) -> None:
+        self.function, self.work = function, 0
+
+    def evaluate(self, z: Array, gradient: Array) -> float:
+        self.work += 1
+        loss, gradient[:] = self.function(z)
+        return loss
+
+
+def _descend(
+    function: Callable[[Array], tuple[float, Array]], z: Array, reach: float, evaluations: float
+) -> End:
+    """By L-BFGS, until rounding stops it, it runs off, or the evaluations are used up."""
+    loss, gradient = function(z)
+    origin, z, idle_steps = Spot(z, loss), z.copy(), 0
+    steepness = float(np.abs(gradient).max())
+    if not 0 < steepness < np.inf:
+        return End(origin, True)
+
+    def scaled(z: Array) -> tuple[float, Array]:
+        """With a slope of 1 at the start, so that no product of slopes overflows or vanishes."""
+        loss, gradient = function(z)
+        return loss / steepness, gradient / steepness
+
+    probe: Any = _Probe(scaled)
+    stepper: Any = LBFGS(memory=30).start(z, probe)
+    stepper.length, stepper.height = reach, loss / steepness
+    while probe.work < evaluations:
+        if is_out_of_reach(spot := Spot(z, stepper.height * steepness)) or is_far_below(
+            spot, origin
+        ):
+            break
+        before, height = z.copy(), stepper.height
+        stepper.step(z, probe)
+        is_short = (np.abs(z - before) <= 1e-10 * np.maximum(np.abs(z), reach)).all()
+        is_level = height - stepper.height <= 1e-15 * abs(loss / steepness - height)
+        idle_steps = idle_steps + 1 if is_short and is_level else 0
+        if stepper.at_rest or idle_steps == 3:
+            return End(Spot(z, function(z)[0]), True)
+    return End(Spot(z, function(z)[0]), False)
