@@ -13,6 +13,7 @@ from gdexp.errors import GdexpError
 from gdexp.grouping import grouped
 from gdexp.store.files import FORMAT, THETA, read_curve, read_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location, run_prefix
+from gdexp.store.older_runs import with_newer_keys
 from gdexp.store.store import Store
 from gdexp.store.sweeps import EXPORTED_RUNS, FACTS, MANIFEST, Sweep
 from gdexp.text import without_secrets
@@ -122,7 +123,12 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
     *earlier, last = sweeps = [open_sweep(folder, uri) for folder in folders or [None]]  # type: ignore[list-item]
     if not earlier:
         return last
-    everything = [run for sweep in sweeps for run in sweep.entries]
+    homes = {run.run_id: sweep for sweep in sweeps for run in sweep.results}
+
+    def artifacts(run_id: str) -> Path:
+        return homes[run_id].artifacts(run_id)
+
+    everything = with_newer_keys([run for sweep in sweeps for run in sweep.entries], artifacts)
     for same in grouped((run for run in everything if run.metrics), lambda run: run.problem):
         if len({run.tags.get("gdexp.data_digest") for run in same}) > 1:
             raise GdexpError(
@@ -132,7 +138,6 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
     twins = grouped(everything, lambda run: (run.problem, run.setting, run.seeds))
     entries = [max(reversed(same), key=lambda run: bool(run.metrics)) for same in twins]
     varied = list(dict.fromkeys([*_differing(entries), *(k for s in sweeps for k in s.varied)]))
-    homes = {run.run_id: sweep for sweep in sweeps for run in sweep.results}
     return replace(
         last,
         experiment=", ".join(dict.fromkeys(sweep.experiment for sweep in sweeps)),
@@ -140,7 +145,7 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
         varied=varied,
         entries=[replace(run, name=run_name(run.config, varied)) for run in entries],
         fresh=all(sweep.fresh for sweep in sweeps),
-        artifacts=lambda run_id: homes[run_id].artifacts(run_id),
+        artifacts=artifacts,
     )
 
 

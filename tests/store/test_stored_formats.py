@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from gdexp.store.files import FORMAT
-from gdexp.store.history import open_sweep
-from tests.support import downgrade, read_csv
+from gdexp.data.datasets import Dataset
+from gdexp.errors import GdexpError
+from gdexp.store.files import FORMAT, read_json, write_json
+from gdexp.store.history import open_sweep, open_sweeps
+from tests.support import TABLE_A, downgrade, read_csv
 
 
 def restore(project, version, state="as it was"):
@@ -61,3 +63,42 @@ def test_a_format_1_run_is_ranked_by_the_levels_that_its_curve_holds(project):
         exported = [file.read_text("utf-8") for file in project.root.glob(f"out/**/{name}")]
         assert exported
         assert "Target:" not in "".join(exported)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_old_runs_compete_with_new_ones_on_the_same_table(project, version):
+    old = restore(project, version) / "sweep"
+    project.run("dataset=file", "dataset.path=a.csv", "optimizer=newton", "hydra.run.dir=new")
+    (problem,) = open_sweeps([old, project.root / "new"], None).comparisons
+    assert {run.flat["optimizer.name"] for run in problem.runs} == {"batch", "analytic", "newton"}
+
+    project.write("a.csv", TABLE_A)
+    project.run("dataset=file", "dataset.path=a.csv", "optimizer=newton", "hydra.run.dir=later")
+    with pytest.raises(GdexpError, match="met different data"):
+        open_sweeps([old, project.root / "later"], None)
+
+
+@pytest.mark.parametrize(
+    ("table", "words", "key"),
+    [
+        ("ID,x,y\n1,7,3\n2,3,5\n3,9,8\n4,1,9\n", [], "drop_counters"),
+        ("x,y\n7,13\n3,5\n9,18\n1,19\n20,55\n", [], "drop_sums"),
+        (
+            "x,y\n7,0\n3,0\n9,1\n1,1\n5,0\n4,1\n",
+            ["objective=logistic", "objective.l2=1", "dataset.test_fraction=0.3"],
+            "stratify",
+        ),
+    ],
+)
+def test_old_runs_that_fitted_other_rows_or_columns_stay_apart(project, table, words, key):
+    project.write("t.csv", table)
+    words = "dataset=file", "dataset.path=t.csv", "optimizer=analytic", *words
+    project.run(*words, f"dataset.{key}=false", "hydra.run.dir=old")
+    project.run(*words, "hydra.run.dir=new")
+    manifest = read_json(file := project.root / "old" / "sweep.json")
+    for newer in Dataset.newer_keys:
+        manifest["runs"][0]["config"]["dataset"].pop(newer, None)
+    write_json(file, manifest)
+    old, new = open_sweeps([project.root / "old", project.root / "new"], None).comparisons
+    assert f"{key}=false" in old.name
+    assert f"{key}=true" in new.name
