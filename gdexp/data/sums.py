@@ -12,7 +12,10 @@ _FEWEST_ROWS, _FEWEST_TERMS = 4, 3
 _EXACT = 1e-12  # relative error of a sum in floating point
 # A sheet may round the cells that it shows. That much error is allowed only in a total that is
 # several times its largest term, because each term of a doubling series is nearly such a sum.
-_ROUNDED, _ROUNDED_FROM = 1e-3, 3
+_ROUNDED, _SEVERAL_TIMES = 1e-3, 3
+# Measurements along a line through 0, as at x = 1, 2, 3, 4, 10, are in proportion only this nearly.
+# They are allowed that much scatter while the row is not several times as large as the others.
+_SCATTER = 0.1
 _GLANCE = 16  # rows that rule out an ordinary table before any column is added up
 
 
@@ -49,10 +52,11 @@ def _verdict(totals: Array, blocks: list[Array], position: int) -> SumRow | None
         return None
     terms = np.nan_to_num(np.column_stack(blocks)[:, near], copy=False)
     size = abs(totals[near]) / abs(terms).max(axis=0)
-    adds_up = (error[near] <= _EXACT) | (size > _ROUNDED_FROM)
+    adds_up = (error[near] <= _EXACT) | (size > _SEVERAL_TIMES)
     telling = adds_up & (size > 1) & (np.count_nonzero(terms, axis=0) >= _FEWEST_TERMS)
     if adds_up.sum() < majority or telling.sum() < 2:
         return None
     # Columns in proportion add up together, so they are one coincidence and not several.
     shares = terms[:, telling] / sums[near][telling]
-    return SumRow(position, not np.allclose(shares, shares[:, :1], rtol=_ROUNDED, atol=0))
+    scatter = _ROUNDED if (size[telling] > _SEVERAL_TIMES).all() else _SCATTER
+    return SumRow(position, not np.allclose(shares, shares[:, :1], rtol=scatter, atol=0))

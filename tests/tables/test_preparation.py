@@ -104,6 +104,8 @@ def test_an_unlabelled_total_is_left_out(read):
     [
         {"x": [1, 2, 3], "y": [2, 4, 6]},
         {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]},
+        {"conc": [0, 1, 2, 3, 4, 10], "y": [0, 0.101, 0.198, 0.302, 0.399, 1]},
+        {"mass": [10, 20, 30, 40, 100], "y": [3.7, 7.4, 11.2, 14.8, 37.1]},
         {"x": 2 ** np.arange(25), "y": 3 + 2 ** np.arange(1, 26)},
         {**dict(zip("abcd", np.c_[np.eye(4), np.ones(4)], strict=True)), "y": [1, 2, 3, 4, 10]},
         {"a": [1, 2, 3, 4, 10], "b": [2, 1, 1, 3, 7], "c": [5, 1, 2, 2, 4], "y": [1, 5, 2, 7, 9]},
@@ -111,6 +113,12 @@ def test_an_unlabelled_total_is_left_out(read):
 )
 def test_a_row_that_adds_up_by_its_nature_or_by_chance_stays(read, columns):
     assert read(columns).design.count == len(columns["y"])
+
+
+def test_the_total_of_many_rows_near_a_line_is_left_out(read):
+    x = np.arange(50.0, 70)
+    y = 2 * x + x % 3
+    assert read({"area": [*x, x.sum()], "y": [*y, y.sum()]}).design.count == 20
 
 
 def test_small_random_tables_keep_their_rows():
