@@ -22,9 +22,13 @@ _STATISTIC = re.compile(
     r"(?i)(?:total \w+|sum|all|mean|average|avg\.?|median|max|min|std|count"
     rf"|平均[值分数]?|均值|中位数|最[大小][值]?|最[高低][分值]|标准差){_ENDING}"
 )
-# These are people's names too, so the row's numbers have to bear the label out.
-_ALSO_NAMES: dict[str, Callable[[Array], float]] = {"max": np.max, "min": np.min, "sum": np.sum}
-_ROUNDED = 1e-3  # relative error of a statistic of cells that are shown rounded
+# These are people's names too, so the row's numbers have to bear the label out, within a relative
+# error. That of a sum is wide, because the errors of cells that are shown rounded add up.
+_ALSO_NAMES: dict[str, tuple[Callable[[Array], float], float]] = {
+    "max": (np.max, 1e-3),
+    "min": (np.min, 1e-3),
+    "sum": (np.sum, 0.1),
+}
 
 
 def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, str]:
@@ -57,8 +61,9 @@ def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, st
 
 def _is_a_person(table: Table, index: int, j: int, summaries: dict[int, str]) -> bool:
     """Whether a row labelled Max, say, in column j lacks the maxima of the rows above."""
-    if not (statistic := _ALSO_NAMES.get(summaries[index].lower())):
+    if (label := summaries[index].lower()) not in _ALSO_NAMES:
         return False
+    statistic, error = _ALSO_NAMES[label]
     rows = replace(table, padded=False, notices=[], percents=set())
     without(rows, (other for other in summaries if other != index))
     if kind_of(rows, j, ()) == "numbers":
@@ -70,7 +75,7 @@ def _is_a_person(table: Table, index: int, j: int, summaries: dict[int, str]) ->
                 values = as_numbers(rows, k, ())
                 above, own = values[:-1][~np.isnan(values[:-1])], values[-1]
                 if len(above) and not np.isnan(own):
-                    agree.append(abs(own - statistic(above)) <= _ROUNDED * abs(own))
+                    agree.append(abs(own - statistic(above)) <= error * abs(own))
     return bool(agree and 2 * sum(agree) <= len(agree))
 
 

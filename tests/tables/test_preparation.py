@@ -136,6 +136,12 @@ def test_a_student_called_max_is_kept(read, names, rows):
     assert data.design.y.tolist() == Y[:rows].tolist()
 
 
+def test_a_sum_of_rounded_cells_is_no_student(read):
+    hours, scores = [1.2, 2.2, 3.2, 4.2, 11.0], [3.1, 5.1, 8.1, 9.1, 25.5]
+    data = read({"name": ["a", "b", "c", "d", "Sum"], "hours": hours, "score": scores})
+    assert data.design.y.tolist() == scores[:4]
+
+
 def test_interactions_take_in_categories(read):
     result = gdexp.fit(GROUPS[["x", "g"]], GROUPS["y"], Analytic(), degree=2, interactions=True)
     assert result.names == ["intercept", "x", "g=b", "x^2", "x*g=b"]
