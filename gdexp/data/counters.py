@@ -9,17 +9,22 @@ from gdexp.tables.cells import loose
 
 # The numbers cannot tell an ID from a time such as `year` or `t`, so the heading has to say it.
 # "No" or "index" says it only as the whole heading, since `week no` is a time.
+# With a unit, as in `ID (mm)`, it is a measurement.
 _COUNTER_HEADING = re.compile(
-    r"(?:.* )?id|id .*|.*(?:序号|序號|编号|編號|学号|學號|工号|行号|[^a-z]id)|#|№|unnamed: \d+"
+    r"(?:.* )?id|id [^(\[].*|#|№|unnamed: \d+"
+    r"|id号|.*(?:序号|序號|编号|編號|学号|學號|工号|行号|[^a-z]id)"
     r"|(?:(?:id|row|serial|record|sample|case|obs|roll|student|s|sl|sr|lfd) ?)?(?:no|nr|num)"
     r"|(?:row|serial|record|sample|case|observation|roll|student) ?number"
     r"|index|idx|row|row ?names?|obs|serial|s/n"
 )
 # A heading such as `day_id` numbers times, and a trend over them is a real feature.
-_TIME = re.compile(r"\b(?:time|hour|day|date|week|month|quarter|year|period)\b|[年月周日期]|时间")
+_TIME = re.compile(
+    r"\b(?:time|hour|day|date|week|month|quarter|year|period|step|epoch)\b|[年月周日期]|时间"
+)
 _INDEX_HEADINGS = "", "Unnamed: 0"  # as pandas and R write their index, and as pandas reads it
-# In a shorter table without a header, 1, 2, 3, … is as likely to be an exercise's x.
-_FEWEST_NAMELESS_ROWS = 20
+# In a shorter table, 1, 2, 3, … without a header is as likely to be an exercise's x, and measured
+# whole numbers, as under `NO` or `Index`, are often distinct and close together by chance.
+_FEWEST_ROWS = 20
 # IDs of a filtered table have gaps, but still fill this share of their range.
 _LEAST_FILL = 0.5
 
@@ -33,12 +38,12 @@ def is_saved_index(headings: list[str] | None, j: int, values: Array) -> bool:
 def is_counter(headings: list[str] | None, j: int, values: Array) -> bool:
     """A column that is headed like an ID and numbers the rows, or a nameless first that counts."""
     if headings is None:
-        return j == 0 and len(values) >= _FEWEST_NAMELESS_ROWS and counts_rows(values)
-    return (
-        names_a_counter(headings[j])
-        and _are_distinct_and_whole(values)
-        and bool(len(values) >= _LEAST_FILL * (np.ptp(values) + 1))
-    )
+        return j == 0 and len(values) >= _FEWEST_ROWS and counts_rows(values)
+    if not (names_a_counter(headings[j]) and _are_distinct_and_whole(values)):
+        return False
+    fill = len(values) / (np.ptp(values) + 1)
+    may_be_chance = len(values) < _FEWEST_ROWS and not (np.diff(values) > 0).all()
+    return bool(fill >= (1 if may_be_chance else _LEAST_FILL))
 
 
 def names_a_counter(heading: str) -> bool:

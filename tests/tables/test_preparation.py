@@ -63,6 +63,7 @@ def test_an_id_may_be_out_of_order_or_have_gaps(read, values):
     ("heading", "values"),
     [
         *((name, range(1, 25)) for name in ("t", "x", "week no", "day_id", "acid", "月份序号")),
+        *((name, range(1, 25)) for name in ("ID (mm)", "step_id")),
         ("year", range(2001, 2025)),
         ("NO", range(10, 250, 10)),  # nitric oxide
         ("index", np.arange(24) / 2),
@@ -71,6 +72,19 @@ def test_an_id_may_be_out_of_order_or_have_gaps(read, values):
 )
 def test_a_measurement_or_a_time_stays(read, heading, values):
     assert read(numbered(heading, values)).recipe.names[1] == heading
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "stays"),
+    [
+        ("NO", [12, 15, 11, 18, 14], True),
+        ("Index", [100, 102, 101, 105, 104], True),
+        ("ID", [1, 2, 4, 5, 7], False),
+        ("ID号", [3, 1, 5, 2, 4], False),
+    ],
+)
+def test_a_few_ids_ascend_or_have_no_gaps(read, heading, values, stays):
+    assert (heading in read({heading: values, "width": WIDTHS[:5], "y": Y}).recipe.names) == stays
 
 
 def test_a_nameless_counter_needs_twenty_rows_and_other_features(read):
