@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ from gdexp.text import listing, number_text, suggestion
 # Calamine holds every cell of the rectangle that a sheet spans, empty or not, in this many bytes.
 _BYTES_PER_CELL = 32
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>/]*>\s*<[^/]')
+_LONGEST_TAG = 200  # bytes
 
 Sheet = dict[int, list[Any]]  # the rows that are not empty, by their index
 
@@ -83,16 +85,37 @@ def _check_extents(path: Path, source: str) -> None:
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
                 continue
             with archive.open(member) as sheet:
-                extent = _EXTENT.search(sheet.read(4096))
-            if extent:
-                letters, rows = extent[1].decode(), int(extent[2])
-                columns = sum((ord(c) - 64) * 26**k for k, c in enumerate(reversed(letters)))
-                if _BYTES_PER_CELL * rows * columns > memory_limit():
-                    raise GdexpError(
-                        f"A sheet of {source} reaches as far as {letters}{rows}, which is too much "
-                        "for memory. Delete the rows and columns beyond the table, or copy the "
-                        "table to a new workbook."
-                    )
+                declared = _EXTENT.search(sheet.read(4096))
+                if not declared or _fits(declared[1], int(declared[2])):
+                    continue
+                # The declared extent counts cells that are only formatted, which take no memory.
+                sheet.seek(0)
+                letters, rows = _filled_extent(sheet)
+            if not _fits(letters, rows):
+                raise GdexpError(
+                    f"A sheet of {source} reaches as far as {letters.decode()}{rows}, which is too "
+                    "much for memory. Delete the rows and columns beyond the table, or copy the "
+                    "table to a new workbook."
+                )
+
+
+def _fits(letters: bytes, rows: int) -> bool:
+    return _BYTES_PER_CELL * rows * _column_number(letters) <= memory_limit()
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(int(26**k) * (code - ord("A") + 1) for k, code in enumerate(reversed(letters)))
+
+
+def _filled_extent(sheet: IO[bytes]) -> tuple[bytes, int]:
+    """The last column and the last row that hold a value."""
+    last_letters, last_row, text = b"A", 0, b""
+    while block := sheet.read(2**20):
+        text = text[-_LONGEST_TAG:] + block  # A block may end within a tag.
+        if cells := _FILLED_CELL.findall(text):
+            last_letters = max({last_letters, *(cell[0] for cell in cells)}, key=_column_number)
+            last_row = max(last_row, *(int(cell[1]) for cell in cells))
+    return last_letters, last_row
 
 
 def _named_sheets(sheets: list[Any], reading: Reading) -> list[str]:

@@ -436,6 +436,12 @@ def test_a_stray_note_in_a_sheet_is_left_out(read, cell):
     assert fitted(data).theta == pytest.approx([10, 2, 3])
 
 
+def test_a_far_cell_that_is_only_formatted_is_no_part_of_the_sheet(read):
+    book = openpyxl.load_workbook(io.BytesIO(far_note("Z4")))
+    book.active["XFD1048576"].number_format = "0.00"
+    assert fitted(read(saved(book.save))).theta == pytest.approx([10, 2, 3])
+
+
 def test_a_sheet_that_spans_more_than_memory_is_refused(read, monkeypatch):
     monkeypatch.setattr("gdexp.tables.workbook.memory_limit", lambda: 10**11)
     with pytest.raises(GdexpError, match="as far as XFD1048576"):
