@@ -14,7 +14,7 @@ from gdexp.engine.arrays import Array, Mask
 from gdexp.errors import GdexpError
 from gdexp.redaction import screen_only
 from gdexp.tables import cells
-from gdexp.tables.table import Table, Text, cell_text, is_numbers
+from gdexp.tables.table import Table, Text, blank, cell_text, is_numbers
 from gdexp.text import number_text
 
 Missing = Sequence[str | float]
@@ -103,8 +103,8 @@ def kind_of(table: Table, j: int, missing: Missing) -> Kind:
     """A fair share of numbers makes a column numeric, so that a stray word is an error."""
     if j in table.opaque:
         return "neither numbers nor text"
-    if is_numbers(table.columns[j]):
-        return "numbers"
+    if is_numbers(column := table.columns[j]):
+        return "empty" if blank(column[:1]).all() and blank(column).all() else "numbers"
     filled = _text(table, j, missing).drop_null()
     if not len(filled):
         return "empty"

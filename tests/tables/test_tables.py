@@ -429,7 +429,7 @@ def far_note(cell):
     return saved(book.save)
 
 
-@pytest.mark.parametrize("cell", ["Z1048576", "Z4", "D1000"])
+@pytest.mark.parametrize("cell", ["Z1048576", "Z4", "D1000", "F1"])
 def test_a_stray_note_in_a_sheet_is_left_out(read, cell):
     data = read(far_note(cell))
     assert (data.design.count, data.recipe.target) == (8, "price")
