@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gdexp.commands.fit import UserOptimizer, ready, result_of
 from gdexp.commands.result import Result
-from gdexp.engine.arrays import Array
+from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.threads import one_blas_thread
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative, Optimizer
@@ -32,19 +32,26 @@ class _Callable:
         positional = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
         needed = [p for p in parameters if p.kind in positional and p.default is Parameter.empty]
         self.spread = np.ndim(init) == 0 or len(needed) == len(self.start) > 1
+        self.gradient_calls = 4 * len(self.start) + 1
 
     def loss(self, theta: Array) -> Any:
         return self.function(*theta) if self.spread else self.function(theta)
 
     def gradient(self, theta: Array) -> Array:
-        """The five-point rule, good to about 12 digits."""
-        widths = 1e-4 * np.maximum(np.abs(theta), 0.01)
+        here = self.loss(theta)
+        return np.array([self._slope(theta, here, j) for j in range(len(theta))])
 
-        def across(nudge: Array) -> Any:
-            return np.squeeze(self.loss(theta + nudge) - self.loss(theta - nudge))
-
-        rises = [8 * across(nudge) - across(2 * nudge) for nudge in np.diag(widths)]
-        return np.asarray(rises / (12 * widths))
+    def _slope(self, theta: Array, here: Any, j: int) -> float:
+        """The five-point rule, good to about 12 digits. It narrows where J is no parabola."""
+        for share in (1e-4, 1e-6, 1e-8):
+            nudge = (np.arange(len(theta)) == j) * (width := share * max(abs(theta[j]), 0.01))
+            a, b, c, d = (
+                np.asarray(self.loss(theta + k * nudge) - here).item() for k in (-2, -1, 1, 2)
+            )
+            mismatch = abs(a + d - 4 * (b + c)) + abs(d - a - 2 * (c - b))
+            if mismatch <= 0.01 * (abs(a) + abs(d)) + 1e3 * EPS * abs(np.asarray(here).item()):
+                break
+        return float(8 * (c - b) - (d - a)) / (12 * width)
 
 
 def minimize(

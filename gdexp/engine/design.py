@@ -14,7 +14,7 @@ from gdexp.engine.threads import over_rows
 from gdexp.engine.timing import Shared, once
 from gdexp.errors import GdexpError
 
-LARGEST_VALUE = 1e100
+LARGEST_VALUE, _SMALLEST_TARGET = 1e100, 1e-150
 # A sparse column is centred only if its mean is this many deviations from 0, as a date's is. Left
 # so, it could hardly be told from the intercept, and at most 1% of it is zeros to fill.
 _LARGE_OFFSET = 10
@@ -227,6 +227,11 @@ class Design(Shared):
             return Coordinates(self.intercept, center, scale)
         target = moments(frozen(self.y[:, None]))
         (y_center,), (y_scale,) = _center_and_scale(*target, self.intercept)
+        if y_scale < _SMALLEST_TARGET:
+            raise GdexpError(
+                f"The target varies by less than {_SMALLEST_TARGET:g}, so its squares vanish. "
+                "Use smaller units."
+            )
         return Coordinates(self.intercept, center, scale, float(y_center), float(y_scale))
 
     @once

@@ -69,6 +69,7 @@ class Problem(Shared, ABC):
     interpreted = False  # whether the model is a user's Python
     loss_scale = 1.0  # from the optimizer's losses to the user's
     scoring_cost = 1  # rough operations for one value of `gap`
+    gradient_calls = 1  # how many values of J a gradient costs
     withdrawn = ""  # why it has been told to do without θ*
 
     def __init__(self) -> None:
@@ -138,6 +139,11 @@ class Problem(Shared, ABC):
     def constant_loss(self) -> float | None:
         """J of the best constant model, where there is data."""
         return None
+
+    @property
+    def loss_to_explain(self) -> float | None:
+        """The same without any constant that may have been added to J."""
+        return self.constant_loss
 
     @abstractmethod
     def gap(self, thetas: Array) -> Array:

@@ -4,7 +4,7 @@ Work is counted in rough operations and never in seconds, so that a search ends 
 on every machine.
 """
 
-_LEAST_OPERATIONS = 1e9  # About a second, which any job can spare.
+_LEAST_OPERATIONS = 5e9  # Two or three seconds, which any job can spare.
 _PASSES = 2000  # over the table. An ordinary search takes 20 to 500.
 _CALL = 20_000  # What the interpreter adds to each piece of work.
 BLAS_SPEEDUP = 15  # Dense factorizations do about this many operations in the time of one.
@@ -21,7 +21,7 @@ class Budget:
 
     def affords(self, operations: float) -> bool:
         """Whether a piece of work that has to be done again and again is cheap enough."""
-        return operations < self.total / 50
+        return operations < self.total / 100
 
     @property
     def is_spent(self) -> bool:

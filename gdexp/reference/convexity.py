@@ -25,6 +25,7 @@ def scan(problem: Problem, centre: Array, directions: Array, size: float) -> Sca
         points = centre + distances[:, None] * direction
         terms = problem.gradients(np.vstack([centre, points])) * direction
         slopes, rounding = terms.sum(axis=1), _SLOPE_ROUNDING * np.abs(terms).sum(axis=1)
+        # Near the centre the terms vanish, but their rounding stays that of the slopes further out.
         rounding += _SLOPE_ROUNDING * np.nanmin(np.abs(slopes[len(slopes) // 2 :]), initial=np.inf)
         falls = (slopes + rounding)[1:] < np.fmax.accumulate(slopes - rounding)[:-1]
         is_convex &= not (falls & np.isfinite(slopes[1:]) & np.isfinite(slopes[:-1])).any()

@@ -77,7 +77,7 @@ class FunctionProblem(Problem):
             return Curvature.of(self.hessian(start))
         with self.lock:
             if start.tobytes() not in self._curvatures:
-                largest = max(map(self._curvature_at, [*self._ends(start), *self._walk(start)]))
+                largest = max(map(self._curvature_at, self._places_on_the_way(start)))
                 largest = largest or self._curvature_of_slope(start)
                 self._curvatures[start.tobytes()] = Curvature(float(f"{largest:.4g}"))
             return self._curvatures[start.tobytes()]
@@ -87,15 +87,22 @@ class FunctionProblem(Problem):
             return self.curvature(start)
         return Curvature.of(self.hessian(self.nearest_optimum(start)))
 
-    def _ends(self, start: Array) -> list[Array]:
-        """The minima at which a descent may have to be stable. At a kink none can be."""
-        if len(self.minima):
-            return list(self.minima)
-        bottom = find_bottom(self, start)
-        return [bottom.theta] if bottom.at_rest and not bottom.is_kink else []
+    def _places_on_the_way(self, start: Array) -> list[Array]:
+        """Those at which a descent has to be stable. At a kink none can be."""
+        walk = self._walk(start)
+        walk += [start + share * (walk[1] - start) for share in (0.01, 0.1) if walk[1:]]
+        if len(self.minima) or not (bottom := find_bottom(self, start)).at_rest:
+            return [*self.minima, *walk]
+        # The walk may have jumped to another basin, or down an endless slope.
+        inside = np.array(walk)[self.gap(np.array(walk)) >= bottom.loss]
+        return [start, *inside, *([] if bottom.is_kink else [bottom.theta])]
 
     def _walk(self, start: Array) -> list[Array]:
-        path, rate = [start], 1 / (self._curvature_at(start) or self._curvature_of_slope(start))
+        # At an inflection, the curvature alone would allow a first step of any length.
+        path, rate = (
+            [start],
+            1 / max(self._curvature_at(start), self._curvature_of_slope(start) / 10),
+        )
         height = self.gap(start[None])[0]
         for _ in range(_SCOUTING_STEPS):
             trial = path[-1] - rate * self.gradients(path[-1][None])[0]

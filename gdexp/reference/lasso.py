@@ -136,6 +136,8 @@ def _newton_step(fit: Fit, point: Point, columns: Rows, tolerance: float) -> Poi
             if trial.loss <= here.loss * (1 + 1e-14):
                 here = trial
                 break
+        else:
+            break
         if length > first_zero or first_zero == 1 or fit.budget.is_spent:
             break
     theta = np.zeros_like(point.theta)

@@ -7,11 +7,16 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
-from gdexp.reference.surface import Spot, Surface, is_far_below, is_out_of_reach
-from gdexp.reference.surroundings import NEAR, Face, Surroundings, extent
+from gdexp.reference.probes import NEAR, Face, Probes, extent
+from gdexp.reference.surface import End, Spot, Surface, is_far_below, is_out_of_reach
+from gdexp.reference.surroundings import Surroundings
 
-_LONGEST_MOVE = 500  # in radii of the first box, which is half of θ's size
+_LONGEST_LEAP = 0.5  # of θ's size
 _EXIT = 0.05  # of θ's size: far enough from a level place for a descent to get going
+_MOST_HEIGHT = 0.01  # of J's variation around the start. A run that ends higher is at no minimum.
+# Four times as far from a slope, J is four times as far down. From level ground it is 16 times or
+# more, and still 9 times if the level point is a little way off.
+_STEEPENING = 6
 
 
 class Ground(StrEnum):
@@ -43,40 +48,36 @@ class Site(NamedTuple):
 def examine(problem: Problem, theta: Array, start: Array) -> Site:
     """For the end θ of a run from `start`."""
     surface = Surface(problem)
-    origin = surface.locate(start)
-    here = Surroundings(surface, surface.locate(theta), origin.z)
-    end = here.descend(here.centre)
-    below = Surroundings(surface, end.spot, origin.z)
+    origin, spot = surface.locate(start), surface.locate(theta)
+    end = _first_descent(surface, spot, origin)
+    below = Surroundings(surface, end.spot, origin.z).focused()
+    bottom = _follow(below, end.at_rest, origin)
 
     def is_near(other: Array) -> bool:
         return bool(np.linalg.norm(other - theta) <= NEAR * extent(theta, start))
 
-    bottom = _follow(below, end.at_rest, origin)
-    if bottom.at_rest and is_near(bottom.theta):
-        return Site(Ground.PLATEAU if below.is_constant else Ground.MINIMUM, bottom)
+    if bottom.at_rest and is_near(bottom.theta) and _is_in_the_dip(surface, spot, bottom):
+        if spot.loss - bottom.loss <= _MOST_HEIGHT * problem.relief(start) + bottom.doubt:
+            return Site(Ground.PLATEAU if below.is_constant else Ground.MINIMUM, bottom)
+        return Site(Ground.SLOPE, bottom)
     # A descent can end on a level place ahead of θ, and it can slip off one that θ is on.
-    if is_near(surface.theta(end.spot.z)):
-        here = below
-    elif end.at_rest and _ground(below) != Ground.SLOPE:
-        return Site(Ground.SLOPE, bottom, _exit(below, start))
-    ground = _ground(here)
-    return Site(ground, bottom, None if ground == Ground.SLOPE else _exit(here, start))
-
-
-def _exit(here: Surroundings, start: Array) -> Array:
-    assert here.way_down
-    centre, lower = (
-        here.surface.theta(spot.z) for spot in (here.centre, here.lowest(*here.way_down))
-    )
-    stretch = _EXIT * extent(centre, start) / float(np.linalg.norm(lower - centre))
-    return centre + max(stretch, 1.0) * (lower - centre)
+    if end.at_rest and (ground := _ground(below)) != Ground.SLOPE:
+        ground = ground if is_near(surface.theta(end.spot.z)) else Ground.SLOPE
+        return Site(ground, bottom, _exit(below, bottom))
+    here = Surroundings(surface, spot, origin.z).focused(with_hessian=False)
+    ground = Ground.SLOPE if here.is_steep else _ground(here)
+    return Site(ground, bottom, None if ground == Ground.SLOPE else _exit(here, bottom))
 
 
 def find_bottom(problem: Problem, start: Array) -> Bottom:
     surface = Surface(problem)
     origin = surface.locate(start)
-    end = Surroundings(surface, origin, origin.z).descend(origin)
-    return _follow(Surroundings(surface, end.spot, origin.z), end.at_rest, origin)
+    end = _first_descent(surface, origin, origin)
+    return _follow(Surroundings(surface, end.spot, origin.z).focused(), end.at_rest, origin)
+
+
+def _first_descent(surface: Surface, spot: Spot, start: Spot) -> End:
+    return Probes(surface, spot, start.z).focused(with_hessian=False).descend(spot)
 
 
 def _follow(here: Surroundings, at_rest: bool, start: Spot) -> Bottom:
@@ -84,51 +85,80 @@ def _follow(here: Surroundings, at_rest: bool, start: Spot) -> Bottom:
     surface = here.surface
     while not is_out_of_reach(spot := here.centre):
         theta, is_far = surface.theta(spot.z), is_far_below(spot, start)
-        if surface.evaluations_left <= 0:
-            return Bottom(theta, spot.loss, endless=is_far)
-        if not here.is_bowl and here.is_pole:
-            break
+        if not here.is_bowl:
+            if here.is_pole or here.fades(only_onwards=True):
+                break
+            if not at_rest and surface.is_exhausted:
+                return Bottom(theta, spot.loss, endless=is_far)
+            if not (here.is_enclosed or here.falls_nearby) and (is_far or here.fades()):
+                break
         if not here.is_bowl and here.way_down:
             spot = _leap(here, *here.way_down)
-        elif not (here.is_bowl or here.is_enclosed) and (is_far or here.fades):
-            break
-        elif at_rest:
-            return Bottom(theta, spot.loss, True, doubt=here.doubt, is_kink=here.is_kink)
-        spot, at_rest = here.descend(spot)
-        here = Surroundings(surface, spot, start.z)
+            if surface.is_exhausted:
+                return Bottom(surface.theta(spot.z), spot.loss, endless=is_far)
+            spot, at_rest = here.descend(spot)
+        else:
+            end = End(spot, True) if at_rest else here.descend(spot)
+            if spot.loss - end.spot.loss <= here.least_change:
+                is_minimum = here.is_bowl or not here.is_at_edge
+                return Bottom(theta, spot.loss, is_minimum, doubt=here.doubt, is_kink=here.is_kink)
+            spot, at_rest = end
+        here = Surroundings(surface, spot, start.z).focused()
     return Bottom(surface.theta(spot.z), spot.loss, endless=spot.loss <= start.loss)
 
 
 def _leap(here: Surroundings, face: Face, box: float) -> Spot:
     """Far along a valley, in which a descent would only crawl."""
-    while 5 * box <= _LONGEST_MOVE:
-        if here.lowest(face, 5 * box).loss >= here.lowest(face, box).loss:
+    while (further := 5 * box) <= _LONGEST_LEAP * here.whole:
+        if here.lowest(face, further).loss >= here.lowest(face, box).loss:
             break
-        box *= 5
+        box = further
     return here.lowest(face, box)
 
 
+def _is_in_the_dip(surface: Surface, spot: Spot, bottom: Bottom) -> bool:
+    """Whether J falls at once on the way to the bottom. From a saddle beside it, it does not.
+
+    In the first hundredth of the way, a convex J loses a hundredth of its height or more, and √|x|
+    half of that.
+    """
+    height, towards = spot.loss - bottom.loss, surface.locate(bottom.theta).z - spot.z
+    fall = spot.loss - surface.at(spot.z + towards / 100).loss
+    return bool(height <= bottom.doubt or fall + surface.rounding(spot) >= height / 400)
+
+
 def _ground(here: Surroundings) -> Ground:
-    """For a place that is no minimum."""
+    """For a place that is not known to be a minimum."""
     if here.is_bowl or not here.way_down:
         return Ground.SLOPE
     if here.is_flat:
         return Ground.PLATEAU
-    # The level point itself may be as far away as the first box reaches.
-    box = 2 * here.way_down[1]
+    box = (
+        2 * here.way_down[1]
+    )  # The level point itself may be as far away as the first box reaches.
     near, far = (
         min((here.lowest(face, size) for face in here.faces), key=lambda spot: spot.loss)
         for size in (box, 4 * box)
     )
     fall, rises = here.centre.loss - far.loss, here.rises(4 * box)
-    # Four times as far out, a slope is four times as far down, and a level place 16 times or more.
-    steepens = fall > 6 * (here.centre.loss - near.loss)
-    if not (steepens or (rises.max(axis=1) < -fall / 4).any()):
+    is_ridge = (rises.max(axis=1) < -fall / 4).any()  # It falls both ways, though it may be sharp.
+    if not is_ridge and (here.is_kink or fall <= _STEEPENING * (here.centre.loss - near.loss)):
         return Ground.SLOPE
-    behind = here.surface.at(2 * here.centre.z - far.z).loss - here.centre.loss
-    if behind < -fall / 100 and here.is_summit(4 * box):
+    # A change by under a hundredth of the fall ahead counts as none.
+    behind = (here.surface.at(2 * here.centre.z - far.z).loss - here.centre.loss) / fall
+    if behind < -0.01 and max(rises.max(), here.diagonal_rises(4 * box).max()) <= here.rounding:
         return Ground.MAXIMUM
-    lower = {face for face in here.faces if here.is_lower(here.lowest(face, 4 * box))}
+    lower = {face for face in here.faces if here.is_lower(face, 4 * box)}
     if any(face.opposite in lower for face in lower):
         return Ground.SADDLE
-    return Ground.INFLECTION if behind > fall / 100 else Ground.PLATEAU
+    return Ground.INFLECTION if behind > 0.01 else Ground.PLATEAU
+
+
+def _exit(here: Surroundings, bottom: Bottom) -> Array:
+    """Some way down from a level place, but no more than half of the way to the bottom."""
+    assert here.way_down
+    centre = here.surface.theta(here.centre.z)
+    move = here.surface.theta(here.lowest(*here.way_down).z) - centre
+    length = _EXIT * extent(centre, here.surface.theta(here.start))
+    length = min(length, float(np.linalg.norm(bottom.theta - centre)) / 2)
+    return centre + max(length / float(np.linalg.norm(move)), 1.0) * move

@@ -41,10 +41,12 @@ def smooth_optimum(fit: Fit) -> Found:
         settled, stuck = decrement <= _SETTLED * scale, last <= decrement <= _ROUNDING * scale
         is_level = decrement <= _LEVEL * scale
         moving = is_level and _moves_margins(fit, point, shifts)
-        separable = can_escape and (moving or settled or stuck) and is_separable(fit, point, step)
-        if separable:
-            return Found(point, np.inf, escapes=True)
-        if solved and (settled or stuck) and separable is not None:
+        is_over = solved and (settled or stuck)
+        if can_escape and (moving or is_over):
+            if separable := is_separable(fit, point, step):
+                return Found(point, np.inf, escapes=True)
+            is_over &= separable is not None
+        if is_over:
             level_steps += 1
             if moving and can_escape and level_steps > _MOST_LEVEL_STEPS:
                 break

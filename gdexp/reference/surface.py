@@ -16,6 +16,7 @@ from gdexp.methods.lbfgs import LBFGS
 # An exploration gets this many operations, which take about a second, within these evaluations.
 _OPERATIONS, _LEAST_EVALUATIONS, _MOST_EVALUATIONS = 3e9, 4000, 30_000
 _CRAWL = 100  # evaluations for each entry of the Hessian. A descent that needs more is crawling.
+_MOST_IN_A_BOX = 400  # evaluations
 _NOISE_MARGIN = 16  # A search among many values finds errors well beyond those of a few samples.
 _FAR = 1e12  # times θ's length at the start, which is then all but lost in rounding
 
@@ -43,8 +44,13 @@ class Surface:
         )
         affordable = _OPERATIONS / problem.scoring_cost
         self.evaluations_left = np.clip(affordable, _LEAST_EVALUATIONS, _MOST_EVALUATIONS)
+        self.gradient_calls = problem.gradient_calls
         directions = np.random.default_rng(0).uniform(-1, 1, (3, problem.size))
         self.directions = np.vstack([directions, -directions])
+
+    @property
+    def is_exhausted(self) -> bool:
+        return bool(self.evaluations_left <= 0)
 
     def theta(self, z: Array) -> Array:
         return z if self.basis is None else z @ self.basis
@@ -60,7 +66,7 @@ class Surface:
         return Spot(z, np.inf if np.isnan(loss) else loss)
 
     def loss_and_gradient(self, z: Array) -> tuple[float, Array]:
-        self.evaluations_left -= 1
+        self.evaluations_left -= self.gradient_calls
         gradient = np.empty(len(z))
         loss = self.model.loss_and_gradient(np.array(self.theta(z)), self.rows, gradient)
         return loss, gradient if self.basis is None else self.basis @ gradient
@@ -71,17 +77,23 @@ class Surface:
 
     def rounding(self, spot: Spot, blur: Array | float = 0.0) -> float:
         """How far off J may be at a spot that is known to a few roundings, and to `blur`."""
-        changes = np.abs(self.changes(spot, self.directions * (8 * EPS * np.abs(spot.z) + blur)))
-        noise = changes[np.isfinite(changes)].max(initial=0) + EPS * abs(spot.loss)
-        return _NOISE_MARGIN * float(noise) + np.finfo(float).tiny
+        # Where terms cancel, J moves in stairs, and the smallest nudges may not reach the next one.
+        for nudge in 8 * EPS * np.array([1, 1e3, 1e6]):
+            changes = np.abs(self.changes(spot, self.directions * (nudge * np.abs(spot.z) + blur)))
+            if noise := float(changes[np.isfinite(changes)].max(initial=0)):
+                break
+        return _NOISE_MARGIN * (noise + EPS * abs(spot.loss)) + np.finfo(float).tiny
 
     def descend(self, spot: Spot, reach: float) -> End:
         """Its first trial is `reach` long."""
-        patience = min(_CRAWL * len(spot.z) ** 2, self.evaluations_left)
+        patience = min(_CRAWL * len(spot.z) ** 2, self.evaluations_left / self.gradient_calls)
         return _descend(self.loss_and_gradient, spot.z, reach, patience)
 
-    def lowest_in_box(self, centre: Array, radii: Array) -> Spot:
-        """As far as a short descent from the best of a few points finds it."""
+    def lowest_in_box(self, centre: Array, radii: Array, level: float, rounding: float) -> Spot:
+        """As far as a short descent from the best of a few points finds it.
+
+        It ends once its steps no longer matter for a comparison with `level`.
+        """
         if not radii.any():
             return self.at(centre)
 
@@ -95,7 +107,13 @@ class Surface:
         # The first is just off the centre, where a symmetric J would have no slope.
         starts = [1e-3 * self.directions[0], *self.directions]
         start = min(starts, key=lambda angles: self.at(inside(angles)).loss)
-        end, _ = _descend(by_angle, start, 1e-3, min(40 + 20 * len(centre), 400))
+        end, _ = _descend(
+            by_angle,
+            start,
+            1e-3,
+            _MOST_IN_A_BOX,
+            lambda loss: max(1e-6 * abs(loss - level), rounding / _NOISE_MARGIN),
+        )
         return min(self.at(centre), self.at(inside(end.z)), key=lambda spot: spot.loss)
 
 
@@ -123,9 +141,16 @@ class _Probe:
 
 
 def _descend(
-    function: Callable[[Array], tuple[float, Array]], z: Array, reach: float, evaluations: float
+    function: Callable[[Array], tuple[float, Array]],
+    z: Array,
+    reach: float,
+    evaluations: float,
+    least_fall: Callable[[float], float] | None = None,
 ) -> End:
-    """By L-BFGS, until rounding stops it, it runs off, or the evaluations are used up."""
+    """By L-BFGS, until it comes to rest, runs off, or has used up the evaluations.
+
+    At a given loss, a step that falls by less than `least_fall` counts as idle.
+    """
     loss, gradient = function(z)
     origin, z, idle_steps = Spot(z, loss), z.copy(), 0
     steepness = float(np.abs(gradient).max())
@@ -149,7 +174,9 @@ def _descend(
         stepper.step(z, probe)
         is_short = (np.abs(z - before) <= 1e-10 * np.maximum(np.abs(z), reach)).all()
         is_level = height - stepper.height <= 1e-15 * abs(loss / steepness - height)
-        idle_steps = idle_steps + 1 if is_short and is_level else 0
-        if stepper.at_rest or idle_steps == 3:
+        fall, now = (height - stepper.height) * steepness, stepper.height * steepness
+        is_idle = fall <= least_fall(now) if least_fall else is_short and is_level
+        idle_steps = idle_steps + 1 if is_idle else 0
+        if stepper.at_rest or idle_steps == (2 if least_fall else 3):
             return End(Spot(z, function(z)[0]), True)
     return End(Spot(z, function(z)[0]), False)

@@ -5,191 +5,133 @@ point of a face is found by a descent, so a narrow or curved valley that leaves 
 """
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.reference.surface import End, Spot, Surface
+from gdexp.reference.probes import NEAR, ONWARDS, PRECISION, Face, Probes
+from gdexp.reference.surface import Spot, Surface
 
-NEAR = 1e-3  # the distance within which θ counts as the optimum
-_BOXES = 1, 10, 100, 1000, 10_000  # their radii, in units of the first, which is NEAR of θ's size
-_LOCAL_BOX = 100  # What lies beyond a tenth of θ's size belongs to another basin.
-_MOST_AXES = 4  # With more parameters, only the faces across the flattest directions are searched.
-_MOST_CURVED = 200  # parameters for which the Hessian is worth its differences
+_LARGEST_BOX = 10  # times θ's size
+_LOCAL_BOX = 0.1  # of θ's size. What lies beyond may belong to another basin.
 _HIGHEST_POWER = 6  # J may meet a level floor as flatly as this power of the distance does.
-_PRECISION = 1e-6  # of the first radius. A descent may miss the floor of a valley by this much.
+_LEAST_FACTOR, _MOST_FACTOR = 4, 100  # between the heights at which the shape of a fall is read
+_BISECTIONS = 50
 
 
-class Face(NamedTuple):
-    axis: int
-    side: int  # −1 or 1
-
-    @property
-    def opposite(self) -> "Face":
-        return Face(self.axis, -self.side)
-
-
-class Surroundings:
-    def __init__(self, surface: Surface, centre: Spot, start: Array) -> None:
-        self.surface, self.centre, self.travel = surface, centre, centre.z - start
-        self.radii = NEAR * np.minimum(extent(centre.z, start), np.maximum(np.abs(centre.z), 1.0))
+class Surroundings(Probes):
+    def __init__(self, surface: Surface, centre: Spot, start: Array, zoom: float = 1.0) -> None:
+        super().__init__(surface, centre, start, zoom)
+        self.whole = 1 / (NEAR * zoom)  # the box whose radii are θ's size
+        self.boxes = [10**k for k in range(round(np.log10(_LARGEST_BOX * self.whole)) + 1)]
         self._lowest: dict[tuple[Face, float], Spot] = {}
-
-    def descend(self, spot: Spot) -> End:
-        """With a first trial well inside the first box, so as not to jump to another basin."""
-        return self.surface.descend(spot, float(self.radii.min()) / 10)
-
-    # Straight from the centre.
-
-    @cached_property
-    def _curvature(self) -> tuple[Array, Array]:
-        """The Hessian's rising eigenvalues and its eigenvectors, in units of the radii."""
-        if len(self.radii) > _MOST_CURVED:
-            return np.empty(0), np.empty((0, len(self.radii)))
-        nudges, z = np.diag(self.radii / 100), self.centre.z
-        rows = np.array([self._slope(z + nudge) - self._slope(z - nudge) for nudge in nudges])
-        values, vectors = np.linalg.eigh(np.nan_to_num(25 * (rows + rows.T), posinf=0, neginf=0))
-        return values, vectors.T
-
-    def _slope(self, z: Array) -> Array:
-        return self.surface.loss_and_gradient(z)[1] * self.radii
-
-    @cached_property
-    def faces(self) -> list[Face]:
-        axes = set(range(len(self.radii)))
-        if len(axes) > _MOST_AXES:
-            leads = self.travel / self.radii, self._slope(self.centre.z), *self._curvature[1][:2]
-            axes = {int(np.abs(lead).argmax()) for lead in leads}
-        return [Face(axis, side) for axis in sorted(axes) for side in (-1, 1)]
-
-    def _move(self, face: Face, box: float) -> Array:
-        return np.asarray(face.side * box * self.radii * (np.arange(len(self.radii)) == face.axis))
-
-    def rises(self, box: float) -> Array:
-        """From the centre to the middle of each face, with a row for each axis."""
-        moves = np.array([self._move(face, box) for face in self.faces])
-        return self.surface.changes(self.centre, moves).reshape(-1, 2)
-
-    @cached_property
-    def rounding(self) -> float:
-        return self.surface.rounding(self.centre)
-
-    @cached_property
-    def is_bowl(self) -> bool:
-        """Whether J rises in every direction as its Hessian says, which spares the faces."""
-        values, vectors = self._curvature
-        if not (len(values) and values[0] > max(1e-8 * values[-1], 100 * self.rounding)):
-            return False
-        newton_step = vectors @ self._slope(self.centre.z) / values
-        rises = self.surface.changes(self.centre, np.vstack([vectors, -vectors]) * self.radii)
-        mismatch = np.abs(rises / np.tile(values / 2, 2) - 1)
-        return bool(np.abs(newton_step).max() < 0.1 and mismatch.max() < 0.5)
-
-    @property
-    def is_pole(self) -> bool:
-        """Whether J falls without bound towards the centre, as log|x| does.
-
-        A minimum has hardly any of its rise within a millionth of the radius. A pole has much.
-        """
-        inner, middle, outer = (self.rises(box) for box in (_PRECISION, 1e-3, 1))
-        steep = (inner > self.rounding) & (inner < middle) & (middle < outer) & (inner > outer / 3)
-        return bool(((steep | np.isinf(inner)).all(axis=1) & steep.any(axis=1)).any())
-
-    @property
-    def is_kink(self) -> bool:
-        """Whether J rises in proportion to the distance along some axis, and not to its square."""
-        inner, outer = (self.rises(box).sum(axis=1) for box in (0.1, 1))
-        return bool((inner > np.maximum(outer / 20, self.rounding)).any())
-
-    @property
-    def is_flat(self) -> bool:
-        """Whether J has no slope at all near the centre."""
-        moves = self.surface.directions * self.radii
-        return not any(self._slope(self.centre.z + move).any() for move in moves)
-
-    def is_summit(self, box: float) -> bool:
-        directions = np.vstack([self.surface.directions, self._curvature[1][-1:]])
-        rises = self.surface.changes(self.centre, box * self.radii * directions)
-        return bool(max(rises.max(), self.rises(box).max()) <= self.rounding)
-
-    # On the faces.
 
     def lowest(self, face: Face, box: float) -> Spot:
         if (face, box) not in self._lowest:
             self._lowest[face, box] = self._lowest_across(face, box, box)
         return self._lowest[face, box]
 
+    def _across(self, face: Face) -> Array:
+        """The radii within a face. The way onwards is only a line."""
+        return np.asarray(self.radii * (np.arange(len(self.radii)) != face.axis) * (face.axis >= 0))
+
     def _lowest_across(self, face: Face, depth: float, box: float) -> Spot:
         """On the cut through a box that is parallel to a face, `depth` from the centre."""
-        radii = box * self.radii * (np.arange(len(self.radii)) != face.axis)
-        return self.surface.lowest_in_box(self.centre.z + self._move(face, depth), radii)
+        middle, radii = self.centre.z + self.move(face, depth), box * self._across(face)
+        return self.surface.lowest_in_box(middle, radii, self.centre.loss, self.rounding)
 
-    def _blurred(self, spot: Spot) -> float:
-        """By how much a spot that a descent has found may be too high."""
-        return self.surface.rounding(spot, _PRECISION * self.radii)
+    @cached_property
+    def least_change(self) -> float:
+        """Where a floor is flatter than x², a descent ends far from it, but no higher than this."""
+        walls = np.abs(self.rises(1))
+        return PRECISION**2 * float(walls[np.isfinite(walls)].max(initial=0)) + self.rounding
 
     @cached_property
     def doubt(self) -> float:
-        """The same for the centre. On a floor flatter than x², a descent ends further out."""
-        walls = np.abs(self.rises(1))
-        flatness = _PRECISION**2 * float(walls[np.isfinite(walls)].max(initial=0))
-        return self._blurred(self.centre) + flatness
+        """By how much the centre may lie above the floor that a descent was to find."""
+        blurred = self.surface.changes(
+            self.centre, PRECISION * self.radii * self.surface.directions
+        )
+        return 2 * float(np.abs(blurred[np.isfinite(blurred)]).max(initial=0)) + self.least_change
 
-    def is_lower(self, spot: Spot) -> bool:
-        fall = self.centre.loss - spot.loss
-        return fall == np.inf or (fall > self.doubt and fall > self.surface.rounding(spot))
+    def is_lower(self, face: Face, box: float) -> bool:
+        """A fall within the doubt counts too if it grows with the box, as no error would."""
+        fall = self.centre.loss - (spot := self.lowest(face, box)).loss
+        if not self.least_change < fall < np.inf:
+            return fall == np.inf
+        grows = box >= 10 and 0 < 4 * (self.centre.loss - self.lowest(face, box / 10).loss) < fall
+        return (grows or fall > self.doubt) and fall > self.surface.rounding(spot)
 
-    def is_higher(self, spot: Spot) -> bool:
-        rise = spot.loss - self.centre.loss
-        return rise == np.inf or (rise > self.rounding and rise > self._blurred(spot))
+    def _doubt_about_rise(self, face: Face, box: float, spot: Spot) -> float:
+        return self.rounding + self.surface.rounding(spot, PRECISION * box * self._across(face))
+
+    def _is_higher(self, face: Face, box: float) -> bool:
+        """Where J is undefined, it is not known to be higher."""
+        rise = (spot := self.lowest(face, box)).loss - self.centre.loss
+        return bool(
+            self.rounding < rise < np.inf and rise > self._doubt_about_rise(face, box, spot)
+        )
 
     @cached_property
+    def _survey(self) -> tuple[tuple[Face, float] | None, bool]:
+        """The way down, and whether a box encloses a minimum before one is found."""
+        suspects = self.faces
+        for box in self.boxes:
+            face = min(suspects, key=lambda face: self.lowest(face, box).loss)
+            if self.is_lower(face, box):
+                return (face, box), False
+            # A face that has risen is looked at again only once all the others have.
+            suspects = [face for face in suspects if not self._is_higher(face, box)]
+            suspects = suspects or [face for face in self.faces if not self._is_higher(face, box)]
+            if not suspects:
+                return None, True
+        return None, False
+
+    @property
     def way_down(self) -> tuple[Face, float] | None:
         """The lowest face of the smallest box on which J is lower than at the centre."""
-        has_risen = False
-        for box in _BOXES:
-            face = min(self.faces, key=lambda face: self.lowest(face, box).loss)
-            if self.is_lower(self.lowest(face, box)) and (box <= _LOCAL_BOX or not has_risen):
-                return face, box
-            if self._encloses(box):
-                break
-            has_risen |= self.rises(box).max() > self.rounding
-        return None
-
-    def _encloses(self, box: float) -> bool:
-        return all(self.is_higher(self.lowest(face, box)) for face in self.faces)
-
-    def _rising_box(self, face: Face) -> float | None:
-        """The one on whose face J is highest, if it is higher than at the centre."""
-        rising = [box for box in _BOXES if self.is_higher(self.lowest(face, box))]
-        return max(rising, key=lambda box: self.lowest(face, box).loss, default=None)
+        return self._survey[0]
 
     @property
     def is_enclosed(self) -> bool:
-        return any(self._encloses(box) for box in _BOXES)
+        return self._survey[1]
+
+    @property
+    def falls_nearby(self) -> bool:
+        return self.way_down is not None and self.way_down[1] <= _LOCAL_BOX * self.whole
 
     @property
     def is_constant(self) -> bool:
-        return all(self.rises(box).max() <= self.rounding for box in _BOXES)
+        rises = (self.diagonal_rises(box) for box in self.boxes)
+        return not any((np.abs(rise) > self.rounding).any() for rise in rises)
 
-    @property
-    def fades(self) -> bool:
+    def fades(self, only_onwards: bool = False) -> bool:
         """Whether J, which is level for ever one way, only tends to that level, as e⁻ˣ does."""
-        open_faces = [face for face in self.faces if not self._rising_box(face)]
-        return any(self._never_arrives(face.opposite) for face in open_faces)
+        for face in self.faces:
+            if (only_onwards and face.axis != ONWARDS) or self._has_risen(face):
+                continue
+            falls = [self.centre.loss - self.lowest(face, box).loss for box in self.boxes]
+            left = max(falls)
+            levels_off = left <= self.doubt or max(left - fall for fall in falls[-2:]) <= self.doubt
+            if levels_off and self._never_arrives(face.opposite, max(left, 0.0)):
+                return True
+        return False
 
-    def _never_arrives(self, face: Face) -> bool:
-        """From that face, J falls to the centre's level. Does it do so at a definite place?
+    def _has_risen(self, face: Face) -> bool:
+        return any(self._is_higher(face, box) for box in self.boxes)
+
+    def _never_arrives(self, face: Face, left: float) -> bool:
+        """From that face, J falls to a level `left` below the centre. Does it get there somewhere?
 
         If it does, as max(0, x)² does, each fall by the same factor takes far less way than the
         one before. If J only tends to the level, and rounding hides the rest, each takes as much.
         """
-        if not (box := self._rising_box(face)):
+        if not (rising := [box for box in self.boxes if self._is_higher(face, box)]):
             return False
-        first, rise = self._climb(face, box, 0.0, 0.0)
-        factor = min(np.sqrt((self.lowest(face, box).loss - self.centre.loss) / rise) / 2, 100)
-        if factor < 4:  # Too little of the fall shows above rounding.
+        box = max(rising, key=lambda box: self.lowest(face, box).loss)
+        first, rise = self._climb(face, box, 0.0, 10 * left)
+        room = (self.lowest(face, box).loss - self.centre.loss) / rise  # It must hold two falls.
+        if (factor := min(np.sqrt(room) / 2, _MOST_FACTOR)) < _LEAST_FACTOR:
             return False
         second, rise = self._climb(face, box, first, factor * rise)
         third, _ = self._climb(face, box, second, factor * rise)
@@ -197,19 +139,14 @@ class Surroundings:
 
     def _climb(self, face: Face, box: float, low: float, wanted: float) -> tuple[float, float]:
         """By bisection, the depth beyond `low` at which J rises past `wanted`, and that rise."""
-        high, top = box, self.lowest(face, box)
-        for _ in range(50):
+        high, top = box, self.lowest(face, box).loss - self.centre.loss
+        for _ in range(_BISECTIONS):
             spot = self._lowest_across(face, middle := (low + high) / 2, box)
-            if spot.loss - self.centre.loss > wanted and self.is_higher(spot):
-                high, top = middle, spot
-                enough = 1.2 * wanted or 4 * (self.rounding + self._blurred(top))
-                if top.loss - self.centre.loss < enough:
+            rise = spot.loss - self.centre.loss
+            if rise > wanted and rise > (least := self._doubt_about_rise(face, box, spot)):
+                high, top = middle, rise
+                if rise < 1.2 * max(wanted, least):  # That is near enough.
                     break
             else:
                 low = middle
-        return high, top.loss - self.centre.loss
-
-
-def extent(theta: Array, start: Array) -> float:
-    """The length against which the distances of a run from `start` to θ are measured."""
-    return float(max(np.linalg.norm(theta), np.linalg.norm(theta - start))) or 1.0
+        return high, top

@@ -26,22 +26,31 @@ _TYPED_ERROR = 0.01  # A listed minimum may have been rounded to about two digit
 class _UsersModel(Model):
     def __init__(self, objective: Any, data: tuple[Array, ...]) -> None:
         self.objective, self.data = objective, data
+        self._has_answered: set[str] = set()
 
-    def _call(self, function: Any, theta: Array, rows: Indices | None) -> Any:
+    def _call(self, name: str, theta: Array, rows: Indices | None) -> Any:
         """On a copy of θ. Overflow means divergence, not a fault."""
         data = self.data
         if data and rows is not None and (len(rows) != len(data[1]) or (np.diff(rows) != 1).any()):
             data = tuple(part[rows] for part in data)
+        if not np.isfinite(theta).all():
+            return np.inf
         try:
-            return function(theta.copy(), *data) if np.isfinite(theta).all() else np.inf
+            answer = getattr(self.objective, name)(theta.copy(), *data)
         except OverflowError:
             return np.inf
+        except (ValueError, ZeroDivisionError):
+            if name not in self._has_answered:
+                raise
+            return np.nan  # It works elsewhere, so θ has left its domain, as for math.log(-1).
+        self._has_answered.add(name)
+        return answer
 
     def loss(self, theta: Array, rows: Indices | None = None) -> float:
-        return float(np.asarray(self._call(self.objective.loss, theta, rows)).item())
+        return float(np.asarray(self._call("loss", theta, rows)).item())
 
     def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
-        gradient = np.ravel(self._call(self.objective.gradient, theta, rows))
+        gradient = np.ravel(self._call("gradient", theta, rows))
         if gradient.shape != out.shape and np.isfinite(gradient).all():
             raise GdexpError(
                 f"{type(self.objective).__name__}.gradient returned {gradient.size} numbers for "
@@ -74,9 +83,10 @@ class UsersProblem(FunctionProblem):
         super().__init__(start, none, 0.0, none)
         self.count = design.count if design else 0
         self.scoring_cost = self.count * (self.size + 20) + _INTERPRETER_COST
+        self.gradient_calls = getattr(objective, "gradient_calls", 1)
         self._lowest_found: Bottom | None = None
         with np.errstate(all="ignore"):
-            if not trusted:
+            if not (trusted or self.gradient_calls > 1):
                 self._check_gradient()
             if design:
                 self._solve(design)
@@ -112,17 +122,20 @@ class UsersProblem(FunctionProblem):
         for theta in (start, beside):
             given, here = self.gradients(theta[None])[0], self._model.loss(theta)
             for j in np.sort(random.permutation(self.size)[:_MOST_CHECKED]):
+                slopes = {}
                 for share in (1e-5, 1e-3, 1e-7):
                     nudge = np.zeros(self.size)
                     nudge[j] = width = share * max(abs(theta[j]), 1.0)
                     right, left = self._model.loss(theta + nudge), self._model.loss(theta - nudge)
                     low, high = sorted([(right - here) / width, (here - left) / width])
+                    slopes[share] = (low + high) / 2
+                    # At an inflection both slopes lie to one side, but close in as the width falls.
                     slack = 1e-4 * abs(given[j]) + 1e-14 * abs(here) / width
+                    slack += 0.01 * abs(slopes[1e-5] - given[j]) * (share == 1e-7)
                     if not (given[j] < low - slack or given[j] > high + slack):
                         break
-                    if share == 1e-5:
-                        slope = (low + high) / 2
                 else:
+                    slope = slopes[1e-5]
                     raise GdexpError(
                         f"{type(self.objective).__name__}.gradient does not match its loss: at θ = "
                         f"{point(theta)}, component {j} is {number(given[j], 6)}, and differences "
@@ -174,10 +187,28 @@ class UsersProblem(FunctionProblem):
     def data_condition(self) -> float:
         return 1.0 if self.even_basis is None else float(np.linalg.cond(self.even_basis)) ** 2
 
-    @once
+    @property
     def constant_loss(self) -> float | None:
+        return self._model.loss(self._constant_model) if self.design else None
+
+    @once
+    def loss_to_explain(self) -> float | None:
+        """What the fit gains, or else what a typical error in every row would cost."""
+        if not self.design:
+            return None
+        y, constant, lowest = self.design.y, self._constant_model, self.lowest_known
+        direction = np.eye(1, self.size)[0]
+        scores = self.design.matrix[0] @ direction
+        shift = direction * np.mean(np.abs(y - np.median(y))) / (np.sqrt(np.mean(scores**2)) or 1)
+        here, *beside = (self._model.loss(constant + side * shift) for side in (0, 1, -1))
+        return max(
+            np.nan_to_num(np.mean(beside) - here, posinf=0), here - lowest[1] if lowest else 0
+        )
+
+    @once
+    def _constant_model(self) -> Array:
         if not (self.design and self.design.intercept):
-            return self._model.loss(self.default_start) if self.design else None
+            return self.default_start
         from scipy.optimize import minimize_scalar
 
         ones, y = np.eye(1, self.size)[0], self.design.y
@@ -187,7 +218,7 @@ class UsersProblem(FunctionProblem):
             bounds=(-span, span),
             options={"xatol": 1e-4 * float(np.ptp(y)) or 1e-12},
         )
-        return float(best.fun)
+        return np.asarray(best.x * ones)
 
     @property
     def coordinates(self) -> Coordinates:

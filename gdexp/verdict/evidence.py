@@ -7,13 +7,13 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.monitor import Trace
-from gdexp.engine.problem import Curvature
-from gdexp.methods.base import VarianceReduced
+from gdexp.engine.problem import Curvature, Evaluation
+from gdexp.methods.base import Limit, VarianceReduced
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.reference.local import Ground, Site, examine
 from gdexp.reference.noise import predicted_floor
-from gdexp.reference.surroundings import NEAR
+from gdexp.reference.probes import NEAR
 from gdexp.reference.theory import Forecast
 from gdexp.text import count
 from gdexp.verdict.levels import held
@@ -32,6 +32,24 @@ class Evidence(Plan):
         return int(self.trace.steps[-1])
 
     @cached_property
+    def evaluation(self) -> Evaluation:
+        """The second opinion on the last θ, as it is reported."""
+        return self.problem.evaluate(self.problem.reported(self.trace.theta))
+
+    @property
+    def measured_limit(self) -> Limit | None:
+        """That of plain descent on a quadratic, for a plug-in whose last steps were θ − η·∇J."""
+        problem, recent = self.problem, self.trace.recent
+        if not (self.stepper.is_users and self.lr and problem.quadratic) or self.trace.sampled:
+            return None
+        plain = -self.lr * problem.gradients(recent[:-1])
+        errors = np.linalg.norm(np.diff(recent, axis=0) - plain, axis=1)
+        is_plain = len(plain) and (errors < 1e-6 * np.linalg.norm(plain, axis=1)).all()
+        # A first step is plain under momentum too, so by itself it counts only if it went uphill.
+        is_shown = len(plain) > 1 or self.trace.gaps[-1] > self.trace.gaps[0]
+        return Limit(2 / self.objective.L, sharp=True) if is_plain and is_shown else None
+
+    @cached_property
     def distance(self) -> float | None:
         known = self.problem.optimum is not None
         return self.problem.distance(self.trace.theta, self.start) if known else None
@@ -48,10 +66,21 @@ class Evidence(Plan):
     @cached_property
     def gaps(self) -> Array:
         """Above the optimum, or else above the bottom that the run was heading for."""
-        gaps = self.trace.gaps
+        return self.trace.gaps - self.baseline
+
+    @cached_property
+    def baseline(self) -> float:
+        """What the problem's `gap` gives where the run's `gaps` are 0."""
         if self.problem.optimum is not None or not self.site:
-            return gaps
-        return gaps - (self.site.bottom.loss if self.site.bottom.at_rest else gaps.min())
+            return 0.0
+        return self.site.bottom.loss if self.site.bottom.at_rest else float(self.trace.gaps.min())
+
+    @cached_property
+    def minimum(self) -> Array | None:
+        """The θ at which the `gaps` are 0, if there is one."""
+        if self.problem.optimum is not None:
+            return self.problem.nearest_optimum(self.trace.theta)
+        return self.site.bottom.theta if self.site and self.site.bottom.at_rest else None
 
     @cached_property
     def growth(self) -> float:
@@ -73,7 +102,9 @@ class Evidence(Plan):
 
     @property
     def heads_for_kink(self) -> bool:
-        return bool(self.site and self.site.bottom.is_kink)
+        # A loss over rows gets its optimum only if it is smooth there, however sharp it looks.
+        is_smooth = self.problem.count and self.problem.optimum is not None
+        return bool(self.site and self.site.bottom.is_kink and not is_smooth)
 
     @property
     def gap(self) -> float:
@@ -82,9 +113,9 @@ class Evidence(Plan):
     @cached_property
     def good_gap(self) -> float:
         """The most that a converged run may have."""
-        if not (constant := self.problem.constant_loss):  # There is nothing to explain.
+        if not (constant := self.problem.loss_to_explain):  # There is nothing to explain.
             return np.inf
-        return GOOD_FIT * abs(constant) + self.problem.loss_rounding
+        return GOOD_FIT * constant + self.problem.loss_rounding
 
     @cached_property
     def _at_known_optimum(self) -> bool:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.reference.local import Ground
-from gdexp.reference.surroundings import NEAR
+from gdexp.reference.probes import NEAR
 from gdexp.text import count, number, point
 from gdexp.verdict import advice
-from gdexp.verdict.advice import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import averaging_bias, noise_floor
+from gdexp.verdict.overrides import Advice, Overrides
 from gdexp.verdict.status import Status
 
 _RINGING_STEPS = 200
@@ -178,7 +178,7 @@ def _stalled(run: Evidence) -> Finding:
     elif run.distance > NEAR:
         where = f"while still at distance {number(run.distance, 2)} from the optimum"
     else:
-        share = run.gap / (run.problem.constant_loss or run.gap)
+        share = run.gap / (run.problem.loss_to_explain or run.gap)
         where = f"while its gap was still {number(100 * share, 2)}% of a constant model's loss"
     cause = f"Met the {optimizer.stop} rule at tol = {number(optimizer.tolerance)} {where}"
     return cause, advice.go_further(run)

@@ -1,10 +1,14 @@
 """Whether it is sampling noise that holds a run's gap up, and not the way still to go."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.models import Model
 from gdexp.engine.monitor import Trace
+from gdexp.engine.objective import Objective
 from gdexp.methods.batch import Batch
 from gdexp.reference.theory import gap_without_noise
 from gdexp.verdict.evidence import Evidence
@@ -12,21 +16,26 @@ from gdexp.verdict.pace import conditioning
 from gdexp.verdict.plan import Plan
 
 _REPLAY_BUDGET = 10**8  # rough operations, unless the run itself took more
+_MOST_REPLAYED_STEPS = 2000  # They are interpreted, which takes some hundredths of a second.
 _PLUGIN_STEP = 10_000  # rough operations that an interpreted step is worth
 _RESTART_EPOCHS = 10  # enough for noise to show, and for its trend
 
 
 def noise_floor(run: Evidence) -> float | None:
     """The gap, if noise makes up at least half of it."""
-    if not run.is_noisy or run.problem.optimum is None or run.above_start or run.iterations < 4:
+    if not run.is_noisy or run.minimum is None or run.above_start or run.iterations < 4:
         return None
     floor = run.gap if run.decays else float(np.median(run.between(0.75, 1)))
-    closes = _exact_gradients_halve(run, floor)
-    if closes is None:
-        closes = _noise_alone_halves(run, floor)
-    if closes is None:
-        closes = _jitters(run) and not conditioning(run)
-    return floor if closes else None
+    # Noise also shortens an adaptive method's steps, but a curve that only falls is on no floor.
+    if run.is_adaptive and (np.diff(run.between(0.25, 1)) <= 0).all():
+        return None
+    if run.stepper.is_users and _is_calm_at_the_optimum(run, floor):
+        return None
+    # Each way to tell gives None where it does not apply, or would cost too much.
+    ways = _replay_halves, _theory_halves, _noise_alone_halves
+    halves = next((found for way in ways if (found := way(run, floor)) is not None), None)
+    is_noise = _jitters(run) and not conditioning(run) if halves is None else halves
+    return floor if is_noise else None
 
 
 def averaging_bias(run: Evidence) -> float | None:
@@ -35,38 +44,77 @@ def averaging_bias(run: Evidence) -> float | None:
     Averaging removes the spread of the noise, but not the shift that it causes where J is not
     symmetric about θ*. From θ* itself, the first dies down and the second stays.
     """
-    sampled = run.averages and run.trace.sampled and run.problem.optimum is not None
+    sampled = run.averages and run.trace.sampled and run.minimum is not None
     if not (sampled and run.lr) or run.decays or run.above_start or run.near:
         return None
     trace = _from_the_optimum(run, max(_affordable_epochs(run), _RESTART_EPOCHS))
+    assert trace
     early, late = np.interp(np.array([0.25, 1]) * trace.epochs[-1], trace.epochs, trace.gaps)
     is_long = trace.epochs[-1] >= _RESTART_EPOCHS
     return float(late) if is_long and 2 * late > max(early, run.gap) else None
 
 
-def _noise_alone_halves(run: Evidence, floor: float) -> bool | None:
-    """For steps that theory does not cover: measure the noise, by taking the same rows from θ*.
+def _is_calm_at_the_optimum(run: Evidence, floor: float) -> bool:
+    """Whether a plug-in's noise vanishes at θ*, as with variance reduction. It cannot say so."""
+    if not (trace := _from_the_optimum(run, _RESTART_EPOCHS)):
+        return False
+    # SVRG never leaves θ*. SAGA does, while it fills its memory, and then comes back.
+    early = np.median(trace.gaps[4 * trace.steps <= trace.steps[-1]])
+    return bool(_late_gap(trace.steps, trace.gaps, False) < max(1e-9 * floor, early / 10))
 
-    That run has only the noise, and the difference of the two has only the way still to go. None
-    where it would be too dear. A plug-in cannot declare that it has no noise at θ*, so it always
-    gets a few epochs to show that.
-    """
-    is_whole = _affordable_epochs(run) >= run.trace.epochs[-1]
-    if not (is_whole or run.stepper.is_users):
+
+def _replay_halves(run: Evidence, floor: float) -> bool | None:
+    """Take the same steps again with exact gradients."""
+    problem, optimizer = run.problem, run.optimizer
+    cost = run.iterations * problem.count * problem.row_cost(False)
+    if run.iterations > _MOST_REPLAYED_STEPS or cost > _REPLAY_BUDGET:
         return None
+    objective = _WithoutNoise(problem, run.start, run.objective.seed, run.objective.batch, False)
+    steps = np.linspace(0.75 * run.iterations, run.iterations, 21).round().astype(np.int64)
+    theta, late = run.start.copy(), np.empty((len(steps), problem.size))
     try:
-        trace = _from_the_optimum(run, np.inf if is_whole else _RESTART_EPOCHS)
-    except Exception:  # A plug-in need not expect a start at which the gradient is 0.
+        stepper = optimizer.start(theta, objective)
+        for count, after in zip(np.diff(steps, prepend=0), late, strict=True):
+            for _ in range(count):
+                stepper.step(theta, objective)
+            after[:] = theta
+    except Exception:  # A plug-in need not expect gradients without noise.
         return None
-    noise = (
-        trace.gaps[-1]
-        if run.decays
-        else np.median(trace.gaps[4 * trace.steps >= 3 * trace.steps[-1]])
-    )
-    if not is_whole:
-        return False if noise < floor / 100 else None
-    without_noise = run.problem.nearest_optimum(run.trace.theta) + run.trace.theta - trace.theta
-    return bool(noise > floor / 10 and run.problem.gap(without_noise[None])[0] <= floor / 2)
+    return _late_gap(steps, problem.gap(late) - run.baseline, run.decays) <= floor / 2
+
+
+class _WithoutNoise(Objective):
+    @cached_property
+    def by_rows(self) -> Model:
+        return _AllRows(self.whole, self.all_rows)
+
+
+class _AllRows(Model):
+    """Answers for all the rows, whichever it is asked about."""
+
+    def __init__(self, whole: Model, rows: Indices) -> None:
+        self.whole, self.rows = whole, rows
+
+    def loss(self, theta: Array, rows: Indices) -> float:
+        return self.whole.loss(theta, self.rows)
+
+    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
+        self.whole.gradient(theta, self.rows, scale, out)
+
+
+def _noise_alone_halves(run: Evidence, floor: float) -> bool | None:
+    """A run on the same rows from θ* has only the noise, so the difference of the two has none."""
+    if _affordable_epochs(run) < run.trace.epochs[-1] or not (trace := _from_the_optimum(run)):
+        return None
+    assert run.minimum is not None
+    without_noise = run.minimum + run.trace.theta - trace.theta
+    has_noise = _late_gap(trace.steps, trace.gaps, run.decays) > floor / 10
+    return has_noise and bool(run.problem.gap(without_noise[None])[0] - run.baseline <= floor / 2)
+
+
+def _late_gap(steps: Indices, gaps: Array, decays: bool) -> float:
+    """The last one if η dies down, and else the usual one in the last quarter."""
+    return float(gaps[-1] if decays else np.median(gaps[4 * steps >= 3 * steps[-1]]))
 
 
 def _affordable_epochs(run: Evidence) -> float:
@@ -75,22 +123,26 @@ def _affordable_epochs(run: Evidence) -> float:
     return float(run.trace.epochs[-1] * _REPLAY_BUDGET / cost)
 
 
-def _from_the_optimum(run: Evidence, epochs: float) -> Trace:
+def _from_the_optimum(run: Evidence, epochs: float = np.inf) -> Trace | None:
     """The same method on the same rows, but started at θ*, and for no longer than the run."""
-    optimizer = replace(run.optimizer, tol=0)
+    optimizer = replace(run.optimizer, stop="step", tol=0)
     if run.schedule:  # An automatic η depends on the start.
         optimizer = replace(optimizer, lr=run.lr, schedule=run.schedule.name)  # type: ignore[call-arg]
-    start = run.problem.nearest_optimum(run.trace.theta)
-    plan = Plan.of(run.problem, optimizer, start, run.objective.seed)
-    return plan.run(min(epochs, run.trace.epochs[-1]))
+    assert run.minimum is not None
+    try:
+        plan = Plan.of(run.problem, optimizer, run.minimum, run.objective.seed)
+        trace = plan.run(min(epochs, run.trace.epochs[-1]))
+    except Exception:  # A plug-in need not expect a start at which the gradient is 0.
+        return None
+    return replace(trace, gaps=trace.gaps - run.baseline)
 
 
-def _exact_gradients_halve(run: Evidence, floor: float) -> bool | None:
-    """Whether the same steps would have, without sampling. None where that cannot be told."""
+def _theory_halves(run: Evidence, floor: float) -> bool | None:
+    """Many short steps with exact gradients follow the path of plain descent."""
     problem, schedule = run.problem, run.schedule
     # Until momentum has rung out, its steps are not those of a plain descent.
     still_rings = run.gaps[0] * run.beta**run.iterations > floor / 100
-    if not (run.rate and schedule) or still_rings:
+    if not (run.rate and schedule) or still_rings or problem.optimum is None:
         return None
     shares = [schedule.at(step) / schedule.lr for step in np.linspace(0, run.iterations - 1, 100)]
     # At a constant η, the floor is the gap in the middle of the last quarter.

@@ -25,9 +25,10 @@ class SeedGroup:
 
     runs: list[Run]
     name: str
+    by_gap: bool  # whether it is compared by its gap, and not by its loss alone
 
     def costs(self, level: float) -> list[float]:
-        return sorted(run.cost(level) for run in self.runs)
+        return sorted(run.cost(level) if self.by_gap else math.inf for run in self.runs)
 
     @cached_property
     def held(self) -> dict[float, float]:
@@ -39,7 +40,7 @@ class SeedGroup:
 
     @cached_property
     def gap(self) -> float:
-        return median(run.gap for run in self.runs)
+        return median(run.gap if self.by_gap else run.loss for run in self.runs)
 
     @cached_property
     def typical(self) -> Run:
@@ -91,11 +92,20 @@ class Comparison:
     accuracy: float | None  # the level, if the user has fixed it
 
     @cached_property
+    def has_optimum(self) -> bool:
+        """Whether every run has a gap. One may have disproved θ*, or been too short to get it."""
+        return all("final_gap" in run.metrics for run in self.runs if run.loss < math.inf)
+
+    @cached_property
     def settings(self) -> list[SeedGroup]:
         keys = [key for key in self.varied if key not in _SEEDS]
         iterative = (run for run in self.runs if not run.is_analytic)
         return [
-            SeedGroup(runs, label(runs[0].config, keys) or runs[0].config["optimizer"]["name"])
+            SeedGroup(
+                runs,
+                label(runs[0].config, keys) or runs[0].config["optimizer"]["name"],
+                self.has_optimum,
+            )
             for runs in grouped(iterative, lambda run: run.setting)
         ]
 
@@ -130,13 +140,9 @@ class Comparison:
         """Among equal costs, a setting that converged and then stopped soonest comes first."""
         reached = [held for held in setting.held if held >= (level or self.level)]
         finest, cost = (min(reached), setting.cost(min(reached))) if reached else (1, setting.gap)
-        if (
-            "final_gap" not in setting.typical.metrics
-            and setting.typical.status == Status.CONVERGED
-        ):
-            # Without a known optimum, runs that have found the same loss differ in their work.
-            same = cost - self._least_loss <= 1e-6 * max(abs(self._least_loss), 1)
-            cost = self._least_loss if same else cost
+        if not self.has_optimum and setting.typical.status == Status.CONVERGED:
+            # Runs that have found equally low minima differ only in their work.
+            cost = self._least_loss if setting.typical.least_loss <= self._least_loss else cost
         unconverged = sum(run.status != Status.CONVERGED for run in setting.runs)
         epochs = median(run.metrics["epochs"] for run in setting.runs)
         return (

@@ -103,9 +103,17 @@ class Run:
     @property
     def gap(self) -> float:
         """Without an optimum, the loss ranks runs as the gap would."""
-        if self.status == Status.DIVERGED:
-            return math.inf
-        return self.metrics.get("final_gap", self.metrics["final_loss"])
+        return self.metrics.get("final_gap", self.loss) if self.loss < math.inf else math.inf
+
+    @property
+    def loss(self) -> float:
+        return math.inf if self.status == Status.DIVERGED else self.metrics["final_loss"]
+
+    @property
+    def least_loss(self) -> float:
+        """For a converged run, how low its minimum may be. Formats 1 and 2 did not record that."""
+        guess = self.loss - 1e-6 * max(abs(self.loss), 1)
+        return self.metrics.get("minimum_loss", self.metrics.get("optimal_loss", guess))
 
     @property
     def is_fit_to_use(self) -> bool:

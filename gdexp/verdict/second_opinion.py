@@ -7,9 +7,8 @@ fails is withdrawn.
 
 import numpy as np
 
-from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Evaluation, Problem
-from gdexp.verdict.evidence import GOOD_FIT
+from gdexp.verdict.evidence import GOOD_FIT, Evidence
 
 _SOLVER_ERROR = 1e-8  # of the loss that there is to explain. The solvers certify a tenth of it.
 _GAP_ERROR = 1e-5  # of a gap, which may come from a factor that has lost digits
@@ -29,9 +28,9 @@ def with_checked_optimum(problem: Problem) -> Problem:
     return problem.remembered("checked optimum", check)
 
 
-def objection(problem: Problem, theta: Array, gaps: Array) -> str | None:
-    """What is wrong with θ*, given a run's last θ in the user's units and its curve of gaps."""
-    found = problem.evaluate(theta)
+def objection(run: Evidence) -> str | None:
+    """What a run shows to be wrong with θ*."""
+    problem, found, gaps = run.problem, run.evaluation, run.trace.gaps
     if not np.isfinite(found.loss):  # It diverged, and there is nothing to compare.
         return None
     least, gap = problem.optimal_loss * problem.loss_scale, gaps[-1] * problem.loss_scale

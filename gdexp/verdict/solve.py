@@ -14,16 +14,17 @@ from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.reference.linear import LinearProblem
 from gdexp.text import number
-from gdexp.verdict.advice import Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.judge import judge
 from gdexp.verdict.levels import metric
+from gdexp.verdict.overrides import Overrides
 from gdexp.verdict.plan import Plan, starting_point
 from gdexp.verdict.second_opinion import objection, with_checked_optimum
 from gdexp.verdict.status import Status
 from gdexp.verdict.tune import Tuning, tune
 
 Curve = dict[str, NDArray[Any]]
+_NO_FALL = 1e-8  # of the loss
 _SEARCH_SHARE = 10  # The search for θ* may take this many times the work of a long run.
 
 
@@ -64,10 +65,13 @@ def _reconsidered(run: Evidence) -> Problem | None:
     problem, trace = run.problem, run.trace
     if problem.optimum is None:
         work = run.objective.work * problem.row_cost(trace.sampled)
-        harder = problem.searched_harder(_SEARCH_SHARE * work)
+        # Without θ*, a run that has really converged would be called stalled.
+        found = run.evaluation
+        looks_converged = trace.ending == "rule" and found.sure_fall <= _NO_FALL * abs(found.loss)
+        harder = problem.searched_harder(math.inf if looks_converged else _SEARCH_SHARE * work)
         harder = harder and with_checked_optimum(harder)
         return harder if harder and (harder.optimum is not None or harder.unbounded) else None
-    reason = objection(problem, problem.reported(trace.theta), trace.gaps)
+    reason = objection(run)
     return problem.remembered(reason, lambda: problem.without_optimum(reason)) if reason else None
 
 
@@ -100,7 +104,9 @@ def _analytic(problem: Problem) -> Outcome:
 
 def iterate(problem: Problem, optimizer: Iterative, seed: int) -> Evidence:
     plan = Plan.of(problem, optimizer, starting_point(problem, optimizer, seed), seed)
-    return Evidence(**vars(plan), trace=plan.run())
+    run = Evidence(**vars(plan), trace=plan.run())
+    run.limit = run.limit or run.measured_limit
+    return run
 
 
 def _with_trials(outcome: Outcome, tuning: Tuning) -> Outcome:
@@ -112,10 +118,9 @@ def _report(run: Evidence) -> Outcome:
     problem, trace = run.problem, run.trace
     status, reason, advice = judge(run)
     curve, theta = _curve(run), problem.reported(trace.theta)
-    if problem.optimum is None and np.isfinite(plain := problem.evaluate(theta).loss):
-        curve["loss"][-1] = plain
     if problem.doubt:
         reason += f" No optimum is certified, as {problem.doubt}."
+        reason += " optimizer=analytic searches longer." * bool(problem.searched_harder(math.inf))
     metrics: dict[str, Any] = {
         "iterations": run.iterations,
         "epochs": trace.epochs[-1],
@@ -133,6 +138,8 @@ def _report(run: Evidence) -> Outcome:
         metrics["optimal_loss"] = problem.optimal_loss * problem.loss_scale
         metrics["final_gap"] = curve["gap"][-1]
         optimum = problem.reported_optimum(trace.theta)
+    elif run.site and run.site.bottom.at_rest:
+        metrics["minimum_loss"] = run.site.bottom.loss - run.site.bottom.doubt
     if run.stepper.is_users and run.iterations and not trace.epochs[-1]:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:
@@ -147,14 +154,19 @@ def _curve(run: Evidence) -> Curve:
     problem, trace, scale = run.problem, run.trace, run.problem.loss_scale
     # A gap below 0 is mere rounding, or the second opinion would have withdrawn θ*.
     gaps = trace.gaps if problem.optimum is None else np.maximum(trace.gaps, 0)
+    losses, gaps, plain = (problem.optimal_loss + gaps) * scale, gaps * scale, run.evaluation
+    # J* plus the gap has more digits than the plain loss, unless they differ beyond its rounding.
+    differs = problem.optimum is None or abs(plain.loss - losses[-1]) > plain.rounding
+    if differs and np.isfinite(plain.loss):
+        losses[-1], gaps[-1] = plain.loss, max(plain.loss - problem.optimal_loss * scale, 0)
     curve: Curve = {
         "step": trace.steps,
         "epoch": trace.epochs,
         "seconds": trace.seconds,
-        "loss": (problem.optimal_loss + gaps) * scale,
+        "loss": losses,
     }
     if problem.optimum is not None:
-        curve["gap"] = gaps * scale
+        curve["gap"] = gaps
     if run.forecast:
         curve["predicted_gap"] = run.forecast.gaps(trace.steps) * scale
     if trace.path.size:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.grouping import grouped
-from gdexp.reference.surroundings import NEAR
+from gdexp.reference.probes import NEAR
 from gdexp.settings import LEVELS
 from gdexp.text import number
 from gdexp.verdict.ranking import Comparison, SeedGroup

@@ -84,7 +84,7 @@ def winner(comparison: Comparison) -> str | None:
         return None  # They all take one path, so none is faster.
     if best.typical.status == Status.NO_OPTIMUM:
         return f"No setting can converge. {best.typical.reason}"
-    if "final_gap" not in best.typical.metrics:
+    if not comparison.has_optimum:
         loss, epochs = number(best.gap, 6), count(best.typical.metrics["epochs"], "epoch")
         return (
             f"No optimum is certified, so runs are compared by their losses alone: {name} ends at "
@@ -144,7 +144,7 @@ def _divergence(comparison: Comparison) -> str | None:
 def _starts(comparison: Comparison) -> str | None:
     if comparison.varied != ["optimizer.init"] or "dataset" in comparison.runs[0].config:
         return None
-    certified = "final_gap" in comparison.runs[0].metrics
+    certified = comparison.has_optimum
 
     def place(run: Run) -> str:
         theta = (value for name, value in sorted(run.metrics.items()) if name.startswith("theta_"))

@@ -51,7 +51,7 @@ def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
                 "median_epochs_to_99.99": best.cost(USUAL_LEVEL),
                 "min_epochs_to_99.99": costs[0],
                 "max_epochs_to_99.99": costs[-1],
-                "median_final_gap": best.gap if "final_gap" in best.typical.metrics else math.inf,
+                "median_final_gap": best.gap if best.by_gap else math.inf,
                 "accuracy": comparison.level,
                 "median_epochs_to_accuracy": best.cost(comparison.level),
             }
@@ -80,7 +80,7 @@ def summary_cells(comparison: Comparison) -> list[list[str]]:
         lr = cell(best.lr, 3) + (" (edge of the grid)" if method.edge else "")
         there = f"{sum(map(math.isfinite, costs))} of {len(costs)}"
         rows.append([method.name, lr, cell(best.cost(level)), spread, there, cell(best.gap, 2)])
-    certified = "final_gap" in comparison.runs[0].metrics
+    certified = comparison.has_optimum
     figures = f"epochs to {LEVELS[level]}%", "range", "seeds there"
     return [["method", "η", *figures, "final gap" if certified else "final loss"], *rows]
 

@@ -145,6 +145,11 @@ def test_a_sparse_table_of_zeros_gets_a_message():
         gdexp.fit(csr([[0.0], [0.0]]), [1, 2], intercept=False)
 
 
+def test_a_target_whose_squares_vanish_gets_a_message():
+    with pytest.raises(gdexp.GdexpError, match="smaller units"):
+        gdexp.fit(X, Y * 1e-170)
+
+
 def test_the_search_for_an_optimum_keeps_to_its_budget(monkeypatch):
     budgets, make = [], convex.Budget
     monkeypatch.setattr(convex, "Budget", lambda *a: budgets.append(make(*a)) or budgets[-1])
@@ -154,7 +159,7 @@ def test_the_search_for_an_optimum_keeps_to_its_budget(monkeypatch):
     result = gdexp.fit(x, y, gdexp.FISTA(max_iter=3), LeastSquares(l1=1e-4))
     assert (result.status, result.optimum) == ("max_iter", None)
     assert "ran out of its budget" in result.reason
-    assert sum(b.total - b.left for b in budgets if b.total < np.inf) < 2e9
+    assert sum(b.total - b.left for b in budgets if b.total < np.inf) < 6e9
 
 
 def test_the_moments_of_a_sparse_column_survive_an_offset_and_many_rows():

@@ -1,10 +1,16 @@
 """Where a run on a function has ended, whatever J's scale and offset."""
 
+import math
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import gdexp
 from gdexp import LBFGS, Batch, Newton
+from tests.audit.plugins import Cauchy, LogCosh
+from tests.support import X, Y, regression
 
 BEALE = "(1.5 - x + x*y)^2 + (2.25 - x + x*y^2)^2 + (2.625 - x + x*y^3)^2"
 PLACES = [
@@ -69,15 +75,6 @@ def test_a_function_with_spare_arguments_gets_the_vector():
         assert gdexp.minimize(function, [0, 0]).theta == pytest.approx([1, 2])
 
 
-class Cauchy:
-    def loss(self, theta, X, y):
-        return np.mean(np.log1p((X @ theta - y) ** 2))
-
-    def gradient(self, theta, X, y):
-        residuals = X @ theta - y
-        return X.T @ (2 * residuals / (1 + residuals**2)) / len(y)
-
-
 def test_a_loss_that_is_not_convex_has_no_certified_optimum():
     data = np.ones((7, 1)), [0, 0, 0, 10, 10, 10, 10]
     higher, lower = (gdexp.fit(*data, Batch(init=t), Cauchy(), intercept=False) for t in (0, 10))
@@ -110,3 +107,113 @@ def test_listed_minima_are_repaired_or_withdrawn():
     for listed, words in (([[0.9601]], "found a lower loss"), ([[0.5]], "listed as a minimum")):
         result = gdexp.minimize(Wells(listed))
         assert (result.optimum, words in result.reason) == (None, True), result.reason
+
+
+def unused(x):
+    return (x[3] - 1) ** 2 + (x[4] - 2) ** 2
+
+
+@pytest.mark.parametrize(
+    ("function", "start", "optimizer", "status", "words"),
+    [
+        # Beside a large number, a dip is small but no less real.
+        ("(x^2-1)^2 + (y-2000)^2", [0, 0], Batch(), "stalled", "a saddle"),
+        ("x^4 - x^2 + y^2", [0, 1000], Batch(), "stalled", "a saddle"),
+        ("x^4 - 0.01x^2 + (y-100)^2", [0, 0], Batch(), "stalled", "a saddle"),
+        ("(x-2020)^4 - (x-2020)^2", [2020], Batch(), "stalled", "a maximum"),
+        ("(x-520)^4 - (x-520)^2", [520], Batch(), "stalled", "a maximum"),
+        ("cos(x)", [2000 * math.pi], Batch(), "stalled", "a maximum"),
+        ("cos(x)", [7000], Batch(lr=1e-9), "stalled", "a slope"),
+        (np.sin, 3e4, Batch(lr=1), "converged", "a minimum"),
+        # Bukin's sixth function falls along a valley of cusps.
+        ("100sqrt(abs(y - 0.01x^2)) + 0.01abs(x + 10)", [-5, 1], LBFGS(), "stalled", "a slope"),
+        ("exp(-exp(x))", [0], Batch(lr=1e11, max_iter=50), "no_optimum", "keeps falling"),
+        # Many variables.
+        (unused, [0, 0, 0, 1, 2, 0], LBFGS(), "converged", "a minimum"),
+        (lambda x: (x[3] - 1) ** 2 + np.exp(-x[4]), [0] * 6, LBFGS(), "no_optimum", "falling"),
+        (lambda x: np.sum(np.maximum(x, 0) ** 2), [1] * 6, LBFGS(), "converged", "a minimum"),
+        (lambda x: 1 + sum(x[:3] ** 4) + np.prod(x[3:]), [0] * 7, LBFGS(), "stalled", "no minimum"),
+        (lambda x: np.arange(1, 61) @ (x - 1) ** 2, [0] * 60, LBFGS(), "converged", "a minimum"),
+        # A domain, and a slope that vanishes with the curvature.
+        (lambda x: x - math.log(x), 3, Batch(), "converged", "a minimum"),
+        (lambda x, y: (math.log(x * y) - 1) ** 2, [1.5, 1], Batch(lr=0.1), "converged", "minimum"),
+        (lambda x, y: math.log(x / y) ** 2, [1.5, 1], Batch(lr=0.1), "converged", "minimum"),
+        (lambda x: x**3, 0, Batch(), "stalled", "an inflection"),
+    ],
+)
+def test_awkward_places(function, start, optimizer, status, words):
+    result = gdexp.minimize(function, start, optimizer)
+    assert (result.status, words in result.reason) == (status, True), (result.theta, result.reason)
+
+
+def test_the_way_off_a_saddle_ends_before_the_minimum():
+    x, y = gdexp.minimize("(x^2-1)^2 + (y-1000)^2", [0, 0]).advice["optimizer.init"]
+    assert (0 < abs(x) < 1, y) == (True, pytest.approx(1000, abs=0.1))
+
+
+def test_a_right_gradient_at_an_inflection_is_accepted():
+    cubic = SimpleNamespace(loss=lambda t: t[0] ** 3, gradient=lambda t: 3 * t**2, start=[0.0])
+    assert "an inflection" in gdexp.minimize(cubic).reason
+
+
+class LogLoss:
+    def loss(self, theta, X, y):
+        return np.mean(np.logaddexp(0, X @ theta) - y * (X @ theta))
+
+    def gradient(self, theta, X, y):
+        return X.T @ (expit(X @ theta) - y) / len(y)
+
+
+class TextbookLogLoss(LogLoss):
+    """It is NaN once a probability has been rounded to 1."""
+
+    def loss(self, theta, X, y):
+        chances = expit(X @ theta)
+        return -np.mean(y * np.log(chances) + (1 - y) * np.log(1 - chances))
+
+
+class SquaredHinge:
+    def loss(self, theta, X, y):
+        return np.mean(np.maximum(0, 1 - (2 * y - 1) * (X @ theta)) ** 2)
+
+    def gradient(self, theta, X, y):
+        return -2 * X.T @ ((2 * y - 1) * np.maximum(0, 1 - (2 * y - 1) * (X @ theta))) / len(y)
+
+
+def test_users_losses_on_separable_classes():
+    x = np.random.default_rng(0).standard_normal((300, 6))
+    wholly, in_part = (x, (x.sum(axis=1) > 0) * 1.0), ([0, 0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 1, 1, 1])
+    for data in (wholly, in_part):
+        result = gdexp.fit(*data, LBFGS(), LogLoss())
+        assert (result.status, result.optimum) == ("no_optimum", None)
+        result = gdexp.fit(*data, LBFGS(), TextbookLogLoss())
+        assert (result.status != "converged", result.optimum) == (True, None)
+    result = gdexp.fit(*wholly, LBFGS(), SquaredHinge())
+    assert (result.status, result.metrics["optimal_loss"]) == ("converged", pytest.approx(0))
+
+
+def test_a_constant_in_a_users_loss_changes_no_verdict():
+    class Squares:
+        def __init__(self, constant):
+            self.constant = constant
+
+        def loss(self, theta, X, y):
+            return np.mean((X @ theta - y) ** 2) / 2 + self.constant
+
+        def gradient(self, theta, X, y):
+            return X.T @ (X @ theta - y) / len(y)
+
+    for constant in (0, 1e6, -4.92):
+        result = gdexp.fit(X, Y + 1e4, Batch(lr=0.5, tol=1), Squares(constant))
+        assert (result.status, "of a constant model's" in result.reason) == ("stalled", True)
+
+
+def test_a_loss_whose_terms_cancel_is_at_its_minimum_within_their_rounding():
+    for seed in range(4):
+        result = gdexp.fit(*regression(seed, 6, 10), Batch(stop="gradient"), LogCosh())
+        assert result.status == "converged", result.reason
+
+
+def test_noise_is_seen_above_a_minimum_that_is_not_certified():
+    result = gdexp.fit(*regression(0, 100), gdexp.SGD(lr=0.1, max_epochs=15), Cauchy())
+    assert (result.status, result.optimum) == ("noise_floor", None)

@@ -73,3 +73,24 @@ def test_one_pass_through_the_optimum_closes_nothing_when_sampling():
     result = gdexp.fit(X, Y, gdexp.Adam(lr=0.3, batch_size=1))
     assert result.curve["gap"].min() < 1e-4 * result.curve["gap"][0]
     assert "epochs_to_99.99" not in result.metrics
+
+
+def test_a_run_without_an_optimum_makes_all_compare_by_their_losses():
+    lower = run("lower", "converged", 0)
+    lower.metrics = {"final_loss": 0.5, "minimum_loss": 0.5, "iterations": 9, "epochs": 500}
+    race = compared(SLOW, lower)
+    assert (race.best, "by their losses alone" in winner(race)) == (lower, True)
+
+
+def test_the_lower_of_two_minima_wins_at_any_scale():
+    for scale in (1, 1e-12):
+        f, runs = f"{scale}*(x^4 - 3x^2 + x) + {scale}", []
+        for name, start in (("sooner", 1.13), ("lower", -3), ("lower and sooner", -1.3)):
+            result = gdexp.minimize(f, start, gdexp.Batch(lr=0.01 / scale))
+            runs.append(run(name, result.status, 0))
+            runs[-1].metrics = result.metrics
+        assert [group.name for group in compared(*runs).ranking()] == [
+            "lower and sooner",
+            "lower",
+            "sooner",
+        ]

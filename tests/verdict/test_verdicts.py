@@ -1,7 +1,7 @@
 """Small inputs on which a curve alone misleads."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from gdexp.methods.base import Sampling
 from gdexp.objectives.base import Landscape
 from gdexp.reference.pose import pose
 from gdexp.verdict.solve import solve
+from tests.audit.plugins import MySVRG
 from tests.support import METHODS, OBJECTIVES, X, Y, regression
 
 LANDSCAPES = [objective() for objective in OBJECTIVES if issubclass(objective, Landscape)]
@@ -382,22 +383,6 @@ def test_the_bias_of_an_average_is_met_with_a_lower_rate():
     assert lr < result.metrics["lr"]
     after = gdexp.fit(X, y, SGD(average=True, lr=lr, max_epochs=epochs), Logistic())
     assert after.metrics["final_gap"] < result.metrics["final_gap"] / 2
-
-
-@dataclass
-class MySVRG:
-    lr: float
-
-    def setup(self, theta, objective):
-        self.steps = 0
-
-    def step(self, theta, objective):
-        if self.steps % objective.n_samples == 0:
-            self.anchor, self.full = theta, objective.gradient(theta)
-        self.steps += 1
-        rows = objective.sample()
-        change = objective.gradient(theta, rows) - objective.gradient(self.anchor, rows)
-        return theta - self.lr * (change + self.full)
 
 
 @pytest.mark.parametrize("epochs", [2, 3, 6, 12])
