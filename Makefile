@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: sweep test lint bench pins lowest
+.PHONY: sweep test audit lint bench pins lowest
 
 sweep: .venv/installed
 	$(BIN)/python -m gdexp -m optimizer.lr=0.1,0.01,0.001
 
+# Many tests wait for other processes, so three workers keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 3
+
+# Most of a short audit is compiling, so it is no part of the tests.
+PROBLEMS ?= 5000
+audit: .venv/installed-dev
+	$(BIN)/python -m tests.audit $(PROBLEMS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,8 +35,8 @@ lowest:
 	uv venv -q --clear --python 3.11 .venv/lowest
 	uv pip install -q --python .venv/lowest --resolution lowest-direct -r pyproject.toml \
 		--extra joblib --extra slurm \
-		$$(grep -E '^(hypothesis|ipykernel|openpyxl|playwright|pytest)' requirements.txt)
-	.venv/lowest/bin/python -m pytest -q -n 2
+		$$(grep -E '^(hypothesis|ipykernel|openpyxl|playwright|pytest|sympy)' requirements.txt)
+	.venv/lowest/bin/python -m pytest -q -n 3
 
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv

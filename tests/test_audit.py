@@ -178,12 +178,3 @@ def test_any_miss_fails_the_audit():
     assert summarize(good)
     for miss in ({"faults": {"crash": ""}}, {"helped": False}, {"knows_optimum": False}):
         assert not summarize([replace(good[0], **miss), *good[1:]])
-
-
-def test_a_slice_of_the_audit():
-    findings = [check.audit(seed) for seed in range(100)]
-    assert not {finding.seed: finding.faults for finding in findings if finding.faults}
-    assert len({finding.status for finding in findings}) >= 7
-    assert all(finding.knows_optimum is not False for finding in findings)
-    # So few runs cannot resolve the whole audit's 97%.
-    assert np.mean([finding.helped for finding in findings if finding.helped is not None]) >= 0.95

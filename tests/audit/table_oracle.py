@@ -186,7 +186,9 @@ class TableOracle:
         both = np.zeros((2, *self._free.shape), LONG)
         both[:, self._free] = values, step
         if self.fit.l1:  # The barrier keeps zeros slightly away from 0.
-            both[0][self.penalized & (self.l1 * np.abs(both[0]) < 100 * barrier)] = 0
+            tiny = self.penalized & (self.l1 * np.abs(both[0]) < 100 * barrier)
+            candidates = both[0], np.where(tiny, 0, both[0])
+            both[0] = min(candidates, key=lambda each: self.loss(self._shifted(each, -self.means)))
         return self._shifted(both[0], -self.means), self._shifted(both[1], -self.means)
 
     @cached_property

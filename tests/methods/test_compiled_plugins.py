@@ -301,5 +301,6 @@ def test_stale_code_never_runs_in_a_notebook(caplog):
         exec(cell, cells)
         assert run(cells["Mine"](), steps=20).theta == [5 + 20 * stride], cell
     caplog.set_level("INFO", "gdexp")
+    caplog.clear()
     run(cells["Mine"](), steps=20)
     assert "Compiling" not in caplog.text
