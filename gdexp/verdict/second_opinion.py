@@ -16,16 +16,17 @@ _GAP_ERROR = 1e-5  # of a gap, which may come from a factor that has lost digits
 
 def with_checked_optimum(problem: Problem) -> Problem:
     """The problem itself, or the same without its θ* if that fails the check."""
+    if problem.optimum is None:
+        return problem
+    (found, slack), least = _optimum(problem), problem.optimal_loss * problem.loss_scale
+    if abs(found.loss - least) <= slack and found.possible_fall <= slack:
+        return problem
+    return withdrawn(problem, "the best θ that was found fails a plain check of its loss")
 
-    def check() -> Problem:
-        if problem.optimum is None:
-            return problem
-        (found, slack), least = _optimum(problem), problem.optimal_loss * problem.loss_scale
-        if abs(found.loss - least) <= slack and found.possible_fall <= slack:
-            return problem
-        return problem.without_optimum("the best θ that was found fails a plain check of its loss")
 
-    return problem.remembered("checked optimum", check)
+def withdrawn(problem: Problem, reason: str) -> Problem:
+    """The problem without its θ*, which all runs with this reason share."""
+    return problem.remembered(reason, lambda: problem.without_optimum(reason))
 
 
 def objection(run: Evidence) -> str | None:

@@ -19,7 +19,7 @@ from gdexp.verdict.judge import judge
 from gdexp.verdict.levels import metric
 from gdexp.verdict.overrides import Overrides
 from gdexp.verdict.plan import Plan, starting_point
-from gdexp.verdict.second_opinion import objection, with_checked_optimum
+from gdexp.verdict.second_opinion import objection, with_checked_optimum, withdrawn
 from gdexp.verdict.status import Status
 from gdexp.verdict.tune import Tuning, tune
 
@@ -72,7 +72,7 @@ def _reconsidered(run: Evidence) -> Problem | None:
         harder = harder and with_checked_optimum(harder)
         return harder if harder and (harder.optimum is not None or harder.unbounded) else None
     reason = objection(run)
-    return problem.remembered(reason, lambda: problem.without_optimum(reason)) if reason else None
+    return withdrawn(problem, reason) if reason else None
 
 
 def _analytic(problem: Problem) -> Outcome:

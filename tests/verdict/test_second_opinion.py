@@ -1,12 +1,18 @@
 """A θ* that is spoilt on purpose must never be reported."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
 import gdexp
 from gdexp import Analytic, Batch, LeastSquares, Logistic
+from gdexp.engine.design import Design
 from gdexp.reference import convex, least_squares
+from gdexp.reference.pose import pose
+from gdexp.verdict.solve import solve
 from tests.support import X, Y
 
 CLASSES = [0, 1, 0, 1, 1]
@@ -51,3 +57,16 @@ def test_a_theta_whose_predictions_rounding_spoils_has_not_converged():
     x = X + 8e15  # Its products with the slope are rounded to multiples of 2 or 4.
     result = assert_withdrawn(x, Y, LeastSquares())
     assert result.metrics["final_loss"] == pytest.approx(np.mean((result.predict(x) - Y) ** 2) / 2)
+
+
+@pytest.mark.parametrize("optimizer", [Analytic(), Batch()])
+def test_a_checked_problem_is_freed_as_soon_as_it_is_dropped(optimizer):
+    design = Design(X[:, None], Y, intercept=True, standardize=True, scale_target=True)
+    problem = pose(LeastSquares(), design)
+    gc.disable()  # A cycle would keep its arrays until some later collection.
+    try:
+        solve(problem, optimizer, 0)
+        problem = weakref.ref(problem)
+        assert problem() is None
+    finally:
+        gc.enable()
