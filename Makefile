@@ -1,18 +1,25 @@
 PYTHON ?= python3
 BIN = .venv/bin
+BROWSER_TESTS = tests/views/test_browser.py
+AUDIT_TESTS = tests/test_audit.py
 
-.PHONY: sweep test audit lint bench pins lowest
+.PHONY: sweep test browser audit lint bench pins lowest
 
 sweep: .venv/installed
 	$(BIN)/python -m gdexp -m optimizer.lr=0.1,0.01,0.001
 
 # Many tests wait for other processes, so three workers keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 3
+	$(BIN)/python -m pytest -q -n 3 --ignore=$(BROWSER_TESTS) --ignore=$(AUDIT_TESTS)
+
+# Needs Chromium.
+browser: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n 2 $(BROWSER_TESTS)
 
 # Most of a short audit is compiling, so it is no part of the tests.
 PROBLEMS ?= 5000
 audit: .venv/installed-dev
+	$(BIN)/python -m pytest -q $(AUDIT_TESTS)
 	$(BIN)/python -m tests.audit $(PROBLEMS)
 
 lint: .venv/installed-dev
