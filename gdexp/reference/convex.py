@@ -22,7 +22,7 @@ from gdexp.reference.linear import LARGEST_SPECTRUM, NEGLIGIBLE, LinearProblem, 
 from gdexp.reference.newton import smooth_optimum
 
 _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J at 0, counts as unknown.
-_MOST_EFFORT = 10  # times the usual budget, which is about half a minute for a small table
+_MOST_EFFORT = 10  # times the usual budget, which is about a minute for a small table
 _OUT_OF_BUDGET = "the search for it ran out of its budget"
 _UNSETTLED = "rounding keeps the search for it from settling"
 
