@@ -7,14 +7,14 @@ import pytest
 from tests.support import CHECKOUT
 
 LAYERS = [
-    *("engine", "methods", "objectives", "reference", "verdict"),
+    *("jit", "engine", "methods", "objectives", "reference", "descent", "verdict", "solver"),
     *("tables", "data", "config", "store", "views", "runner", "commands"),
 ]
 HOMES = {
     "hydra": {"config", "runner"},
     "omegaconf": {"config", "runner"},
     "mlflow": {"store"},
-    "numba": {"engine"},
+    "numba": {"jit"},
     "rich": {"views"},
 }
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from gdexp.commands.result import Result, warn
 from gdexp.config.run import Report, TopLevel
 from gdexp.data.datasets import Dataset, OwnTable
-from gdexp.data.in_memory import held
+from gdexp.data.in_memory import as_table
 from gdexp.data.prepare import Prepared, from_arrays
 from gdexp.engine.arrays import Array
 from gdexp.engine.objective import Objective
@@ -18,11 +18,11 @@ from gdexp.errors import GdexpError, explaining_memory
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
 from gdexp.methods.custom import Custom
-from gdexp.objectives.base import DataLoss, needs_data
+from gdexp.objectives.base import RowLoss, needs_data
 from gdexp.objectives.least_squares import LeastSquares
-from gdexp.reference.pose import pose
+from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
-from gdexp.verdict.solve import solve
+from gdexp.solver.solve import solve
 
 
 class UserOptimizer(Protocol):
@@ -88,7 +88,7 @@ def fit(
     X: Any,
     y: ArrayLike,
     optimizer: Optimizer | UserOptimizer = Batch(),  # noqa: B008  Settings are frozen.
-    objective: DataLoss | UserLoss = LeastSquares(),  # noqa: B008
+    objective: RowLoss | UserLoss = LeastSquares(),  # noqa: B008
     *,
     intercept: bool = Dataset.intercept,
     degree: int = Dataset.degree,
@@ -110,7 +110,7 @@ def fit(
     array([0.8, 2.2])
     """
     optimizer = ready(optimizer, seed)
-    known = isinstance(objective, DataLoss) or hasattr(type(objective), "loss")
+    known = isinstance(objective, RowLoss) or hasattr(type(objective), "loss")
     if not (known and needs_data(type(objective))):
         raise GdexpError(f"{objective!r} is no loss over rows. Pass one such as gdexp.Logistic().")
     settings = OwnTable(
@@ -126,12 +126,16 @@ def fit(
         drop_sums=drop_sums,
     )
     with explaining_memory(), one_blas_thread():
-        target = held(y, "y")
+        target = as_table(y, "y")
         data = from_arrays(
-            held(X, "X"), target, settings, objective, None if positive is None else str(positive)
+            as_table(X, "X"),
+            target,
+            settings,
+            objective,
+            None if positive is None else str(positive),
         )
         result = result_of(
-            pose(objective, data.design), data, optimizer, seed, accuracy, target.columns[0]
+            make_problem(objective, data.design), data, optimizer, seed, accuracy, target.columns[0]
         )
     warn(result.notices, "Left out", depth=3)  # θ or the rows are not what the caller passed in.
     return result

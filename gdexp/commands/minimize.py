@@ -15,9 +15,9 @@ from gdexp.engine.threads import one_blas_thread
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
-from gdexp.objectives.base import DataLoss, Landscape
+from gdexp.objectives.base import Landscape, RowLoss
 from gdexp.objectives.formula import Formula
-from gdexp.reference.pose import pose
+from gdexp.reference.problems import make_problem
 
 
 class _Callable:
@@ -68,7 +68,7 @@ def minimize(
     'converged'
     """
     method, objective = ready(optimizer, seed), Formula(f=f) if isinstance(f, str) else f
-    if isinstance(objective, type | DataLoss) or not (
+    if isinstance(objective, type | RowLoss) or not (
         callable(objective) or hasattr(objective, "gradient") or isinstance(objective, Formula)
     ):
         raise GdexpError(
@@ -81,4 +81,4 @@ def minimize(
     if init is not None and isinstance(method, Iterative):
         method = replace(method, init=np.asarray(init).tolist())
     with one_blas_thread():
-        return result_of(pose(objective, None), None, method, seed, accuracy)
+        return result_of(make_problem(objective, None), None, method, seed, accuracy)

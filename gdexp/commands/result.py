@@ -12,8 +12,8 @@ from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError
 from gdexp.objectives.logistic import likeliest, probabilities
+from gdexp.solver.solve import Curve
 from gdexp.text import number
-from gdexp.verdict.solve import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

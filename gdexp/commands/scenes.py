@@ -43,7 +43,7 @@ def scene_of(run: Run, places: list[Path]) -> Scene | None:
 def _redone(problem: "Problem", root: Path, run: Run, theta: Any) -> dict[str, Any] | None:
     """The curve of the run carried out again, if that ends at the recorded step and θ."""
     from gdexp.engine.threads import one_blas_thread
-    from gdexp.verdict.solve import solve
+    from gdexp.solver.solve import solve
 
     try:
         optimizer = build(run.config, "optimizer", root)

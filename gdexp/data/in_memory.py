@@ -31,7 +31,7 @@ class InMemoryTable(NamedTuple):
         return all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
 
 
-def held(given: Any, what: str) -> InMemoryTable:
+def as_table(given: Any, what: str) -> InMemoryTable:
     """A flat array or a Series is a single column."""
     if hasattr(given, "iloc"):
         frame = given.to_frame() if given.ndim == 1 else given

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gdexp.data.in_memory import InMemoryTable, held
+from gdexp.data.in_memory import InMemoryTable, as_table
 from gdexp.data.matching import by_index, by_name, by_position, check_indices, own_width
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array, Indices, Mask
@@ -37,7 +37,7 @@ def new_rows(recipe: Recipe, given: Any) -> InMemoryTable:
     """What a Python caller gave. A flat array is one row, unless the fit had one column."""
     if np.ndim(given) == 1 and not hasattr(given, "tocsr") and own_width(recipe) > 1:
         given = given.to_frame().T.infer_objects() if hasattr(given, "iloc") else [given]
-    return held(given, "X")
+    return as_table(given, "X")
 
 
 def score(recipe: Recipe, theta: Array, rows: "InMemoryTable | Table | SparseTable") -> Scores:

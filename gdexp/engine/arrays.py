@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdexp.engine.jit import compiled_as
+from gdexp.jit import compiled_as
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, blocks, frozen, indices
-from gdexp.engine.jit import compiled, run_compiled
 from gdexp.engine.products import weighted_gram
 from gdexp.engine.rows import Rows, is_sparse
 from gdexp.engine.threads import over_rows
-from gdexp.engine.timing import Shared, once
 from gdexp.errors import GdexpError
+from gdexp.jit import compiled, run_compiled
+from gdexp.timing import Shared, once
 
 LARGEST_VALUE, _SMALLEST_TARGET = 1e100, 1e-150
 # A sparse column is centred only if its mean is this many deviations from 0, as a date's is. Left

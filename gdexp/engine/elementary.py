@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from gdexp.engine.jit import compiled_as, fma
+from gdexp.jit import compiled_as, fma
 
 _LOG_2 = 0.6931471805599453
 # The first part has 32 bits, so k times it is exact even where a processor splits `fma` in two.

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, Mask, copy, zeros
-from gdexp.engine.jit import compiled
 from gdexp.engine.objective import Objective
-from gdexp.engine.timing import Stopwatch, thread_clock
 from gdexp.errors import Uncompilable
+from gdexp.jit import compiled
+from gdexp.timing import Stopwatch, thread_clock
 
 ENDLESS = 10**18
 EVERY_STEP = 10_000  # A curve holds every step up to here, and then one in each 1%.

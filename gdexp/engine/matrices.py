@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, frozen, indices
-from gdexp.engine.jit import fma, prefetch
 from gdexp.engine.rows import Rows, is_sparse
+from gdexp.jit import fma, prefetch
 
 _DOUBLES_PER_CACHE_LINE = 8
 

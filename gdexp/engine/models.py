@@ -10,14 +10,14 @@ from typing import Protocol
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, Place, indices
-from gdexp.engine.jit import always_compiled, prefetch
 from gdexp.engine.matrices import Dense, Matrix
+from gdexp.jit import always_compiled, prefetch
 
 ROWS_AHEAD = 24  # how far ahead of their use rows are fetched
 _BLOCK = 64  # rows whose losses are worked out together, on SIMD units
 
 
-class RowLoss(Protocol):
+class KernelLoss(Protocol):
     """The loss of one row, from its `outputs()` scores θᵀx, which start at `scores[at]`."""
 
     max_curvature: float  # of the loss in the scores
@@ -150,7 +150,7 @@ class Linear(Model):
     """J = `total` · the mean loss of θᵀx + a penalty. θ has a stretch for each output."""
 
     def __init__(
-        self, row_loss: RowLoss, x: Matrix, y: Array, penalty: Penalty, total: float
+        self, row_loss: KernelLoss, x: Matrix, y: Array, penalty: Penalty, total: float
     ) -> None:
         self.row_loss, self.x, self.y, self.penalty, self.total = row_loss, x, y, penalty, total
         self.scores, self.targets = np.empty(_BLOCK * row_loss.outputs()), np.empty(_BLOCK)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, copy
-from gdexp.engine.jit import never_compiled, never_inlined
 from gdexp.engine.models import ROWS_AHEAD, Model
 from gdexp.engine.problem import Problem
 from gdexp.engine.sampler import Sampler
-from gdexp.engine.timing import Stopwatch
 from gdexp.errors import GdexpError
+from gdexp.jit import never_compiled, never_inlined
+from gdexp.timing import Stopwatch
 
 
 class Objective:
@@ -43,14 +43,14 @@ class Objective:
     def loss(self, theta: Array, rows: Any = None) -> float:
         """J, or its estimate from some rows: their mean with the penalty."""
         if rows is None:
-            return self.whole.loss(self.checked(theta), self.whole_pass())
+            return self.full_batch.loss(self.checked(theta), self.full_pass())
         return self.by_rows.loss(self.checked(theta), self._chosen(rows))
 
     def gradient(self, theta: Array, rows: Any = None) -> Array:
         """∇J, or its estimate from some rows. An l1 penalty is left to `prox`."""
         out = np.empty(self.size)
         if rows is None:
-            self.whole.gradient(self.checked(theta), self.whole_pass(), 1.0, out)
+            self.full_batch.gradient(self.checked(theta), self.full_pass(), 1.0, out)
         else:
             self.by_rows.gradient(self.checked(theta), self._chosen(rows), 1.0, out)
         return out
@@ -70,7 +70,7 @@ class Objective:
     def prox(self, theta: Array, step: float) -> Array:
         """The proximal step of the l1 penalty. Without one, a copy of θ."""
         out = self.checked(theta).copy()
-        self.whole.prox(out, step * 1.0)
+        self.full_batch.prox(out, step * 1.0)
         return out
 
     def sample(self, k: int = 1) -> Indices:
@@ -118,7 +118,7 @@ class Objective:
         """The greatest curvature behind a `batch_gradient`."""
         return self.L_max * self.share(self.batch) if self.is_sampling else self.L
 
-    def whole_pass(self) -> Indices:
+    def full_pass(self) -> Indices:
         self.work += self.n_samples
         return self.all_rows
 
@@ -135,7 +135,7 @@ class Objective:
     @never_inlined
     def evaluate(self, theta: Array, gradient: Array) -> float:
         """J, with ∇J written to `gradient`, in one pass."""
-        return self.whole.loss_and_gradient(theta, self.whole_pass(), gradient)
+        return self.full_batch.loss_and_gradient(theta, self.full_pass(), gradient)
 
     def batch_gradient(self, theta: Array, out: Array) -> None:
         """The gradient of the next batch."""
@@ -154,7 +154,7 @@ class Objective:
         return vector.reshape(self.size)
 
     @cached_property
-    def whole(self) -> Model:
+    def full_batch(self) -> Model:
         return self._prepared(by_rows=False)
 
     @cached_property
@@ -178,7 +178,7 @@ class Objective:
     @cached_property
     def model(self) -> Model:
         """The one that serves batches."""
-        return self.by_rows if self.is_sampling else self.whole
+        return self.by_rows if self.is_sampling else self.full_batch
 
     @cached_property
     def _sampler(self) -> Sampler:

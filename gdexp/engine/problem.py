@@ -9,11 +9,11 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Indices
 from gdexp.engine.design import Coordinates, Design
-from gdexp.engine.jit import compiled
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
 from gdexp.engine.rows import Rows
-from gdexp.engine.timing import Shared, once
+from gdexp.jit import compiled
+from gdexp.timing import Shared, once
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gdexp.engine.arrays import Array, blocks, frozen, indices, zeros
-from gdexp.engine.jit import run_compiled
 from gdexp.engine.matrices import Dense, Matrix, Sparse
 from gdexp.engine.rows import Rows, cells, is_sparse, row_span
 from gdexp.engine.threads import in_parallel, spans
+from gdexp.jit import run_compiled
 
 
 def _add_products(x: Matrix, weights: Array, out: Array) -> None:

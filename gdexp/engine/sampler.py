@@ -3,7 +3,7 @@
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices
-from gdexp.engine.jit import always_compiled, never_compiled, prefetch
+from gdexp.jit import always_compiled, never_compiled, prefetch
 
 _LEAST_ORDER = 2**13  # Small tables are shuffled many epochs at a time.
 

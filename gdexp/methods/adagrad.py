@@ -8,6 +8,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Sampling, Scheduled, safe_length
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 from gdexp.settings import Positive
 
 
@@ -15,9 +16,11 @@ from gdexp.settings import Positive
 class AdaGrad(Sampling):
     """s ← s + g², then θ ← θ − η·g / (√s + ε). Duchi, Hazan and Singer (2011)."""
 
-    adaptive = True
-
     eps: Positive = 1e-8
+
+    @property
+    def traits(self) -> Traits:
+        return super().traits._replace(is_adaptive=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return Rescaling(self.schedule_for(theta, objective), len(theta), 1.0, 1.0, self.eps)

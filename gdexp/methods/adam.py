@@ -8,6 +8,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Sampling, Scheduled, safe_length
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 from gdexp.settings import Positive, Share
 
 
@@ -15,21 +16,19 @@ from gdexp.settings import Positive, Share
 class Adam(Sampling):
     """θ ← θ − η·m̂ / (√v̂ + ε), with running means m of g and v of g². Kingma and Ba (2015)."""
 
-    adaptive = True
-
     beta1: Share = 0.9
     beta2: Share = 0.999
     eps: Positive = 1e-8
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_adaptive=True, needs_decay=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(self, self.schedule_for(theta, objective), len(theta))
 
     def default_lr(self, theta: Array, objective: Objective) -> float:
         return safe_length(theta, objective, objective.L_batch)
-
-    @property
-    def is_restless(self) -> bool:
-        return True
 
 
 class _Stepper(Scheduled):

@@ -12,6 +12,7 @@ from gdexp.engine.loop import ENDLESS, Caps, Stepper
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 from gdexp.settings import Count, Finite, Flag, NonNegative, Positive, Settings
 
 Rate = Annotated[Positive | Literal["auto", "tune"], "a number above 0, auto or tune"]
@@ -38,8 +39,6 @@ class Iterative(Optimizer):
     """Where a descent starts and when it ends."""
 
     sampling_epochs: ClassVar[float] = 100.0  # the default cap when sampling
-    proximal: ClassVar[bool] = False  # whether it can take an l1 penalty
-    superlinear: ClassVar[bool] = False  # whether it speeds up as it learns the curvature
 
     tol: Annotated[NonNegative | Literal["auto"], "a number, 0 or more, or auto"] = "auto"
     stop: Annotated[Literal["step", "loss", "gradient", "gap"], "step, loss, gradient or gap"] = (
@@ -58,6 +57,10 @@ class Iterative(Optimizer):
     def start(self, theta: Array, objective: Objective) -> Stepper:
         """The method's state at θ. It raises `Unsuited` for a problem that it cannot take."""
         raise NotImplementedError
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
 
     def limit(self, stepper: Any, objective: Objective) -> Limit | None:
         return None
@@ -83,11 +86,6 @@ class Iterative(Optimizer):
     @property
     def shuffles(self) -> bool:
         return self.rows_per_step is not None
-
-    @property
-    def has_sparse_steps(self) -> bool:
-        """Whether a sampled step costs no more than its rows' stored entries."""
-        return False
 
     @property
     def uses_seed(self) -> bool:
@@ -125,10 +123,6 @@ class Scheduled(Stepper):
 class Descent(Iterative):
     """A method that steps along gradients at a rate η."""
 
-    plain: ClassVar[bool] = False  # whether its step is θ − η·g, and nothing more
-    adaptive: ClassVar[bool] = False  # whether it moves each parameter by about η
-    steady: ClassVar[bool] = False  # whether on a steady slope a step is η / (1 − β) times it
-
     lr: Rate = "auto"
     schedule: Annotated[
         Literal["auto", "constant", "inverse_time", "cosine"],
@@ -147,19 +141,14 @@ class Descent(Iterative):
         problem, bound = objective.problem, self.stability(stepper)
         sharp = problem.quadratic and not objective.is_sampling
         # Plain steps are stable under any bound on the curvature; the rest need a quadratic.
-        known = bound and (sharp or (self.plain and problem.curvature_is_bound))
+        known = bound and (sharp or (self.traits.is_gradient_step and problem.curvature_is_bound))
         return Limit(bound / objective.L_batch, sharp) if bound and known else None
-
-    @property
-    def is_restless(self) -> bool:
-        """Whether its steps die down only if η does, as with sampling noise."""
-        return self.rows_per_step is not None
 
     @property
     def rate_schedule(self) -> str:
         if self.schedule != "auto":
             return self.schedule
-        return "cosine" if self.lr == "auto" and self.is_restless else "constant"
+        return "cosine" if self.lr == "auto" and self.traits.needs_decay else "constant"
 
     def schedule_for(
         self, theta: Array, objective: Objective, epochs_per_pass: int = 1
@@ -194,6 +183,10 @@ class Sampling(Descent):
         return self.batch_size
 
     @property
+    def traits(self) -> Traits:
+        return Traits(needs_decay=self.batch_size is not None)
+
+    @property
     def shuffles(self) -> bool:
         return self.shuffle and self.batch_size is not None
 
@@ -202,19 +195,15 @@ class Sampling(Descent):
 class VarianceReduced(Descent):
     """A method that takes one row a step, yet converges at a constant η."""
 
-    steady, sampling_epochs = True, 100_000.0
+    sampling_epochs = 100_000.0
 
     @property
     def rows_per_step(self) -> int:
         return 1
 
     @property
-    def is_restless(self) -> bool:
-        return False
-
-    @property
-    def has_sparse_steps(self) -> bool:
-        return True
+    def traits(self) -> Traits:
+        return Traits(has_effective_rate=True, is_variance_reduced=True, has_sparse_steps=True)
 
 
 def extreme_curvatures(objective: Objective) -> tuple[float, float]:

@@ -5,15 +5,18 @@ from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Descent, OptimalRate, Scheduled, extreme_curvatures
+from gdexp.methods.traits import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
 class Batch(Descent):
     """Gradient descent on all rows at once: θ ← θ − η·∇J. Cauchy (1847)."""
 
-    plain = steady = proximal = True
-
     lr: OptimalRate = "auto"  # type: ignore[assignment]
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_gradient_step=True, has_effective_rate=True, is_proximal=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(self.schedule_for(theta, objective), len(theta))
@@ -28,6 +31,6 @@ class Batch(Descent):
 class _Stepper(Scheduled):
     def step(self, theta: Array, objective: Objective) -> None:
         rate = self.schedule.next()
-        objective.whole.gradient(theta, objective.whole_pass(), 1.0, self.gradient)
+        objective.full_batch.gradient(theta, objective.full_pass(), 1.0, self.gradient)
         combine(theta, 1.0, theta, -rate, self.gradient)
-        objective.whole.prox(theta, rate)
+        objective.full_batch.prox(theta, rate)

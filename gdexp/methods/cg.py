@@ -6,6 +6,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
+from gdexp.methods.traits import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +16,9 @@ class CG(Iterative):
     On a quadratic this is Hestenes and Stiefel (1952), and elsewhere Polak and Ribière (1969).
     """
 
-    superlinear = True
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_superlinear=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return (_Exact if objective.problem.quadratic else _Stepper)(len(theta), flatness=0.1)
@@ -42,7 +45,7 @@ class _Exact(_Stepper):
             return False
         far = math.sqrt(max(dot(theta, theta), 1.0) / dot(direction, direction))
         combine(self.trial, 1.0, theta, far, direction)
-        objective.whole.gradient(self.trial, objective.whole_pass(), 1.0, change)
+        objective.full_batch.gradient(self.trial, objective.full_pass(), 1.0, change)
         combine(change, 1 / far, change, -1 / far, gradient)
         curvature = dot(direction, change)
         if not curvature > 0:

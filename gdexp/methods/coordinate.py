@@ -10,6 +10,7 @@ from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative
+from gdexp.methods.traits import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,9 @@ class Coordinate(Iterative):
     Hastie, Höfling and Tibshirani (2007).
     """
 
-    proximal = True
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_proximal=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):
@@ -54,7 +57,7 @@ class Sweeps(Stepper):
                     if theta[model.offset(output) + np.uint64(j)]:
                         self._shift(output, j, theta[model.offset(output) + np.uint64(j)])
         self.sweep(theta)
-        objective.whole_pass()
+        objective.full_pass()
 
     def sweep(self, theta: Array) -> None:
         model, loss, penalty = self.model, self.model.row_loss, self.model.penalty

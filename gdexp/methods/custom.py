@@ -9,6 +9,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
+from gdexp.methods.traits import Traits
 from gdexp.settings import keys
 
 Class = TypeVar("Class", bound=type)
@@ -25,10 +26,12 @@ def compiled(cls: Class) -> Class:
 class Custom(Iterative):
     """A user's optimizer: a dataclass with `step(theta, objective)`, which returns the next θ."""
 
-    proximal = True  # It has `objective.prox`.
-
     method: Any
     lr: Annotated[Literal["tune"] | None, "tune or null"] = None  # A number goes to the method.
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_proximal=True)  # It has `objective.prox`.
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         method = deepcopy(self.method)

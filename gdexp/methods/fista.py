@@ -7,6 +7,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Descent, Limit, Scheduled
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 from gdexp.settings import Flag
 
 
@@ -18,9 +19,11 @@ class FISTA(Descent):
     O'Donoghue and Candès (2015).
     """
 
-    proximal = True
-
     restart: Flag = False
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_proximal=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(self.schedule_for(theta, objective), theta, self.restart)
@@ -38,9 +41,9 @@ class _Stepper(Scheduled):
 
     def step(self, theta: Array, objective: Objective) -> None:
         rate, ahead, new = self.schedule.next(), self.ahead, self.gradient
-        objective.whole.gradient(ahead, objective.whole_pass(), 1.0, new)
+        objective.full_batch.gradient(ahead, objective.full_pass(), 1.0, new)
         combine(new, 1.0, ahead, -rate, new)
-        objective.whole.prox(new, rate)
+        objective.full_batch.prox(new, rate)
         uphill = 0.0
         for j in indices(len(theta)):
             uphill += (ahead[j] - new[j]) * (new[j] - theta[j])

@@ -9,6 +9,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
+from gdexp.methods.traits import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,9 +19,11 @@ class LBFGS(Iterative):
     Liu and Nocedal (1989).
     """
 
-    superlinear = True
-
     memory: Annotated[int, Field(ge=1, le=1000), "a whole number from 1 to 1000"] = 10
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_superlinear=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(len(theta), self.memory)

@@ -9,6 +9,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import OptimalRate, Sampling, Scheduled, extreme_curvatures
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 from gdexp.settings import Share
 
 
@@ -16,10 +17,12 @@ from gdexp.settings import Share
 class Momentum(Sampling):
     """The heavy ball: v ← β·v − η·g, then θ ← θ + v. Polyak (1964)."""
 
-    steady = True
-
     lr: OptimalRate = "auto"  # type: ignore[assignment]
     beta: Share = 0.9
+
+    @property
+    def traits(self) -> Traits:
+        return super().traits._replace(has_effective_rate=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         beta = self.beta

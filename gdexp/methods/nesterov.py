@@ -9,6 +9,7 @@ from gdexp.engine.objective import Objective
 from gdexp.methods.base import Sampling
 from gdexp.methods.momentum import HeavyBall, safe_with_momentum
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 from gdexp.settings import Share
 
 
@@ -16,9 +17,11 @@ from gdexp.settings import Share
 class Nesterov(Sampling):
     """The heavy ball with g taken at θ + β·v. Nesterov (1983), as in Sutskever et al. (2013)."""
 
-    steady = True
-
     beta: Share = 0.9
+
+    @property
+    def traits(self) -> Traits:
+        return super().traits._replace(has_effective_rate=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(self.schedule_for(theta, objective), len(theta), self.beta)

@@ -8,6 +8,7 @@ from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
+from gdexp.methods.traits import Traits
 
 MOST_PARAMETERS = 4000
 
@@ -20,7 +21,9 @@ class Newton(Iterative):
     (2006), section 3.4.
     """
 
-    superlinear = True
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_superlinear=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if len(theta) > MOST_PARAMETERS:

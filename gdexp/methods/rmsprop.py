@@ -6,6 +6,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.adagrad import Rescaling
 from gdexp.methods.base import Sampling, safe_length
+from gdexp.methods.traits import Traits
 from gdexp.settings import Positive, Share
 
 
@@ -13,10 +14,12 @@ from gdexp.settings import Positive, Share
 class RMSProp(Sampling):
     """s ← ρ·s + (1 − ρ)·g², then θ ← θ − η·g / (√s + ε). Tieleman and Hinton (2012)."""
 
-    adaptive = True
-
     rho: Share = 0.99
     eps: Positive = 1e-8
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(is_adaptive=True, needs_decay=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         schedule = self.schedule_for(theta, objective)
@@ -25,7 +28,3 @@ class RMSProp(Sampling):
     def default_lr(self, theta: Array, objective: Objective) -> float:
         """The first step is 1/√(1 − ρ) times η long."""
         return safe_length(theta, objective, objective.L_batch) * math.sqrt(1 - self.rho)
-
-    @property
-    def is_restless(self) -> bool:
-        return True

@@ -9,6 +9,7 @@ from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Scheduled, VarianceReduced
 from gdexp.methods.schedule import Schedule
+from gdexp.methods.traits import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,9 @@ class SAGA(VarianceReduced):
     weighted by how rare it is: Leblond, Pedregosa and Lacoste-Julien (2017).
     """
 
-    proximal = True
+    @property
+    def traits(self) -> Traits:
+        return super().traits._replace(is_proximal=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):

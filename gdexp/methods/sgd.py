@@ -6,6 +6,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import BatchSize, Sampling, Scheduled
+from gdexp.methods.traits import Traits
 from gdexp.settings import Flag
 
 
@@ -16,10 +17,18 @@ class SGD(Sampling):
     With `average`, θ is the mean of those iterates. Polyak and Juditsky (1992).
     """
 
-    plain = steady = True
-
     batch_size: BatchSize = 1
     average: Flag = False
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            is_gradient_step=True,
+            has_effective_rate=True,
+            needs_decay=self.batch_size is not None and not self.average,
+            averages=self.average,
+            has_sparse_steps=not self.average,
+        )
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         singly = objective.batch == 1 and isinstance(objective.model, Linear)
@@ -29,14 +38,6 @@ class SGD(Sampling):
 
     def stability(self, stepper: Any) -> float:
         return 2.0
-
-    @property
-    def is_restless(self) -> bool:
-        return super().is_restless and not self.average
-
-    @property
-    def has_sparse_steps(self) -> bool:
-        return not self.average
 
 
 class _Stepper(Scheduled):

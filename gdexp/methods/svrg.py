@@ -33,7 +33,7 @@ class _Stepper(Scheduled):
         rate, model = self.schedule.next(), objective.model
         if not self.left:
             copy(self.anchor, theta)
-            model.gradient(theta, objective.whole_pass(), 1.0, self.full)
+            model.gradient(theta, objective.full_pass(), 1.0, self.full)
             self.left = objective.n_samples
         self.left -= 1
         rows = objective.next_batch()

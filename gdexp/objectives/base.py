@@ -7,12 +7,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from gdexp.engine.arrays import Array, Place, indices
-from gdexp.engine.models import RowLoss
+from gdexp.engine.models import KernelLoss
 from gdexp.settings import NonNegative, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataLoss(Settings):
+class RowLoss(Settings):
     """A loss of the linear model θᵀx over the rows of a dataset."""
 
     group = "objective"
@@ -22,7 +22,7 @@ class DataLoss(Settings):
     l2: NonNegative = 0.0
     l1: NonNegative = 0.0
 
-    def row_loss(self, classes: int) -> RowLoss:
+    def row_loss(self, classes: int) -> KernelLoss:
         raise NotImplementedError
 
 
@@ -80,6 +80,6 @@ class Landscape(Settings):
 def needs_data(objective: type) -> bool:
     """Whether an objective class, built in or a user's, is a loss over rows."""
     if issubclass(objective, Settings):
-        return issubclass(objective, DataLoss)
+        return issubclass(objective, RowLoss)
     # A user's loss is loss(self, theta) or loss(self, theta, X, y).
     return len(signature(objective.loss).parameters) > 2  # type: ignore[attr-defined]

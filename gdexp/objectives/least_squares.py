@@ -3,15 +3,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdexp.engine.arrays import Array, Place
-from gdexp.engine.models import RowLoss
-from gdexp.objectives.base import DataLoss, ScalarLoss
+from gdexp.engine.models import KernelLoss
+from gdexp.objectives.base import RowLoss, ScalarLoss
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeastSquares(DataLoss):
+class LeastSquares(RowLoss):
     """Half the squared error: (θᵀx − y)² / 2."""
 
-    def row_loss(self, classes: int) -> RowLoss:
+    def row_loss(self, classes: int) -> KernelLoss:
         return SquaredError()
 
 

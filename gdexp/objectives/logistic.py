@@ -5,17 +5,17 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, Place, indices
 from gdexp.engine.elementary import exp, expm1, log1p
-from gdexp.engine.models import RowLoss
-from gdexp.objectives.base import DataLoss, ScalarLoss
+from gdexp.engine.models import KernelLoss
+from gdexp.objectives.base import RowLoss, ScalarLoss
 
 
 @dataclass(frozen=True, kw_only=True)
-class Logistic(DataLoss):
+class Logistic(RowLoss):
     """The log loss: of one score for two classes, and of a softmax over one for each of more."""
 
     classifies = True
 
-    def row_loss(self, classes: int) -> RowLoss:
+    def row_loss(self, classes: int) -> KernelLoss:
         return LogLoss() if classes == 2 else CrossEntropy(classes)
 
 

@@ -8,18 +8,18 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, blocks, frozen
 from gdexp.engine.design import Design
-from gdexp.engine.jit import compiled
-from gdexp.engine.models import RowLoss
+from gdexp.engine.models import KernelLoss
 from gdexp.engine.problem import Curvature
 from gdexp.engine.products import multiplier, weighted_gram
 from gdexp.engine.rows import Rows, cells, row_span
-from gdexp.engine.timing import once
-from gdexp.objectives.base import DataLoss
+from gdexp.jit import compiled
+from gdexp.objectives.base import RowLoss
 from gdexp.reference.budget import Budget
 from gdexp.reference.fit import Fit, Found, Point, pass_cost
 from gdexp.reference.lasso import sparse_optimum
 from gdexp.reference.linear import LARGEST_SPECTRUM, NEGLIGIBLE, LinearProblem, Reference
 from gdexp.reference.newton import smooth_optimum
+from gdexp.timing import once
 
 _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J at 0, counts as unknown.
 _MOST_EFFORT = 10  # times the usual budget, which is about a minute for a small table
@@ -28,7 +28,7 @@ _UNSETTLED = "rounding keeps the search for it from settling"
 
 
 def _add_rises(
-    loss: RowLoss, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array, out: Array
+    loss: KernelLoss, scores: Array, slopes: Array, y: Array, shifts: Array, room: Array, out: Array
 ) -> None:
     for k in range(len(out)):
         out[k] += loss.rises(scores, slopes, y, shifts[k], room)
@@ -36,7 +36,7 @@ def _add_rises(
 
 class ConvexProblem(LinearProblem):
     def __init__(
-        self, design: Design, objective: DataLoss, effort: float = 1.0, withdrawn: str = ""
+        self, design: Design, objective: RowLoss, effort: float = 1.0, withdrawn: str = ""
     ) -> None:
         """`effort` multiplies the budget of the search for θ*."""
         super().__init__(design, objective)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.design import Design
-from gdexp.engine.models import RowLoss
+from gdexp.engine.models import KernelLoss
 from gdexp.engine.problem import Evaluation
 from gdexp.engine.rows import cells, linear_scores, row_span
 from gdexp.engine.threads import in_parallel, spans
@@ -21,7 +21,7 @@ _ROUNDINGS = 64 * EPS
 
 
 def evaluate(
-    design: Design, loss: RowLoss, weight: float, l2: Array, l1: Array, theta: Array
+    design: Design, loss: KernelLoss, weight: float, l2: Array, l1: Array, theta: Array
 ) -> Evaluation:
     """θ, and the penalties of the columns, are in the user's units."""
     theta, lead = theta.reshape(loss.outputs(), -1), int(design.intercept)

@@ -10,8 +10,8 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
-from gdexp.engine.jit import compiled, fma
 from gdexp.engine.threads import over_rows
+from gdexp.jit import compiled, fma
 from gdexp.reference.factor import Factor
 
 _MOST_REFINEMENTS = 12

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import Array, frozen, indices
-from gdexp.engine.jit import always_compiled, run_compiled
 from gdexp.engine.matrices import matrix
-from gdexp.engine.models import RowLoss
+from gdexp.engine.models import KernelLoss
 from gdexp.engine.rows import Rows, cells, row_span, squared
 from gdexp.engine.threads import in_parallel, spans
+from gdexp.jit import always_compiled, run_compiled
 from gdexp.reference.budget import Budget
 
 
@@ -27,7 +27,7 @@ class Found(NamedTuple):
     escapes: bool = False  # whether J goes on falling as θ grows for ever
 
 
-def _derivatives(loss: RowLoss, scores: Array, y: Array) -> float:
+def _derivatives(loss: KernelLoss, scores: Array, y: Array) -> float:
     total = 0.0
     for row in indices(len(y)):
         total += loss.value(scores, row * np.uint64(loss.outputs()), y[row])
@@ -35,13 +35,13 @@ def _derivatives(loss: RowLoss, scores: Array, y: Array) -> float:
     return total
 
 
-def derivatives(loss: RowLoss, scores: Array, y: Array) -> tuple[float, Array]:
+def derivatives(loss: KernelLoss, scores: Array, y: Array) -> tuple[float, Array]:
     """The rows' total loss, and its slope in each score."""
     slopes = np.array(scores, order="C")
     return run_compiled(_derivatives, loss, slopes.reshape(-1), frozen(y)), slopes
 
 
-def pass_cost(x: Rows, loss: RowLoss) -> int:
+def pass_cost(x: Rows, loss: KernelLoss) -> int:
     """Rough operations for one product with the rows."""
     return int(cells(x) + sum(x.shape)) * loss.outputs()
 
@@ -49,7 +49,7 @@ def pass_cost(x: Rows, loss: RowLoss) -> int:
 class _Share:
     """One thread's rows. Its arrays are flat."""
 
-    def __init__(self, x: Rows, span: slice, loss: RowLoss) -> None:
+    def __init__(self, x: Rows, span: slice, loss: KernelLoss) -> None:
         self.span, self.x, self.loss = span, matrix(row_span(x, span)), loss
         self.rows, self.shifts = np.arange(span.stop - span.start), np.empty(8 * loss.outputs())
 
@@ -84,7 +84,7 @@ class Fit:
         self,
         x: Rows,
         y: Array,
-        loss: RowLoss,
+        loss: KernelLoss,
         weight: float,
         l2: Array,
         l1: Array,

@@ -6,9 +6,9 @@ from copy import copy
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices
-from gdexp.engine.jit import always_compiled
 from gdexp.engine.models import Model
 from gdexp.engine.problem import Curvature, Evaluation, Problem
+from gdexp.jit import always_compiled
 from gdexp.objectives.base import Landscape
 from gdexp.reference.local import find_bottom
 from gdexp.reference.surface import Surface

@@ -7,10 +7,10 @@ those J is smooth, and Newton's method takes it the rest of the way.
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Mask
-from gdexp.engine.jit import compiled
 from gdexp.engine.matrices import matrix
 from gdexp.engine.models import ElasticNet, Linear
 from gdexp.engine.rows import Rows, is_sparse, row_squares, transposed
+from gdexp.jit import compiled
 from gdexp.methods.coordinate import Sweeps
 from gdexp.reference.budget import Budget
 from gdexp.reference.fit import Fit, Found, Point

@@ -5,17 +5,17 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
 from gdexp.engine.models import Model, Quadratic
-from gdexp.engine.timing import Stopwatch, once
-from gdexp.objectives.base import DataLoss
+from gdexp.objectives.base import RowLoss
 from gdexp.reference.convex import ConvexProblem
 from gdexp.reference.exact import refine
 from gdexp.reference.factor import is_wide
 from gdexp.reference.linear import LinearProblem, Reference
 from gdexp.reference.noise import Noise
+from gdexp.timing import Stopwatch, once
 
 
 class LeastSquaresProblem(LinearProblem):
-    def __init__(self, design: Design, objective: DataLoss) -> None:
+    def __init__(self, design: Design, objective: RowLoss) -> None:
         super().__init__(design, objective)
         self.scoring_cost = min(self.count, self.size) * self.size
 

@@ -12,11 +12,11 @@ from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
 from gdexp.engine.models import ElasticNet, Linear, Model, Penalty
 from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transposed
-from gdexp.engine.timing import once
-from gdexp.objectives.base import DataLoss
+from gdexp.objectives.base import RowLoss
 from gdexp.reference.evaluation import evaluate
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
 from gdexp.reference.fit import derivatives
+from gdexp.timing import once
 
 # A full spectrum of higher rank would cost more than most runs.
 LARGEST_SPECTRUM = 2000
@@ -41,7 +41,7 @@ class LinearProblem(Problem):
     design: Design
     curvature_is_bound = True
 
-    def __init__(self, design: Design, objective: DataLoss) -> None:
+    def __init__(self, design: Design, objective: RowLoss) -> None:
         super().__init__()
         self.design = design
         self.objective = objective

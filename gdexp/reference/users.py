@@ -8,13 +8,13 @@ from gdexp.engine.arrays import Array, Indices, frozen
 from gdexp.engine.design import Coordinates, Design
 from gdexp.engine.models import Model
 from gdexp.engine.rows import is_sparse, row_squares
-from gdexp.engine.timing import once
 from gdexp.errors import GdexpError
 from gdexp.reference.convexity import scan
 from gdexp.reference.factor import factorize
 from gdexp.reference.functions import FunctionProblem
 from gdexp.reference.local import Bottom, find_bottom
 from gdexp.text import number, point
+from gdexp.timing import once
 
 _MOST_CHECKED = 100  # components of a gradient
 _INTERPRETER_COST = 100_000  # rough operations that one call is worth

@@ -6,8 +6,8 @@ import numpy as np
 
 from gdexp.data.prepare import Prepared
 from gdexp.engine.problem import Problem
-from gdexp.methods.base import Optimizer
-from gdexp.verdict.solve import Outcome, finite
+from gdexp.methods.base import Iterative, Optimizer
+from gdexp.solver.solve import Outcome, finite
 
 
 def assess(
@@ -38,7 +38,8 @@ def assess(
     if (outputs := problem.coordinates.outputs) > 1:
         optimum = None if outcome.optimum is None else outcome.optimum.reshape(outputs, -1)
         outcome = replace(outcome, theta=outcome.theta.reshape(outputs, -1), optimum=optimum)
-    if data.design.sparse and outcome.sampled and not getattr(optimizer, "has_sparse_steps", False):
+    has_sparse_steps = isinstance(optimizer, Iterative) and optimizer.traits.has_sparse_steps
+    if data.design.sparse and outcome.sampled and not has_sparse_steps:
         notices.append(
             f"Each sampled step of {optimizer.class_name} works on all {problem.size:,} "
             "parameters, however few entries its rows have."

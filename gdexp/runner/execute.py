@@ -18,15 +18,15 @@ from gdexp.engine.threads import cores, one_blas_thread, thread_pool
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
 from gdexp.methods.base import Iterative
 from gdexp.redaction import on_record, screen_only, screen_wordings
-from gdexp.reference.pose import pose
+from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
 from gdexp.settings import as_words, shown
+from gdexp.solver.solve import solve
 from gdexp.store.curves import POINTS, for_storage, thinned
 from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
 from gdexp.verdict.record import Run
-from gdexp.verdict.solve import solve
 
 _THETAS_AS_METRICS = 16
 _BRIEF_SECONDS = 0.01
@@ -58,7 +58,7 @@ class ProblemCache:
         if job.stamp and not job.stamp == self._stamp == self._stamp_after:
             raise GdexpError(f"{path} changed while the sweep ran. Repeat the command.")
         if self.problem is None:
-            self.problem = pose(objective, self.data.design if self.data else None)
+            self.problem = make_problem(objective, self.data.design if self.data else None)
             self._problem_identity = problem_identity(job)
         return self.problem
 

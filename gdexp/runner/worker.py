@@ -65,7 +65,7 @@ def main() -> None:
     from gdexp.runner.execute import ProblemCache
 
     if inbox.empty():  # Nearly every run needs Numba, so it loads while there is nothing to do.
-        import gdexp.engine.compiler  # noqa: F401
+        import gdexp.jit.compiler  # noqa: F401
 
     cache = ProblemCache()
     while True:

@@ -20,7 +20,8 @@ from gdexp.text import user_path
 _COMPUTING = ("numpy", "scipy", "numba", "llvmlite", "pyarrow", "scikit-learn")
 _READING = ("python-calamine", "chardet")
 _COMPUTING_CODE = (
-    *("engine/*.py", "methods/*.py", "objectives/*.py", "reference/*.py", "verdict/*.py"),
+    *("jit/*.py", "engine/*.py", "methods/*.py", "objectives/*.py", "reference/*.py"),
+    *("descent/*.py", "verdict/*.py", "solver/*.py"),
     *("tables/*.py", "data/*.py", "runner/assess.py", "runner/execute.py"),
     *("settings.py", "text.py"),
 )

@@ -139,7 +139,7 @@ def go_further(run: Evidence) -> Advice | None:
 def _more_patience(run: Evidence) -> Advice | None:
     """For a method that was cut off before it could learn the curvature."""
     is_early = run.trace.ending == "cap" and run.iterations < _FEW_STEPS and not run.near
-    if not (run.optimizer.superlinear and is_early) or is_lost_in_rounding(run.problem):
+    if not (run.optimizer.traits.is_superlinear and is_early) or is_lost_in_rounding(run.problem):
         return None
     return advise(run, tighter_rule(run) | raised_caps(run, max(10 * run.iterations, _FEW_STEPS)))
 
@@ -154,7 +154,7 @@ def _more_steps(run: Evidence) -> Advice | None:
         return change_approach(run)
     overrides = (with_rate(run, boost * run.lr) if run.lr and boost != 1 else {}) | overrides
     overrides |= raised_caps(run, steps)
-    may_bounce = run.is_adaptive and getattr(run.optimizer, "is_restless", False) and not run.near
+    may_bounce = run.is_adaptive and run.optimizer.traits.needs_decay and not run.near
     needs_decay = run.is_noisy or may_bounce
     if run.schedule and run.schedule.name == "inverse_time" and not needs_decay:
         overrides["optimizer.schedule"] = "constant"

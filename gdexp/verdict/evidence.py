@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from gdexp.descent.plan import Plan
 from gdexp.engine.arrays import Array
 from gdexp.engine.monitor import Trace
 from gdexp.engine.problem import Curvature, Evaluation
-from gdexp.methods.base import Limit, VarianceReduced
+from gdexp.methods.base import Limit
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.reference.local import Ground, Site, examine
@@ -17,7 +18,6 @@ from gdexp.reference.probes import NEAR
 from gdexp.reference.theory import Forecast
 from gdexp.text import count
 from gdexp.verdict.levels import held
-from gdexp.verdict.plan import Plan
 
 GOOD_FIT = 1e-4  # the share of the best constant model's loss that a converged run's gap is below
 
@@ -199,7 +199,7 @@ class Evidence(Plan):
     def is_noisy(self) -> bool:
         """Whether sampling adds noise that does not die down by itself."""
         return self.trace.sampled and not (
-            isinstance(self.optimizer, VarianceReduced) or self.averages
+            self.optimizer.traits.is_variance_reduced or self.averages
         )
 
     @property

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gdexp.descent.plan import Plan
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.models import Model
 from gdexp.engine.monitor import Trace
@@ -13,7 +14,6 @@ from gdexp.methods.batch import Batch
 from gdexp.reference.theory import gap_without_noise
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.pace import conditioning
-from gdexp.verdict.plan import Plan
 
 _REPLAY_BUDGET = 10**8  # rough operations, unless the run itself took more
 _MOST_REPLAYED_STEPS = 2000  # They are interpreted, which takes some hundredths of a second.
@@ -86,20 +86,20 @@ def _replay_halves(run: Evidence, floor: float) -> bool | None:
 class _WithoutNoise(Objective):
     @cached_property
     def by_rows(self) -> Model:
-        return _AllRows(self.whole, self.all_rows)
+        return _AllRows(self.full_batch, self.all_rows)
 
 
 class _AllRows(Model):
     """Answers for all the rows, whichever it is asked about."""
 
-    def __init__(self, whole: Model, rows: Indices) -> None:
-        self.whole, self.rows = whole, rows
+    def __init__(self, full_batch: Model, rows: Indices) -> None:
+        self.full_batch, self.rows = full_batch, rows
 
     def loss(self, theta: Array, rows: Indices) -> float:
-        return self.whole.loss(theta, self.rows)
+        return self.full_batch.loss(theta, self.rows)
 
     def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
-        self.whole.gradient(theta, self.rows, scale, out)
+        self.full_batch.gradient(theta, self.rows, scale, out)
 
 
 def _noise_alone_halves(run: Evidence, floor: float) -> bool | None:

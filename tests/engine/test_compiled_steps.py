@@ -16,8 +16,8 @@ from scipy import sparse
 import gdexp
 from gdexp.engine import arrays, jit, loop
 from gdexp.engine.design import Design
-from gdexp.reference.pose import pose
-from gdexp.verdict.solve import iterate
+from gdexp.reference.problems import make_problem
+from gdexp.solver.solve import iterate
 from tests.support import CHECKOUT, METHODS, regression, with_ones
 
 
@@ -97,7 +97,7 @@ def table(is_sparse, objective):
     y, classes = (np.arange(20.0) % 2, 2) if objective.classifies else (y, 0)
     x = sparse.csr_array(x) if is_sparse else x
     design = Design(x, y, intercept=True, standardize=False, scale_target=False, classes=classes)
-    return pose(objective, design)
+    return make_problem(objective, design)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

@@ -7,7 +7,7 @@ import pytest
 
 import gdexp
 from gdexp.engine import elementary
-from gdexp.engine.jit import run_compiled
+from gdexp.jit import run_compiled
 
 SIZES = 10 ** np.random.default_rng(0).uniform(-20, 2.84, 1000)
 

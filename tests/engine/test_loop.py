@@ -8,12 +8,12 @@ from gdexp.engine.design import Design
 from gdexp.engine.loop import Caps, Chunk, Stepper, descend
 from gdexp.engine.monitor import watch
 from gdexp.engine.objective import Objective
-from gdexp.engine.timing import Shared, Stopwatch, once
-from gdexp.reference.pose import pose
-from gdexp.verdict.solve import iterate
+from gdexp.reference.problems import make_problem
+from gdexp.solver.solve import iterate
+from gdexp.timing import Shared, Stopwatch, once
 from tests.support import X, Y
 
-PARABOLA = pose(gdexp.Parabola(), None)  # J = w²
+PARABOLA = make_problem(gdexp.Parabola(), None)  # J = w²
 
 
 class Counting(Stepper):
@@ -32,7 +32,7 @@ class Counting(Stepper):
 
 def snapshots(rows, caps):
     design = Design(X[:, None], Y, intercept=True, standardize=False, scale_target=False)
-    objective = Objective(pose(gdexp.LeastSquares(), design), np.zeros(2), 0, rows, False)
+    objective = Objective(make_problem(gdexp.LeastSquares(), design), np.zeros(2), 0, rows, False)
     chunks = list(descend(Counting(rows), objective, np.zeros(2), lambda: caps, Stopwatch()))
     return Chunk(*(np.concatenate(part) for part in list(zip(*chunks, strict=True))[:-1]), None)
 
@@ -107,5 +107,5 @@ def test_a_method_pays_for_shared_work_that_it_uses_and_for_no_other():
 )
 def test_a_compiled_method_pays_for_its_form_of_the_data(optimizer, pays_for):
     design = Design(X[:, None], Y, intercept=True, standardize=False, scale_target=False)
-    charged = iterate(pose(gdexp.LeastSquares(), design), optimizer, 0).clock.shared
+    charged = iterate(make_problem(gdexp.LeastSquares(), design), optimizer, 0).clock.shared
     assert {vars(Design)["gram"], vars(Design)["matrix"]} & charged.keys() == {pays_for}

@@ -222,7 +222,7 @@ def test_any_other_difference_is_found_by_the_check(case, name):
 @pytest.mark.parametrize("case", [2, 3])
 def test_a_method_that_magnifies_rounding_is_not_refused(case, monkeypatch):
     assert tricky(case).metrics["epochs"] == 50 / 40
-    monkeypatch.setattr("gdexp.methods.rehearsal._NUDGED_PAIRS", 0)
+    monkeypatch.setattr("gdexp.descent.rehearsal._NUDGED_PAIRS", 0)
     with pytest.raises(gdexp.GdexpError, match="differs"):  # So its steps do differ.
         tricky(case)
 
@@ -255,7 +255,7 @@ class Endless:
 
 
 def test_the_check_gives_up_on_a_step_that_the_run_never_takes(monkeypatch):
-    monkeypatch.setattr("gdexp.methods.rehearsal._SECONDS", 0.2)
+    monkeypatch.setattr("gdexp.descent.rehearsal._SECONDS", 0.2)
     optimizer = gdexp.Custom(method=Endless(), stop="gap")
     assert gdexp.minimize(PARABOLA, [5.0], optimizer).theta == [0]
 

@@ -8,22 +8,22 @@ import pytest
 
 import gdexp
 from gdexp.data.datasets import Dataset
-from gdexp.data.in_memory import held
+from gdexp.data.in_memory import as_table
 from gdexp.data.prepare import from_arrays
 from gdexp.errors import Unsuited
 from gdexp.objectives.base import needs_data
-from gdexp.reference.pose import pose
-from gdexp.verdict.solve import solve
+from gdexp.reference.problems import make_problem
+from gdexp.solver.solve import solve
 from tests.support import CHECKOUT, METHODS, OBJECTIVES, regression
 
 
 def posed(objective):
     if not needs_data(objective):
-        return pose(objective(), None)
+        return make_problem(objective(), None)
     x, y = regression(5, rows=60)
     y = (y + 2 * np.sin(np.arange(60)) > np.median(y)) * 1.0 if objective.classifies else y
-    data = from_arrays(held(x, "X"), held(y, "y"), Dataset(), objective())
-    return pose(objective(), data.design)
+    data = from_arrays(as_table(x, "X"), as_table(y, "y"), Dataset(), objective())
+    return make_problem(objective(), data.design)
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)

@@ -20,8 +20,8 @@ from scipy.io import savemat
 from gdexp import Analytic, GdexpError, LeastSquares, Logistic
 from gdexp.data.datasets import File, Synthetic
 from gdexp.data.prepare import load
-from gdexp.reference.pose import pose
-from gdexp.verdict.solve import solve
+from gdexp.reference.problems import make_problem
+from gdexp.solver.solve import solve
 from tests.support import PUBLIC, needs_public_data
 
 AREAS = [1250.5, 980.25, 2100, 1500.75, 640.5, 3020, 1111.5, 875]
@@ -191,7 +191,7 @@ def read(tmp_path):
 
 
 def fitted(data):
-    return solve(pose(LeastSquares(), data.design), Analytic(), 0)
+    return solve(make_problem(LeastSquares(), data.design), Analytic(), 0)
 
 
 @pytest.mark.parametrize("form", SAME)

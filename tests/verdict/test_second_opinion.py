@@ -11,8 +11,8 @@ import gdexp
 from gdexp import Analytic, Batch, LeastSquares, Logistic
 from gdexp.engine.design import Design
 from gdexp.reference import convex, least_squares
-from gdexp.reference.pose import pose
-from gdexp.verdict.solve import solve
+from gdexp.reference.problems import make_problem
+from gdexp.solver.solve import solve
 from tests.support import X, Y
 
 CLASSES = [0, 1, 0, 1, 1]
@@ -62,7 +62,7 @@ def test_a_theta_whose_predictions_rounding_spoils_has_not_converged():
 @pytest.mark.parametrize("optimizer", [Analytic(), Batch()])
 def test_a_checked_problem_is_freed_as_soon_as_it_is_dropped(optimizer):
     design = Design(X[:, None], Y, intercept=True, standardize=True, scale_target=True)
-    problem = pose(LeastSquares(), design)
+    problem = make_problem(LeastSquares(), design)
     gc.disable()  # A cycle would keep its arrays until some later collection.
     try:
         solve(problem, optimizer, 0)

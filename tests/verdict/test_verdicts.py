@@ -12,8 +12,8 @@ from gdexp import SGD, Adam, Analytic, Batch, LeastSquares, Logistic, Momentum, 
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Sampling
 from gdexp.objectives.base import Landscape
-from gdexp.reference.pose import pose
-from gdexp.verdict.solve import solve
+from gdexp.reference.problems import make_problem
+from gdexp.solver.solve import solve
 from tests.audit.plugins import MySVRG
 from tests.support import METHODS, OBJECTIVES, X, Y, regression
 
@@ -26,7 +26,7 @@ def raw(x, y, optimizer, *objective):
 
 
 def descend(landscape, optimizer):
-    return solve(pose(landscape, None), optimizer, 0)
+    return solve(make_problem(landscape, None), optimizer, 0)
 
 
 def test_fast_divergence_names_the_limit_and_keeps_a_finite_curve():

@@ -16,8 +16,8 @@ from numba.core import cgutils, errors, imputils, types
 from numba.core.typing import templates
 from numba.extending import NativeValue, lower_builtin, models, reflect, register_model, unbox
 
-from gdexp.engine.dispatchers import inner
-from gdexp.engine.reach import function_of
+from gdexp.jit.dispatchers import inner
+from gdexp.jit.reach import function_of
 
 Fields = tuple[tuple[str, Any, bool], ...]  # name, type, and whether it is assigned
 Unshared = tuple[tuple[str, str], ...]  # the name and class of each that compiled code cannot take

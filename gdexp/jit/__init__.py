@@ -9,10 +9,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from gdexp.engine import sources  # noqa: F401  It must see the files before any kernel is loaded.
-from gdexp.engine.primitives import fma as fma
-from gdexp.engine.primitives import prefetch as prefetch
-from gdexp.engine.timing import Stopwatch
+from gdexp.jit import sources  # noqa: F401  It must see the files before any kernel is loaded.
+from gdexp.jit.primitives import fma as fma
+from gdexp.jit.primitives import prefetch as prefetch
+from gdexp.timing import Stopwatch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(kernel: Function, *arguments: Any, exact: bool = False) -> Function:
     """The kernel for arguments of exactly these types. `exact` keeps the written rounding."""
     with Stopwatch():  # Keeps compiling out of the caller's own timing.
-        from gdexp.engine.compiler import machine_code
+        from gdexp.jit.compiler import machine_code
 
         return cast(Function, machine_code(kernel, arguments, exact))
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gdexp.descent.rehearsal import check_compiled_steps
 from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Caps, Stepper, descend
 from gdexp.engine.monitor import Trace, watch
 from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
 from gdexp.engine.threads import one_ahead
-from gdexp.engine.timing import Stopwatch
 from gdexp.errors import GdexpError, Unsuited
 from gdexp.methods.base import Iterative, Limit, Sampling
 from gdexp.methods.custom import Custom
-from gdexp.methods.rehearsal import check_compiled_steps
 from gdexp.methods.schedule import Schedule
 from gdexp.text import count
+from gdexp.timing import Stopwatch
 
 # How far the loss may rise before a run is stopped. Only where theory has proved divergence is a
 # small rise enough: momentum can rise a long way and come back, and a decaying η any way at all.
@@ -47,7 +47,7 @@ class Plan:
                 "This objective has no rows to sample. Use optimizer=batch, or "
                 "optimizer.batch_size=null."
             )
-        if problem.nonsmooth and not optimizer.proximal:
+        if problem.nonsmooth and not optimizer.traits.is_proximal:
             raise Unsuited(
                 "This method takes no proximal steps, which objective.l1 needs. "
                 "Use optimizer=coordinate."
@@ -94,16 +94,16 @@ class Plan:
 
     @property
     def plain(self) -> bool:
-        return getattr(self.optimizer, "plain", False)
+        return self.optimizer.traits.is_gradient_step
 
     @property
     def averages(self) -> bool:
-        return getattr(self.optimizer, "average", False)
+        return self.optimizer.traits.averages
 
     @property
     def rate(self) -> float | None:
         """The η of plain steps that would go as fast on a steady slope, where there is one."""
-        if not (self.lr and getattr(self.optimizer, "steady", False)):
+        if not (self.lr and self.optimizer.traits.has_effective_rate):
             return None
         by_batch = isinstance(self.optimizer, Sampling)
         return (
@@ -115,7 +115,7 @@ class Plan:
     @property
     def is_adaptive(self) -> bool:
         """Whether its steps have a length of about η, whatever the slope."""
-        return getattr(self.optimizer, "adaptive", False)
+        return self.optimizer.traits.is_adaptive
 
     @property
     def decays(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from gdexp.engine.design import Design
 from gdexp.engine.problem import Problem
-from gdexp.objectives.base import DataLoss, Landscape
+from gdexp.objectives.base import Landscape, RowLoss
 from gdexp.objectives.formula import Formula
 from gdexp.reference.convex import ConvexProblem
 from gdexp.reference.functions import LandscapeProblem
@@ -12,14 +12,14 @@ from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.users import UsersProblem
 
 
-def pose(objective: Any, design: Design | None) -> Problem:
+def make_problem(objective: Any, design: Design | None) -> Problem:
     if isinstance(objective, Landscape):
         return LandscapeProblem(objective)
     if isinstance(objective, Formula):
         from gdexp.reference.formulas import FormulaProblem
 
         return FormulaProblem(objective)
-    if isinstance(objective, DataLoss) and design:
+    if isinstance(objective, RowLoss) and design:
         closed_form = not (objective.classifies or objective.l1 or design.sparse)
         return (LeastSquaresProblem if closed_form else ConvexProblem)(design, objective)
     return UsersProblem(objective, design)

@@ -18,12 +18,12 @@ from numba.core import errors, event, types
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
-from gdexp.engine.dispatchers import dispatcher
-from gdexp.engine.lowering import Object
-from gdexp.engine.reach import Names, attributes, fingerprint, function_of, is_object, is_own, reach
-from gdexp.engine.semantics import Refusal, TooNarrow, place
-from gdexp.engine.sources import PACKAGE, source_digest
 from gdexp.errors import Uncompilable
+from gdexp.jit.dispatchers import dispatcher
+from gdexp.jit.lowering import Object
+from gdexp.jit.reach import Names, attributes, fingerprint, function_of, is_object, is_own, reach
+from gdexp.jit.semantics import Refusal, TooNarrow, place
+from gdexp.jit.sources import PACKAGE, source_digest
 
 _NUMBA = Path(numba.__file__).resolve().parent
 _compiling = RLock()

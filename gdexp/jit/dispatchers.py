@@ -13,9 +13,9 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 from numba.extending import intrinsic
 
-from gdexp.engine.primitives import fma, prefetch
-from gdexp.engine.reach import fingerprint, helpers, is_own
-from gdexp.engine.semantics import CheckMeaning, GuardedLowering
+from gdexp.jit.primitives import fma, prefetch
+from gdexp.jit.reach import fingerprint, helpers, is_own
+from gdexp.jit.semantics import CheckMeaning, GuardedLowering
 
 # Sums may be reordered for SIMD. The order is fixed at compile time, so results still repeat.
 _REORDER = {"reassoc", "contract"}

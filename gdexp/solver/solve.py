@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gdexp.descent.plan import Plan, starting_point
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
-from gdexp.engine.timing import Stopwatch
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.reference.linear import LinearProblem
+from gdexp.solver.tune import Tuning, tune
 from gdexp.text import number
+from gdexp.timing import Stopwatch
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.judge import judge
 from gdexp.verdict.levels import metric
 from gdexp.verdict.overrides import Overrides
-from gdexp.verdict.plan import Plan, starting_point
 from gdexp.verdict.second_opinion import objection, with_checked_optimum, withdrawn
 from gdexp.verdict.status import Status
-from gdexp.verdict.tune import Tuning, tune
 
 Curve = dict[str, NDArray[Any]]
 _NO_FALL = 1e-8  # of the loss

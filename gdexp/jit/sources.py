@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
-_FOLDERS = "engine", "methods", "objectives", "reference", "tables"
+_FOLDERS = "jit", "engine", "methods", "objectives", "reference", "tables"
 
 
 def _stamps() -> dict[Path, tuple[int, int]]:

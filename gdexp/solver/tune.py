@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gdexp.descent.plan import Plan, starting_point
 from gdexp.engine.problem import Problem
 from gdexp.methods.base import Iterative
 from gdexp.settings import LEVELS
 from gdexp.verdict.evidence import Evidence
-from gdexp.verdict.plan import Plan, starting_point
 
 _FIRST_SEED = 2**31 - 1  # Trials count down from here, far from the seeds that people report.
 _MOST_TRIALS, _LEAST_SEEDS = 45, 3

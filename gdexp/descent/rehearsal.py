@@ -19,11 +19,11 @@ from gdexp.engine.loop import SETTLING_STEPS, Snapshots, advance, kernel_for
 from gdexp.engine.models import Model
 from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
-from gdexp.engine.reach import is_object
-from gdexp.engine.timing import Stopwatch, thread_clock
 from gdexp.errors import GdexpError
+from gdexp.jit.reach import is_object
 from gdexp.methods.custom import Custom
 from gdexp.text import number
+from gdexp.timing import Stopwatch, thread_clock
 
 _STEPS = 30
 _MOST_ROWS = 500  # A step may loop over all the rows, which the interpreter does slowly.
@@ -64,7 +64,7 @@ class _HurriedObjective(Objective):
 
     watch: Stopwatch
 
-    def whole_pass(self) -> Indices:
+    def full_pass(self) -> Indices:
         self.charge(self.n_samples)
         return self.all_rows
 
