@@ -105,7 +105,7 @@ def table(is_sparse, objective):
 def test_every_method_takes_the_interpreters_steps(method, is_sparse, monkeypatch):
     """Options that are only values share a compilation, and so do most of the other tests."""
     objectives = [gdexp.Logistic(l2=0.1) if is_sparse else gdexp.LeastSquares(l2=0.1)]
-    if method.proximal and is_sparse:
+    if method().traits.is_proximal and is_sparse:
         objectives.append(gdexp.LeastSquares(l1=0.1))
     for objective in objectives:
         problem = table(is_sparse, objective)

@@ -17,7 +17,7 @@ from gdexp import Analytic, LeastSquares, Logistic
 from tests.support import METHODS, PUBLIC, needs_public_data, read_csv, regression
 
 L1 = {"penalty": "elasticnet"} if Version(sklearn.__version__) < Version("1.8") else {}
-PROXIMAL = [method for method in METHODS if method.proximal]
+PROXIMAL = [method for method in METHODS if method().traits.is_proximal]
 
 
 def raw(*given, **more):
