@@ -8,7 +8,7 @@ from tests.support import CHECKOUT
 
 LAYERS = [
     *("jit", "engine", "methods", "objectives", "reference", "descent", "verdict", "solver"),
-    *("tables", "data", "config", "store", "views", "runner", "commands"),
+    *("ranking", "tables", "data", "config", "store", "views", "runner", "commands"),
 ]
 HOMES = {
     "hydra": {"config", "runner"},

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gdexp.commands.outputs import data_files
 from gdexp.errors import GdexpError
+from gdexp.ranking.record import Run
 from gdexp.store.curves import for_storage, is_on_users_data
 from gdexp.store.files import (
     CONFIG,
@@ -22,7 +23,6 @@ from gdexp.store.history import open_sweeps, read_manifest
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
 from gdexp.text import count, listing
-from gdexp.verdict.record import Run
 from gdexp.views.figures import Figures, drawn_problems, for_print
 from gdexp.views.latex import summary_table
 from gdexp.views.page import Page, near

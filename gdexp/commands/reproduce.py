@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.config.run import Tracking
+from gdexp.ranking.record import Run
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Inputs, Job
 from gdexp.store.files import read_config, read_curve, read_result, read_theta, remove_result
@@ -18,7 +19,6 @@ from gdexp.store.location import Location, run_prefix
 from gdexp.store.provenance import library_versions, located
 from gdexp.store.store import Store
 from gdexp.text import count, number, user_path
-from gdexp.verdict.record import Run
 from gdexp.views.page import Page
 from gdexp.views.progress import Progress
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from gdexp.config.run import build
 from gdexp.errors import GdexpError
+from gdexp.ranking.record import Run
 from gdexp.runner.jobs import Digests, Job
 from gdexp.store.curves import thinned
 from gdexp.store.provenance import located, plugin_targets
-from gdexp.verdict.record import Run
 from gdexp.views.geometry import Scene
 
 if TYPE_CHECKING:

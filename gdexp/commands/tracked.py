@@ -6,6 +6,8 @@ from pathlib import Path
 from gdexp.commands.outputs import check_sweep_folder
 from gdexp.config.planner import Plan
 from gdexp.errors import GdexpError
+from gdexp.ranking.labels import run_name
+from gdexp.ranking.record import Run
 from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Job
 from gdexp.runner.recording import Task, record_all
@@ -17,8 +19,6 @@ from gdexp.store.store import Store
 from gdexp.store.sweep_lock import SweepLock
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, listing, without_secrets
-from gdexp.verdict.labels import run_name
-from gdexp.verdict.record import Run
 from gdexp.views.progress import Progress
 from gdexp.views.tables import load_csv_writer, write_tables
 

@@ -17,6 +17,7 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.threads import cores, one_blas_thread, thread_pool
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
 from gdexp.methods.base import Iterative
+from gdexp.ranking.record import Run
 from gdexp.redaction import on_record, screen_only, screen_wordings
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
@@ -26,7 +27,6 @@ from gdexp.solver.solve import solve
 from gdexp.store.curves import POINTS, for_storage, thinned
 from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
-from gdexp.verdict.record import Run
 
 _THETAS_AS_METRICS = 16
 _BRIEF_SECONDS = 0.01

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gdexp.errors import StoreError
+from gdexp.ranking.record import Run
 from gdexp.runner.jobs import Job
 from gdexp.store.files import read_result, remove_result
 from gdexp.store.new_run import NewRun
 from gdexp.store.store import Store
-from gdexp.verdict.record import Run
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.config.plugins import is_plugin
-from gdexp.verdict.record import Run
+from gdexp.ranking.record import Run
 
 Columns = Mapping[str, Any]
 

@@ -11,15 +11,15 @@ from typing import Any
 
 from gdexp.errors import GdexpError
 from gdexp.grouping import grouped
+from gdexp.ranking.labels import run_name, subject
+from gdexp.ranking.record import Run, Stored
 from gdexp.store.files import FORMAT, THETA, read_curve, read_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location, run_prefix
 from gdexp.store.older_runs import with_newer_keys
 from gdexp.store.store import Store
 from gdexp.store.sweeps import EXPORTED_RUNS, FACTS, MANIFEST, Sweep
 from gdexp.text import without_secrets
-from gdexp.verdict.labels import run_name, subject
 from gdexp.verdict.levels import from_curve
-from gdexp.verdict.record import Run, Stored
 from gdexp.verdict.status import Status
 
 

@@ -7,11 +7,11 @@ from collections import Counter
 from typing import Any
 
 from gdexp.errors import StoreError
+from gdexp.ranking.record import Run
 from gdexp.store.files import read_curve
 from gdexp.store.provenance import digest
 from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 
 _METRICS = ("iterations", "final_loss")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gdexp.data.datasets import Dataset
 from gdexp.grouping import grouped
+from gdexp.ranking.record import Run
 from gdexp.store.files import read_theta
-from gdexp.verdict.record import Run
 
 Artifacts = Callable[[str], Path]
 

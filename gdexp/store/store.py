@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from gdexp.errors import GdexpError
+from gdexp.ranking.record import Stored
 from gdexp.store import embedded, tables
 from gdexp.store.connection import connect, explaining, in_background
 from gdexp.store.files import THETA
 from gdexp.store.location import Location
 from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
-from gdexp.verdict.record import Stored
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

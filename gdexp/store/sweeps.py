@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gdexp.ranking.choice import Choice, choices
+from gdexp.ranking.comparison import Comparison, comparisons
+from gdexp.ranking.record import Run
 from gdexp.store.files import FORMAT, write_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location
 from gdexp.store.replacing import drafting, write_whole
 from gdexp.text import listing, number, without_secrets
-from gdexp.verdict.choice import Choice, choices
-from gdexp.verdict.ranking import Comparison, comparisons
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 
 MANIFEST, EXPORTED_RUNS = "sweep.json", "runs"

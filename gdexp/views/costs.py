@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from gdexp.grouping import grouped
+from gdexp.ranking.comparison import Comparison, SeedGroup
+from gdexp.ranking.record import Run
 from gdexp.reference.probes import NEAR
 from gdexp.settings import LEVELS
 from gdexp.text import number
-from gdexp.verdict.ranking import Comparison, SeedGroup
-from gdexp.verdict.record import Run
 from gdexp.views.findings import spoken
 from gdexp.views.looks import Colors, Look
 from gdexp.views.plot import (

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.record import Run
 from gdexp.store.curves import most_points, thinned
 from gdexp.store.files import TRIALS, read_curve, read_theta
 from gdexp.store.sweeps import Sweep
-from gdexp.verdict.ranking import Comparison
-from gdexp.verdict.record import Run
 from gdexp.views import costs, models
 from gdexp.views.curves import Series, descent
 from gdexp.views.geometry import Scene

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 
 from gdexp.grouping import grouped
+from gdexp.ranking.comparison import Comparison, SeedGroup
+from gdexp.ranking.labels import short_value
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.text import count, listing, number
-from gdexp.verdict.labels import short_value
-from gdexp.verdict.ranking import Comparison, SeedGroup
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from gdexp.data.recipe import Recipe
 from gdexp.engine.rows import linear_scores
 from gdexp.objectives.logistic import class_scores, likeliest, probabilities
+from gdexp.ranking.record import Run
 from gdexp.text import number
-from gdexp.verdict.record import Run
 from gdexp.views.looks import Look
 from gdexp.views.plot import FEW, INK, PALETTE, STAR, Figure, Trace, axis, numbers, scatter, thinned
 

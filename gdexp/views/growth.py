@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.grouping import grouped
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.store.sweeps import Sweep
 from gdexp.text import count, listing, number
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 from gdexp.views.plot import PALETTE, Figure, axis, scatter
 

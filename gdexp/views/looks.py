@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from gdexp.grouping import grouped
+from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.store.sweeps import Sweep
-from gdexp.verdict.ranking import Comparison, SeedGroup
 from gdexp.views.findings import named
 from gdexp.views.plot import DASHES, FEW, colors_of
 

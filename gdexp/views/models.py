@@ -4,9 +4,9 @@ import math
 from statistics import fmean, stdev
 
 from gdexp.grouping import grouped
+from gdexp.ranking.choice import Candidate, Choice
+from gdexp.ranking.labels import SCORES, label, short_key, short_value
 from gdexp.text import count, listing, number
-from gdexp.verdict.choice import Candidate, Choice
-from gdexp.verdict.labels import SCORES, label, short_key, short_value
 from gdexp.views.plot import FEW, INK, STAR, Figure, axis, colors_of, scatter
 
 

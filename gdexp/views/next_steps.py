@@ -3,9 +3,9 @@
 import os
 import re
 
+from gdexp.ranking.record import Run
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, without_secrets
-from gdexp.verdict.record import Run
 from gdexp.views.page import Page, near, program
 
 _KEPT_BY_ANY_METHOD = re.compile(

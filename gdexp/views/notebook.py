@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gdexp.ranking.labels import SCORES
 from gdexp.text import amount, number
-from gdexp.verdict.labels import SCORES
 from gdexp.views.markup import paragraph, row
 
 _MOST_THETAS = 12

@@ -7,13 +7,13 @@ from string import Template
 from typing import Any
 
 from gdexp.data.recipe import Recipe
+from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.store.curves import has_path
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
-from gdexp.verdict.ranking import Comparison
-from gdexp.verdict.record import Run
 from gdexp.views import costs, geometry, models
 from gdexp.views.figures import (
     MOST_PROBLEMS,

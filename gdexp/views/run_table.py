@@ -1,9 +1,9 @@
 """The table of a sweep's runs, as the terminal shows it."""
 
+from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.labels import short_key, short_value
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
-from gdexp.verdict.labels import short_key, short_value
-from gdexp.verdict.ranking import Comparison
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 from gdexp.views.page import WIDTH, Page, column_widths, packed
 from gdexp.views.tables import figure_cells

@@ -4,15 +4,15 @@ import math
 from pathlib import Path
 from typing import Any
 
+from gdexp.ranking.choice import Choice
+from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS, shown
 from gdexp.store.files import read_curve
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import Sweep
 from gdexp.text import amount, number
-from gdexp.verdict.choice import Choice
 from gdexp.verdict.levels import USUAL_LEVEL, metric
-from gdexp.verdict.ranking import Comparison
-from gdexp.verdict.record import Run
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:

@@ -4,13 +4,13 @@ import re
 import sys
 
 from gdexp.grouping import grouped
+from gdexp.ranking.comparison import Comparison, SeedGroup
+from gdexp.ranking.labels import SCORES, label, subject
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.text import listing, number
-from gdexp.verdict.labels import SCORES, label, subject
-from gdexp.verdict.ranking import Comparison, SeedGroup
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 from gdexp.views import models
 from gdexp.views.findings import overall, winner

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gdexp
-from gdexp.verdict import plan
+from gdexp.descent import plan
 from tests.support import regression
 
 PARABOLA = gdexp.Parabola()  # J = w², the quickest to compile

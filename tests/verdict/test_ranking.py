@@ -3,9 +3,9 @@
 import numpy as np
 
 import gdexp
+from gdexp.ranking.comparison import comparisons
+from gdexp.ranking.record import Run
 from gdexp.verdict.levels import from_curve, metric
-from gdexp.verdict.ranking import comparisons
-from gdexp.verdict.record import Run
 from gdexp.views.findings import winner
 from tests.support import X, Y
 

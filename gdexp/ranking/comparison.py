@@ -10,10 +10,10 @@ from functools import cached_property
 from statistics import median
 
 from gdexp.grouping import grouped
+from gdexp.ranking.labels import label, subject
+from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
-from gdexp.verdict.labels import label, subject
 from gdexp.verdict.levels import USUAL_LEVEL, metric
-from gdexp.verdict.record import Run
 from gdexp.verdict.status import Status
 
 _SEEDS = ("seed", "optimizer.seed")  # The second is a plug-in's own.

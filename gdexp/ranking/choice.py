@@ -7,9 +7,9 @@ from functools import cached_property
 from statistics import fmean
 
 from gdexp.grouping import grouped
-from gdexp.verdict.labels import label, subject
-from gdexp.verdict.ranking import Comparison
-from gdexp.verdict.record import Run
+from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.labels import label, subject
+from gdexp.ranking.record import Run
 
 MODEL_KEYS = "dataset.degree", "dataset.interactions", "objective.l1", "objective.l2"
 _SPLIT = "dataset.seed"

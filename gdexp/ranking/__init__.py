@@ -1,0 +1,7 @@
+"""Comparing the recorded runs of a sweep. It runs nothing, and reads only their metrics and tags.
+
+record.py      `Run`: one run as it is recorded.
+labels.py      Short names for runs, made of the keys that vary among them.
+comparison.py  Which optimizer is best on one problem.
+choice.py      Which model is best on the held-out rows.
+"""
