@@ -74,3 +74,8 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
 def number_text(value: float) -> str:
     """A number in full, without the .0 that would make 1 and 1.0 two labels."""
     return "" if value != value else repr(float(value)).removesuffix(".0")
+
+
+def printable(text: str) -> str:
+    """The text with a space in place of each control character."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

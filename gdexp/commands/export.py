@@ -23,11 +23,11 @@ from gdexp.store.history import open_sweeps, read_manifest
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
 from gdexp.text import count, listing
-from gdexp.views.figures import Figures, drawn_problems, for_print
-from gdexp.views.latex import summary_table
-from gdexp.views.page import Page, near
-from gdexp.views.printing import save
-from gdexp.views.tables import write_curves, write_tables
+from gdexp.views.figures.printing import save
+from gdexp.views.figures.sweep import Figures, drawn_problems, for_print
+from gdexp.views.files.csv_files import write_curves, write_tables
+from gdexp.views.files.latex import summary_table
+from gdexp.views.terminal.page import Page, near
 
 # The others name the author, or folders on the author's machine.
 _SHARED_TAGS = (

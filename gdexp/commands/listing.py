@@ -7,7 +7,7 @@ from gdexp.store.embedded import tidy_if_possible
 from gdexp.store.history import open_sweep, read_manifest, sweep_folders
 from gdexp.store.location import Location
 from gdexp.text import command_line, count
-from gdexp.views.page import Page, near
+from gdexp.views.terminal.page import Page, near
 
 
 def list_sweeps(uri: str | None) -> int:

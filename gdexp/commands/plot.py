@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gdexp.errors import GdexpError
-from gdexp.views.curves import Series, descent
-from gdexp.views.plot import Figure, colors_of
+from gdexp.views.figures.curves import Series, descent
+from gdexp.views.figures.plot import Figure, colors_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ def plot(results: Iterable[Any] | Mapping[str, Any], ax: "Axes | None" = None) -
     """The gap against the work done: of results, of results by name, or of rows of a `sweep`."""
     from matplotlib import pyplot
 
-    from gdexp.views.printing import draw
+    from gdexp.views.figures.printing import draw
 
     figure = _of_sweep(results) if hasattr(results, "attrs") else _of_results(results)
     if not figure:
@@ -47,7 +47,7 @@ def _of_results(results: Any) -> Figure | None:
 def _of_sweep(rows: Any) -> Figure | None:
     from gdexp.commands.scenes import scene_of
     from gdexp.store.history import open_sweep
-    from gdexp.views.figures import Figures
+    from gdexp.views.figures.sweep import Figures
 
     if "folder" not in rows.attrs or "run_id" not in rows:
         raise GdexpError("plot takes the table that sweep has returned, or some of its rows.")

@@ -10,8 +10,8 @@ from gdexp.errors import GdexpError
 from gdexp.store.history import open_sweeps
 from gdexp.store.replacing import write_whole
 from gdexp.store.sweeps import Sweep
-from gdexp.views.page import Page, near
-from gdexp.views.report import render
+from gdexp.views.report.page import render
+from gdexp.views.terminal.page import Page, near
 
 
 def report(folders: list[Path], uri: str | None, output: Path | None) -> int:

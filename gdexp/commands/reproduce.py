@@ -19,8 +19,8 @@ from gdexp.store.location import Location, run_prefix
 from gdexp.store.provenance import library_versions, located
 from gdexp.store.store import Store
 from gdexp.text import count, number, user_path
-from gdexp.views.page import Page
-from gdexp.views.progress import Progress
+from gdexp.views.terminal.page import Page
+from gdexp.views.terminal.progress import Progress
 
 TOLERANCE = 1e-9
 

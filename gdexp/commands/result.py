@@ -54,7 +54,7 @@ class Result:
         return plot([self], ax)
 
     def _repr_html_(self) -> str:
-        from gdexp.views.notebook import display
+        from gdexp.views.report.notebook import display
 
         return display(self)
 

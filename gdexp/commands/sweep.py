@@ -21,7 +21,7 @@ def sweep_command(words: list[str]) -> int:
 
     plans, failed = make_plans(arguments, Path.cwd()), False
     from gdexp.commands.tracked import report_if_asked, run_plan
-    from gdexp.views.terminal import show_sweep
+    from gdexp.views.terminal.sweep import show_sweep
 
     for plan in plans:
         if len(plans) > 1:
@@ -44,7 +44,7 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
 
     from gdexp.commands.tracked import report_if_asked, run_plan
     from gdexp.config.planner import make_plans
-    from gdexp.views.tables import result_rows
+    from gdexp.views.files.csv_files import result_rows
 
     words = ["-m", *overrides]
     arguments, unknown = argument_parser().parse_known_intermixed_args(words)

@@ -19,8 +19,8 @@ from gdexp.store.store import Store
 from gdexp.store.sweep_lock import SweepLock
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, listing, without_secrets
-from gdexp.views.progress import Progress
-from gdexp.views.tables import load_csv_writer, write_tables
+from gdexp.views.files.csv_files import load_csv_writer, write_tables
+from gdexp.views.terminal.progress import Progress
 
 
 def _check_point(plan: Plan, done: Sweep) -> None:

@@ -14,7 +14,7 @@ from gdexp.store.links import RUNS_AT_FIRST, save_views
 from gdexp.store.server import serve
 from gdexp.store.store import Store
 from gdexp.text import without_secrets
-from gdexp.views.looks import run_colors
+from gdexp.views.figures.looks import run_colors
 
 _HOST = "127.0.0.1"
 

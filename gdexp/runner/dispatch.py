@@ -21,7 +21,7 @@ from gdexp.runner.worker import POOL_BROKE, PROGRESS, UNRECOVERABLE
 from gdexp.settings import Config
 from gdexp.store.files import write_result
 from gdexp.store.provenance import code_digest, plugin_targets
-from gdexp.views.progress import Progress
+from gdexp.views.terminal.progress import Progress
 
 if TYPE_CHECKING:
     from gdexp.config.planner import Launch

@@ -1,1 +1,1 @@
-"""Showing results: the terminal, CSV files and the report."""
+"""Showing results. `summary` holds what the other packages here share."""

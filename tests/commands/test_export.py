@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from gdexp.views.latex import escaped
+from gdexp.views.files.latex import escaped
 from tests.support import TABLE_A, read_csv
 
 ON_A = "-m", "dataset=file", "dataset.path=a.csv"

@@ -9,7 +9,7 @@ import pytest
 
 from gdexp.store.history import open_sweep
 from gdexp.store.replacing import write_whole
-from gdexp.views.tables import write_tables
+from gdexp.views.files.csv_files import write_tables
 from tests.support import TABLE_A, posix_only
 
 

@@ -41,7 +41,7 @@ def test_an_edit_to_gdexp_is_served_by_neither_old_runs_nor_old_machine_code(pro
     words = "objective=parabola", "optimizer.lr=0.1", "optimizer.max_iter=1"
     project.shell(*words)
     assert project.theta() == [4]
-    with (project.root / "gdexp" / "views" / "curves.py").open("a") as views:
+    with (project.root / "gdexp" / "views" / "figures" / "curves.py").open("a") as views:
         views.write("# Only code that computes makes a run stale.")
     assert "Reused 1" in project.shell(*words).out
     rules = project.root / "gdexp" / "methods" / "batch.py"

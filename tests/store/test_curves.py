@@ -10,9 +10,9 @@ import pytest
 import gdexp
 from gdexp.store.files import read_curve, write_curve
 from gdexp.store.history import open_sweep
-from gdexp.views.curves import Series, descent
-from gdexp.views.figures import Figures
-from gdexp.views.tables import write_curves
+from gdexp.views.figures.curves import Series, descent
+from gdexp.views.figures.sweep import Figures
+from gdexp.views.files.csv_files import write_curves
 from tests.support import read_csv
 
 AGES, SALARIES = [23, 35, 41, 29, 58, 47], [31000, 52500, 48000, 39900, 91000, 60250]

@@ -6,7 +6,7 @@ import gdexp
 from gdexp.ranking.comparison import comparisons
 from gdexp.ranking.record import Run
 from gdexp.verdict.levels import from_curve, metric
-from gdexp.views.findings import winner
+from gdexp.views.summary.findings import winner
 from tests.support import X, Y
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from gdexp.views.fonts import families_for
-from gdexp.views.plot import INK, Figure, axis, scatter
-from gdexp.views.printing import save
+from gdexp.views.figures.fonts import families_for
+from gdexp.views.figures.plot import INK, Figure, axis, scatter
+from gdexp.views.figures.printing import save
 
 
 def figure_of(name):

@@ -10,13 +10,13 @@ from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
-from gdexp.text import listing, number
+from gdexp.text import listing, number, printable
 from gdexp.verdict.status import Status
-from gdexp.views import models
-from gdexp.views.findings import overall, winner
-from gdexp.views.next_steps import next_steps
-from gdexp.views.page import WIDTH, Page, column_widths, packed, printable
-from gdexp.views.run_table import MOST_ROWS, run_table
+from gdexp.views.summary import models
+from gdexp.views.summary.findings import overall, winner
+from gdexp.views.terminal.next_steps import next_steps
+from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
+from gdexp.views.terminal.run_table import MOST_ROWS, run_table
 
 _MOST_DETAILED, _MOST_REASONS, _MOST_THETAS = 3, 5, 16
 

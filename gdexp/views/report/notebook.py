@@ -4,7 +4,7 @@ from typing import Any
 
 from gdexp.ranking.labels import SCORES
 from gdexp.text import amount, number
-from gdexp.views.markup import paragraph, row
+from gdexp.views.report.markup import paragraph, row
 
 _MOST_THETAS = 12
 _FIGURES = {

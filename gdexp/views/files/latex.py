@@ -3,9 +3,9 @@
 import re
 
 from gdexp.store.sweeps import Sweep
-from gdexp.views import models
-from gdexp.views.page import printable
-from gdexp.views.tables import summary_cells
+from gdexp.text import printable
+from gdexp.views.summary import models
+from gdexp.views.summary.cells import summary_cells
 
 _SPECIAL = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},

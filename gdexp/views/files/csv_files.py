@@ -1,4 +1,4 @@
-"""A sweep as tables: its CSV files, and the cells that several views share."""
+"""The CSV files of a sweep: its results, its summary, its choice among models and its curves."""
 
 import math
 from pathlib import Path
@@ -6,13 +6,11 @@ from typing import Any
 
 from gdexp.ranking.choice import Choice
 from gdexp.ranking.comparison import Comparison
-from gdexp.ranking.record import Run
-from gdexp.settings import LEVELS, shown
+from gdexp.settings import shown
 from gdexp.store.files import read_curve
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import Sweep
-from gdexp.text import amount, number
-from gdexp.verdict.levels import USUAL_LEVEL, metric
+from gdexp.verdict.levels import USUAL_LEVEL
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
@@ -64,27 +62,6 @@ def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
     return rows
 
 
-def summary_cells(comparison: Comparison) -> list[list[str]]:
-    """A header, and each method at its best η. Costs are medians over seeds."""
-
-    def cell(value: float | None, digits: int = 0) -> str:
-        if value is None or value == math.inf:
-            return "–"
-        return number(value, digits) if digits else amount(value)
-
-    level, rows = comparison.level, []
-    for method in comparison.methods:
-        best, costs = method.best, method.best.costs(level)
-        spread = f"{cell(costs[0])} to {cell(costs[-1])}" if costs[0] != costs[-1] else "–"
-        spread = spread.replace("to –", "to never")
-        lr = cell(best.lr, 3) + (" (edge of the grid)" if method.edge else "")
-        there = f"{sum(map(math.isfinite, costs))} of {len(costs)}"
-        rows.append([method.name, lr, cell(best.cost(level)), spread, there, cell(best.gap, 2)])
-    certified = comparison.has_optimum
-    figures = f"epochs to {LEVELS[level]}%", "range", "seeds there"
-    return [["method", "η", *figures, "final gap" if certified else "final loss"], *rows]
-
-
 def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:
     metrics = "train_loss", "test_loss", "test_r2", "test_accuracy"
     return [
@@ -116,7 +93,7 @@ def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
 
 def load_csv_writer() -> None:
     """Its first use imports Arrow and pandas, which takes as long as a small sweep."""
-    from gdexp.views.spreadsheet import csv_bytes
+    from gdexp.views.files.spreadsheet import csv_bytes
 
     csv_bytes(["name"], [["text"]])
 
@@ -125,7 +102,7 @@ def write_curves(sweep: Sweep, path: Path) -> None:
     """A row for each point of each run. Only one run's points are in memory at a time."""
     import numpy as np
 
-    from gdexp.views.spreadsheet import csv_lines, repeated
+    from gdexp.views.files.spreadsheet import csv_lines, repeated
 
     facts = {
         run.run_id: {
@@ -151,22 +128,10 @@ def write_curves(sweep: Sweep, path: Path) -> None:
 
 
 def _write(path: Path, rows: list[dict[str, Any]]) -> None:
-    from gdexp.views.spreadsheet import csv_bytes  # Arrow is too slow an import for --help.
+    from gdexp.views.files.spreadsheet import csv_bytes  # Arrow is too slow an import for --help.
 
     names = list(dict.fromkeys(name for row in rows for name in row))
     columns = [
         ["" if row.get(name) is None else shown(row[name]) for row in rows] for name in names
     ]
     path.write_bytes(csv_bytes(names, columns))
-
-
-def figure_cells(run: Run, level: float) -> list[str]:
-    """Iterations, epochs to this level, loss and gap."""
-    names = "iterations", metric(level), "final_loss", "final_gap"
-    iterations, cost, loss, gap = map(run.metrics.get, names)
-    return [
-        "-" if iterations is None else amount(iterations),
-        "-" if cost is None else amount(cost),
-        "-" if loss is None else number(loss, 6),
-        "-" if gap is None else number(gap, 2),
-    ]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from gdexp.views.plot import Figure
+from gdexp.views.figures.plot import Figure
 
 
 def paragraph(text: str, kind: str = "note") -> str:

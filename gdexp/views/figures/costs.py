@@ -13,9 +13,8 @@ from gdexp.ranking.record import Run
 from gdexp.reference.probes import NEAR
 from gdexp.settings import LEVELS
 from gdexp.text import number
-from gdexp.views.findings import spoken
-from gdexp.views.looks import Colors, Look
-from gdexp.views.plot import (
+from gdexp.views.figures.looks import Colors, Look
+from gdexp.views.figures.plot import (
     INK,
     PALETTE,
     STAR,
@@ -28,6 +27,7 @@ from gdexp.views.plot import (
     scatter,
     text,
 )
+from gdexp.views.summary.findings import spoken
 
 
 def rates(comparison: Comparison, colors: Colors) -> Figure | None:

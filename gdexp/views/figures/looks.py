@@ -6,8 +6,8 @@ from typing import NamedTuple
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.store.sweeps import Sweep
-from gdexp.views.findings import named
-from gdexp.views.plot import DASHES, FEW, colors_of
+from gdexp.views.figures.plot import DASHES, FEW, colors_of
+from gdexp.views.summary.findings import named
 
 Colors = dict[str, str]  # by the name of a method
 _MOST_CURVES = 200

@@ -10,8 +10,19 @@ from gdexp.engine.rows import linear_scores
 from gdexp.objectives.logistic import class_scores, likeliest, probabilities
 from gdexp.ranking.record import Run
 from gdexp.text import number
-from gdexp.views.looks import Look
-from gdexp.views.plot import FEW, INK, PALETTE, STAR, Figure, Trace, axis, numbers, scatter, thinned
+from gdexp.views.figures.looks import Look
+from gdexp.views.figures.plot import (
+    FEW,
+    INK,
+    PALETTE,
+    STAR,
+    Figure,
+    Trace,
+    axis,
+    numbers,
+    scatter,
+    thinned,
+)
 
 if TYPE_CHECKING:
     from gdexp.data.prepare import Prepared

@@ -6,7 +6,7 @@ import re
 from gdexp.ranking.record import Run
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, without_secrets
-from gdexp.views.page import Page, near, program
+from gdexp.views.terminal.page import Page, near, program
 
 _KEPT_BY_ANY_METHOD = re.compile(
     r"(?!optimizer[.=])|optimizer\.(init|stop|tol|max_iter|max_epochs)="

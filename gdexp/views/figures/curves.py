@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gdexp.views.plot import INK, SYMBOLS, Figure, Trace, axis, scatter, text, thinned
+from gdexp.views.figures.plot import INK, SYMBOLS, Figure, Trace, axis, scatter, text, thinned
 
 _ACROSS = {"step": "iterations", "epoch": "passes over the data", "seconds": "seconds"}
 _MOST_BOLD = 16

@@ -12,7 +12,7 @@ from gdexp.settings import LEVELS
 from gdexp.store.sweeps import Sweep
 from gdexp.text import count, listing, number
 from gdexp.verdict.status import Status
-from gdexp.views.plot import PALETTE, Figure, axis, scatter
+from gdexp.views.figures.plot import PALETTE, Figure, axis, scatter
 
 SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
 _CONDITION = "dataset.condition"

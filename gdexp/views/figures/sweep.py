@@ -11,12 +11,13 @@ from gdexp.ranking.record import Run
 from gdexp.store.curves import most_points, thinned
 from gdexp.store.files import TRIALS, read_curve, read_theta
 from gdexp.store.sweeps import Sweep
-from gdexp.views import costs, models
-from gdexp.views.curves import Series, descent
-from gdexp.views.geometry import Scene
-from gdexp.views.growth import growth_figures, laws
-from gdexp.views.looks import looks, method_colors
-from gdexp.views.plot import Figure
+from gdexp.views.figures import costs
+from gdexp.views.figures.curves import Series, descent
+from gdexp.views.figures.geometry import Scene
+from gdexp.views.figures.growth import growth_figures, laws
+from gdexp.views.figures.looks import looks, method_colors
+from gdexp.views.figures.models import loss_figures
+from gdexp.views.figures.plot import Figure
 
 MOST_PROBLEMS = 12
 _ACROSS = {"passes": "epoch", "seconds": "seconds"}
@@ -102,7 +103,7 @@ def for_print(sweep: Sweep) -> dict[str, Figure]:
         groups.append({f"gap_{name}": figures.descent(key) for name, key in _ACROSS.items()})
         groups[-1] |= {"cost_of_lr": figures.rates() or figures.trials()}
     for group, choice in zip(groups, sweep.choices, strict=False):
-        group |= models.figures(choice)
+        group |= loss_figures(choice)
     found = {
         f"{index}_{name}" if groups[1:] else name: figure
         for index, group in enumerate(groups, 1)

@@ -5,8 +5,8 @@ from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.verdict.status import Status
-from gdexp.views.page import WIDTH, Page, column_widths, packed
-from gdexp.views.tables import figure_cells
+from gdexp.views.summary.cells import figure_cells
+from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
 
 MOST_ROWS = 24
 _STYLES = {Status.CONVERGED: "green", Status.DIVERGED: "red", Status.NOISE_FLOOR: "cyan"}

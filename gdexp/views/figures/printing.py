@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Sheet
 from matplotlib.text import Text
 
-from gdexp.views.fonts import families_for, prepare_for_pdf
-from gdexp.views.plot import Figure, Trace
+from gdexp.views.figures.fonts import families_for, prepare_for_pdf
+from gdexp.views.figures.plot import Figure, Trace
 
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 _MARKERS = {"circle": "o", "x": "X", "triangle-up": "^", "square": "s", "diamond": "D", "star": "*"}

@@ -1,6 +1,5 @@
 """Lines for the terminal, 80 columns wide."""
 
-import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -10,7 +9,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from gdexp.text import command_line
+from gdexp.text import command_line, printable
 
 WIDTH = 80
 
@@ -53,10 +52,6 @@ class Page:
             self.console.print(Text("\n").join(self.lines), soft_wrap=True)
         elif self.lines:
             print("\n".join(line.plain for line in self.lines), flush=True)
-
-
-def printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def column_widths(rows: list[list[str]]) -> list[int]:

@@ -14,19 +14,21 @@ from gdexp.store.curves import has_path
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
-from gdexp.views import costs, geometry, models
-from gdexp.views.figures import (
+from gdexp.views.figures import costs, geometry
+from gdexp.views.figures.growth import growth_figures, laws
+from gdexp.views.figures.models import loss_figures
+from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.sweep import (
     MOST_PROBLEMS,
     MOST_SECONDS_REDONE,
     Figures,
     drawn_problems,
     is_quick,
 )
-from gdexp.views.findings import findings, in_force, overall, spoken
-from gdexp.views.growth import growth_figures, laws
-from gdexp.views.markup import figure, paragraph, table
-from gdexp.views.plot import Figure
-from gdexp.views.tables import figure_cells, summary_cells
+from gdexp.views.report.markup import figure, paragraph, table
+from gdexp.views.summary import models
+from gdexp.views.summary.cells import figure_cells, summary_cells
+from gdexp.views.summary.findings import findings, in_force, overall, spoken
 
 _MOST_THETAS, _FIRST_STEPS = 100, 5
 Scenes = Callable[[Run], geometry.Scene | None]  # a run's problem again, for drawing
@@ -39,7 +41,9 @@ def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
         body = [paragraph(" ".join(more), "lead"), *map(figure, growth_figures(found))]
     else:
         finding, body = _problems(sweep, scenes)
-    page = Template(files("gdexp.views").joinpath("report.html").read_text("utf-8")).substitute(
+    page = Template(
+        files("gdexp.views.report").joinpath("report.html").read_text("utf-8")
+    ).substitute(
         title="gdexp report"
         if sweep.experiment == "gdexp"
         else f"{escape(sweep.experiment)}: gdexp report",
@@ -63,7 +67,7 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
             )
             opening = [
                 paragraph(" ".join(more), "lead"),
-                *map(figure, models.figures(choice).values()),
+                *map(figure, loss_figures(choice).values()),
             ]
             parts = [*opening, table("The models", header, rows), *heading, *parts]
         sections.append((name, sentence, parts))

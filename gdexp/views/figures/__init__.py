@@ -1,0 +1,1 @@
+"""The figures, as Plotly dictionaries that the report shows and Matplotlib draws for print."""

@@ -1,0 +1,46 @@
+"""The figures of a choice among models: training and test loss against each key that varies."""
+
+import math
+
+from gdexp.grouping import grouped
+from gdexp.ranking.choice import Choice
+from gdexp.ranking.labels import label, short_key, short_value
+from gdexp.views.figures.plot import FEW, INK, STAR, Figure, axis, colors_of, scatter
+
+
+def loss_figures(choice: Choice) -> dict[str, Figure]:
+    """Against each key, with a pair of lines for each value of the others, or for the winner's."""
+    found, winner = {}, choice.ranking[0]
+    for key in choice.keys:
+        others = [other for other in choice.keys if other != key]
+        families = grouped(choice.ranking, lambda c: label(c.runs[0].config, others))[: FEW // 2]  # noqa: B023
+        values = sorted({c.runs[0].flat.get(key, False) for c in choice.candidates})
+        places = [short_value(value) for value in values]
+        traces = []
+        for family, color in zip(families, colors_of(len(families)), strict=True):
+            family.sort(key=lambda c: c.runs[0].flat.get(key, False))
+            x = [values.index(c.runs[0].flat.get(key, False)) for c in family]
+            for metric, kind, dash in (
+                ("test_loss", "test", "solid"),
+                ("train_loss", "training", "dash"),
+            ):
+                name = f"{kind} {label(family[0].runs[0].config, others)}".strip()
+                y = [candidate.mean(metric) for candidate in family]
+                traces.append(
+                    scatter(
+                        x, y, name, color, "lines+markers", line={"dash": dash}, marker={"size": 6}
+                    )
+                )
+        at = values.index(choice.best.flat.get(key, False))
+        traces.append(scatter(at, winner.mean("test_loss"), "best", INK, "markers", marker=STAR))
+        every = math.ceil(len(values) / 8)
+        ticks = {"tickvals": list(range(len(values)))[::every], "ticktext": places[::every]}
+        heights = [y for trace in traces for y in trace["y"] if y is not None]
+        log = 0 < 5 * min(heights) < max(heights)
+        name = short_key(key, choice.keys)
+        layout = {"xaxis": axis(name) | ticks, "yaxis": axis("loss, without the penalty", log)}
+        caption = "The values that were tried stand evenly apart."
+        found[f"loss_{name}"] = Figure(
+            f"Training and test loss against {name}", caption, traces, layout
+        )
+    return found

@@ -1,0 +1,1 @@
+"""The tables that a sweep writes to disk: CSV and LaTeX."""

@@ -1,0 +1,1 @@
+"""HTML: the report's page, and a result in a notebook."""
