@@ -1,4 +1,4 @@
-"""No output replaces an input."""
+"""Checks that keep a command from writing over its own inputs or over a user's files."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -7,13 +7,16 @@ from pathlib import Path
 
 from gdexp.errors import GdexpError
 from gdexp.store import embedded, tables
+from gdexp.store.files import read_json
+from gdexp.store.history import is_export
 from gdexp.store.location import LATEST, Location
 from gdexp.store.provenance import data_path
 from gdexp.store.sweeps import MANIFEST, Sweep
 from gdexp.text import user_path
 
 REPORT = "report.html"
-# A sweep replaces these in its folder, where their openings show that gdexp wrote them.
+# A sweep replaces these files in its folder, but only if their first bytes show that gdexp
+# wrote them.
 _OPENINGS = {
     "results.csv": b"name,run_id,status,",
     "summary.csv": b"dataset,method,best_lr,",
@@ -21,25 +24,28 @@ _OPENINGS = {
     REPORT: b"gdexp report</title>",
     MANIFEST: b'{"format": ',
 }
+_OPENING_BYTES = 2000  # A report's title comes within these, even after a long experiment name.
 
 
 def check_sweep_folder(sweep: Sweep) -> None:
     """Refuse a folder in which the sweep would replace its own data, an export or a user's file."""
-    is_sweeps = (manifest := sweep.folder / MANIFEST).is_file()
+    holds_a_sweep = (manifest := sweep.folder / MANIFEST).is_file()
     remedy = "Rename it, or choose another hydra.run.dir."
     for name in _OPENINGS:
         if (path := sweep.folder / name).exists():
             check_own(path, name, remedy)
-            if not is_sweeps or _is_among(path, data_files(sweep)):
+            if not holds_a_sweep or _is_among(path, data_files(sweep)):
                 raise GdexpError(f"gdexp would replace {path}, which is yours. {remedy}")
-    if is_sweeps and b'"files": [' in manifest.read_bytes():
-        raise GdexpError(f"{sweep.folder} holds an export. Choose another hydra.run.dir.")
+    with suppress(ValueError):  # A damaged manifest is mended by repeating its sweep.
+        if holds_a_sweep and is_export(read_json(manifest)):
+            raise GdexpError(f"{sweep.folder} holds an export. Choose another hydra.run.dir.")
 
 
 def check_own(path: Path, kind: str, remedy: str) -> None:
+    """Refuse to replace a file unless it opens as gdexp's file of this `kind` does."""
     if path.exists():
         with path.open("rb") as file:
-            if _OPENINGS[kind] not in file.read(2000):
+            if _OPENINGS[kind] not in file.read(_OPENING_BYTES):
                 raise GdexpError(f"gdexp would replace {path}, which is yours. {remedy}")
 
 

@@ -8,8 +8,15 @@ import psutil
 
 from gdexp.errors import GdexpError
 
-_ROW_BYTES, _CELL_BYTES = 100, 24  # what a fit holds for each row, and for each cell of its design
-_BYTES_PER_CHARACTER = 5  # the least that a file's text takes once it is read and fitted
+# These allowances estimate the peak memory of a fit, in bytes. A float takes 8.
+_CELL_BYTES = 3 * 8  # A fit holds up to three copies of a dense design.
+_GRAM_BYTES = 6 * 8  # The Gram matrix, its factors and their workspace make about six squares.
+_NAMED_COLUMN_BYTES = 2000  # A dense table has Python objects for each column, such as its name.
+_STORED_BYTES = 5 * 12  # A sparse entry is a float and a 4-byte index, in about five copies.
+_ROW_BYTES = 100  # Each output has about a dozen vectors over the rows, such as its scores.
+_PARAMETER_BYTES = 50 * 8  # A method and the search for θ* keep dozens of vectors of θ's size.
+_BYTES_PER_CHARACTER = 5  # A file's text takes at least this much once it is read and fitted.
+_LARGEST_ESTIMATE = 10**30  # A high degree can give an integer that is too large for a float.
 
 
 def check_memory(
@@ -19,15 +26,18 @@ def check_memory(
     stored: int | None = None,
     classes: list[str] | None = None,
 ) -> None:
-    """A fit holds up to three copies of the design, and a few squares of its shorter side.
+    """Refuse a design whose fit would need more memory than this process may use.
 
-    Of a sparse design, only the `stored` entries count.
+    `stored` is the number of entries of a sparse design, and None for a dense one.
     """
+    if stored is None:
+        needed = _CELL_BYTES * rows * columns + _NAMED_COLUMN_BYTES * columns
+        needed += _GRAM_BYTES * min(rows, columns) ** 2
+    else:
+        needed = _STORED_BYTES * stored
     outputs = len(classes) if classes else 1
-    needed = _CELL_BYTES * rows * columns + 48 * min(rows, columns) ** 2 + 2000 * columns
-    needed = needed if stored is None else 60 * stored
-    needed += outputs * (_ROW_BYTES * rows + 400 * columns)
-    needed = min(needed, 10**30)
+    needed += outputs * (_ROW_BYTES * rows + _PARAMETER_BYTES * columns)
+    needed = min(needed, _LARGEST_ESTIMATE)
     total = memory_limit()
     if needed > total:
         raise GdexpError(
@@ -54,14 +64,14 @@ def memory_limit() -> int:
 
 @cache
 def _control_group_limits() -> list[int]:
-    """Those of this process's group and of the groups above it, in either version of Linux's."""
+    """The memory limits of this process's Linux cgroup (v1 or v2) and of its ancestors."""
     limits = []
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)
             name = "memory.limit_in_bytes" if controller else "memory.max"
             for folder in (Path(group), *Path(group).parents):
-                with suppress(OSError, ValueError):  # No such file, or "max".
+                with suppress(OSError, ValueError):  # The file is missing, or says "max".
                     limits.append(
                         int(Path(f"/sys/fs/cgroup/{controller}{folder}", name).read_text())
                     )

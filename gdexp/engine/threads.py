@@ -5,14 +5,15 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from itertools import count
 from threading import Barrier, local
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
-_MOST_SPANS = 8
-_CELLS_PER_SPAN = 2**19
+# Rows are split into spans by the table's shape and never by the number of cores, because the
+# order of a sum decides its rounding.
+_MOST_SPANS = 8  # Each span has a partial result of its own, which takes memory and must be added.
+_CELLS_PER_SPAN = 2**19  # 4 MB of floats. Much less work would not repay waking a thread.
 _this_thread = local()
 
 
@@ -34,7 +35,7 @@ def _libraries() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS rounds differently on different thread counts, so all computing happens under this."""
+    """Limit BLAS to one thread, since its rounding depends on how many it uses."""
     if getattr(_this_thread, "pinned", False):
         yield
         return
@@ -46,7 +47,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def _pin() -> Any:
-    """The limit holds at once, and is lifted only if it is used as a context."""
+    """Limit BLAS to one thread now. Using the result in a `with` lifts the limit at its end."""
     limit = _libraries().limit(limits=1)
     _this_thread.pinned = True
     return limit
@@ -54,51 +55,62 @@ def _pin() -> Any:
 
 @contextmanager
 def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
-    """With OpenMP or MKL the limit holds for one thread only, so each sets it again."""
+    """A pool whose threads each limit BLAS, since OpenMP and MKL keep a limit for each thread."""
     with one_blas_thread(), ThreadPoolExecutor(threads, initializer=_pin) as pool:
         yield pool
 
 
 @cache
 def _span_pool(process: int) -> ThreadPoolExecutor:
-    """Kept, since a solver comes back every millisecond. A forked process needs its own."""
+    """The pool of `in_parallel`, which is kept because a solver may need it every millisecond.
+
+    It is cached by the process id, since a forked process inherits no threads.
+    """
     pool, started = ThreadPoolExecutor(cores(), initializer=_pin), Barrier(cores())
-    with one_blas_thread():  # Leaving this undoes what the threads do to the whole process.
+    with one_blas_thread():  # Its exit lifts the limit that `_pin` sets for the whole process.
         list(pool.map(lambda _: started.wait(), range(cores())))
     return pool
 
 
 def in_parallel(work: Callable[[Any], Value], items: Sequence[Any]) -> list[Value]:
-    """The caller works too, so this is no slower when the pool is busy with another run."""
+    """Call `work` on each item, on several threads, and return the results in order.
+
+    The caller works too, so this is no slower than a loop when another run keeps the pool busy.
+    No thread is still at work when this returns or raises.
+    """
     if len(items) == 1:
         return [work(items[0])]
-    pool, results, turns = _span_pool(os.getpid()), {}, count()
+    pool, results, unclaimed = _span_pool(os.getpid()), {}, iter(range(len(items)))
 
-    def drain() -> None:
-        while (index := next(turns)) < len(items):
+    def work_through() -> None:
+        for index in unclaimed:
             results[index] = work(items[index])
 
     with one_blas_thread():
-        helpers = [pool.submit(drain) for _ in range(min(cores(), len(items)) - 1)]
-        drain()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        helpers = [pool.submit(work_through) for _ in range(min(cores(), len(items)) - 1)]
+        try:
+            work_through()
+        finally:
+            list(unclaimed)  # After an error, this leaves the helpers nothing more to start.
+            errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    if error := next(filter(None, errors), None):
+        raise error
     return [results[index] for index in range(len(items))]
 
 
 def spans(rows: int, cells: int, most: int = _MOST_SPANS) -> list[slice]:
-    """The shares of the rows that are worth a thread each. They depend on the sizes alone."""
+    """Split the rows into ranges that are each worth a thread."""
     parts = max(1, min(most, cells // _CELLS_PER_SPAN, rows))
     return [slice(rows * i // parts, rows * (i + 1) // parts) for i in range(parts)]
 
 
 def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> list[Value]:
+    """Call `work` on each span of a table's rows in parallel, and return the results in order."""
     return in_parallel(work, spans(rows, rows * columns))
 
 
 def one_ahead(items: Iterator[Value]) -> Generator[Value, None, None]:
-    """The same items, each made on another core while the one before is in use."""
+    """Yield the items, making each on another thread while the one before it is in use."""
     with thread_pool(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:

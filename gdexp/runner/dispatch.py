@@ -5,16 +5,14 @@ which hold the interpreter. It also means that a run can always be stopped, and 
 the record down with it.
 """
 
-import atexit
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gdexp.config.plugins import import_path
-from gdexp.runner.child import Child, start_worker
+from gdexp.runner.child import Child, keep_idle, take_worker
 from gdexp.runner.cluster import cancel
 from gdexp.runner.jobs import Job, in_working_order
 from gdexp.runner.worker import POOL_BROKE, PROGRESS, UNRECOVERABLE
@@ -27,11 +25,12 @@ if TYPE_CHECKING:
     from gdexp.config.planner import Launch
 
 _POLL_SECONDS = 0.02
-_LARGEST_BATCH = 250  # runs; a batch holds the store's write lock
-_spares: list[tuple[str, Child]] = []  # idle workers, each with the digest of its code
+_LARGEST_BATCH = 250  # runs. Other writers must wait while a batch goes into the store.
 
 
 class Dispatcher:
+    """Gives a sweep's jobs to a worker, and starts another if that one dies."""
+
     def __init__(
         self,
         pending: Path,
@@ -40,7 +39,8 @@ class Dispatcher:
         workers: int | None = None,
         launch: "Launch | None" = None,
     ) -> None:
-        self._plain = not (launch or any(map(plugin_targets, configs)))
+        # A user's code or a launcher leaves its state in a worker, which then serves only once.
+        self._runs_only_gdexp = not (launch or any(map(plugin_targets, configs)))
         self._code, self._reusable = code_digest((), pending), False
         self.pending, self.progress, self.workers, self.launch = pending, progress, workers, launch
         self._child: Child | None = None
@@ -52,30 +52,31 @@ class Dispatcher:
 
     def __exit__(self, kind: type | None, *error: object) -> None:
         if self._child and self._reusable and not kind:
-            _spares.append((self._code, self._child))
+            keep_idle(self._child, self._code)
             self._child = None
         self._stop()
         if kind and self.launch:
             cancel(self.pending.parent)
 
     def start(self, warm_up: Job | None = None) -> None:
-        self._child = _worker(self._code, fresh=not self._plain)
+        """Start a worker. It loads and compiles what `warm_up` needs while it waits for jobs."""
+        self._child = take_worker(self._code, must_be_unused=not self._runs_only_gdexp)
         self._child.on_line = self._show_line
         if warm_up and not self.launch:
             self._child.send(warm_up)
 
     def order(self, jobs: list[Job]) -> None:
-        """Set the worker going."""
+        """Send the jobs to the worker, which starts on them at once."""
         self._ordered = in_working_order(jobs)
         if child := self._child:
-            folders = [] if self._plain else import_path()
+            folders = [] if self._runs_only_gdexp else import_path()
             child.send((self._ordered, self.pending, self.workers, self.launch, folders))
 
     def results(self, jobs: list[Job]) -> Iterator[list[tuple[Job, Path]]]:
-        """Each job with the folder of its result, in batches of those that have just finished."""
+        """Yield the jobs that have just finished, in batches, each with its result's folder."""
         waiting = {job.key: job for job in jobs}
         if not self._ordered:
-            yield from self._arrivals(waiting)
+            yield from self._finished_batches(waiting)
         while waiting:
             if self._child is None:
                 self.start()
@@ -83,19 +84,23 @@ class Dispatcher:
                 self.order(list(waiting.values()))
             assert self._child
             while (status := self._child.process.poll()) is None and waiting:
-                yield from self._arrivals(waiting)
+                yield from self._finished_batches(waiting)
                 if waiting:
                     time.sleep(_POLL_SECONDS)
-            yield from self._arrivals(waiting)
-            self._reusable = self._plain and not waiting and status is None
+            yield from self._finished_batches(waiting)
+            self._reusable = self._runs_only_gdexp and not waiting and status is None
             if waiting:
                 self._stop()
-                self._blame([job for job in self._ordered if job.key in waiting], status)
-                yield from self._arrivals(waiting)
+                self._fail_culprits([job for job in self._ordered if job.key in waiting], status)
+                yield from self._finished_batches(waiting)
                 self.workers, self._ordered = 1, []
 
-    def _blame(self, unfinished: list[Job], status: int | None) -> None:
-        """After a crash. Only when runs go one at a time is it known which of them caused it."""
+    def _fail_culprits(self, unfinished: list[Job], status: int | None) -> None:
+        """After the worker has died, fail the jobs that must not be tried again.
+
+        The run that caused a crash is known only if runs went one at a time. Otherwise none is
+        failed, and the caller repeats them with one thread.
+        """
         if self.launch:
             cancel(self.pending.parent)
         if status == POOL_BROKE:  # One death takes a whole pool down, so go on without it.
@@ -111,7 +116,7 @@ class Dispatcher:
         for job in unfinished:
             write_result(self.pending / job.key, {"failure": failure})
 
-    def _arrivals(self, waiting: dict[str, Job]) -> Iterator[list[tuple[Job, Path]]]:
+    def _finished_batches(self, waiting: dict[str, Job]) -> Iterator[list[tuple[Job, Path]]]:
         keys = sorted(waiting.keys() & os.listdir(self.pending))  # noqa: PTH208
         for start in range(0, len(keys), _LARGEST_BATCH):
             batch = keys[start : start + _LARGEST_BATCH]
@@ -130,20 +135,3 @@ class Dispatcher:
         if child := self._child:
             self._child = None
             child.stop()
-
-
-def _worker(code: str, fresh: bool) -> Child:
-    """One that has run only this same gdexp serves again, which spares a notebook its start."""
-    with suppress(IndexError):
-        while not fresh:
-            its_code, spare = _spares.pop()
-            if its_code == code and spare.process.poll() is None:
-                return spare
-            spare.stop()
-    return start_worker()
-
-
-@atexit.register
-def _stop_spares() -> None:
-    for _, spare in _spares:
-        spare.stop()

@@ -31,6 +31,14 @@ def test_a_sweep_replaces_an_earlier_one_unless_it_reads_it(project):
     assert (project.root / "results.csv").read_text("utf-8") == before
 
 
+@pytest.mark.parametrize(
+    "manifest", ['{"format": 3, "runs": [{"config": {"files": []}}]}', '{"format": 3, "ru']
+)
+def test_a_sweep_with_a_key_called_files_or_a_damaged_one_is_no_export(project, manifest):
+    project.write("again/sweep.json", manifest)
+    assert "converged" in project.run("objective=parabola", "hydra.run.dir=again").out
+
+
 def test_no_command_writes_over_what_gdexp_reads(project):
     for name in ("train.csv", "earlier.csv", "new.csv", "mine.py", "conf/a.yaml", "old.out"):
         project.write(name, TABLE_A)

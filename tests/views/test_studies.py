@@ -217,7 +217,7 @@ def test_theta_and_the_next_commands_come_from_runs_that_deserve_it(project):
         "optimizer.decay=9",
         "optimizer.max_iter=50",
     )
-    command = re.search("Try: +\\S+ (.*)", said.out)[1].split()
+    command = re.search("Try: .*? (dataset=.*)", said.out)[1].split()
     project.run(*command)
     assert project.results[0]["status"] == "converged"
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gdexp.views.figures.plot import INK, SYMBOLS, Figure, Trace, axis, scatter, text, thinned
+from gdexp.store.curves import thinned
+from gdexp.views.figures.plot import INK, SYMBOLS, Figure, Trace, axis, scatter, text
 
 _ACROSS = {"step": "iterations", "epoch": "passes over the data", "seconds": "seconds"}
 _MOST_BOLD = 16
@@ -110,9 +111,9 @@ def _theory(curves: list[dict[str, Any]], across: str, log_x: bool) -> list[Trac
         "hoverinfo": "skip",
     }
     traces: list[Trace] = []
-    for curve in curves:
+    kept = slice(1 if log_x else 0, None)  # A log axis has no place for step 0.
+    for curve in map(thinned, curves):
         if "predicted_gap" in curve and across != "seconds":
-            kept = thinned(len(curve[across]), 300)[int(log_x) :]
             x, y = curve[across][kept], curve["predicted_gap"][kept]
             traces.append(scatter(x, y, "exact theory", INK, showlegend=not traces, **style))
     return traces
@@ -120,11 +121,7 @@ def _theory(curves: list[dict[str, Any]], across: str, log_x: bool) -> list[Trac
 
 def _over_seeds(curves: list[dict[str, Any]], across: str, up: str) -> tuple[Any, Any]:
     """One x, and each seed's y on it. A run that has ended keeps its last value."""
-    longest = max((curve[across] for curve in curves), key=lambda x: x[-1])
-    x = longest[thinned(len(longest), 300)]
-    if len(longest) > 300 and longest[1] > 0:  # A long curve has its points mostly early on.
-        wanted = np.geomspace(longest[1], longest[-1], 200)
-        x = np.union1d(x, longest[np.searchsorted(longest, wanted).clip(0, len(longest) - 1)])
+    x = thinned(max(curves, key=lambda curve: curve[across][-1]))[across]
     return x.astype(float), np.array([np.interp(x, curve[across], curve[up]) for curve in curves])
 
 

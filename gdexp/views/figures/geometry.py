@@ -21,7 +21,6 @@ from gdexp.views.figures.plot import (
     axis,
     numbers,
     scatter,
-    thinned,
 )
 
 if TYPE_CHECKING:
@@ -98,12 +97,10 @@ def path(
         traces = [_contours(scene, spans)]
     for (setting, name, color, dash), end in zip(looks, ends, strict=True):
         curve = curves(setting.typical)
-        end = min(end, len(curve["step"]))
-        kept = np.union1d(thinned(end, 240), np.arange(min(40, end)))
-        x, y = (curve[column][kept] for column in columns)
+        x, y = (curve[column][:end] for column in columns)
         style: dict[str, Any] = {
-            "marker": {"size": [14] + [6] * (len(kept) - 1)},
-            "meta": {"steps": curve["step"][kept].tolist()},
+            "marker": {"size": [14] + [6] * (len(x) - 1)},
+            "meta": {"steps": curve["step"][:end].tolist()},
             "line": {"width": 1.6, "dash": dash},
         }
         traces.append(scatter(x, y, name, color, "lines+markers", **style))

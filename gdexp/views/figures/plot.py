@@ -91,14 +91,3 @@ def _shade(share: float) -> str:
     channels = [[int(color[i : i + 2], 16) for color in VIRIDIS] for i in (1, 3, 5)]
     stops = np.linspace(0, 1, len(VIRIDIS))
     return "#" + "".join(f"{round(np.interp(share, stops, channel)):02x}" for channel in channels)
-
-
-def thinned(length: int, most: int) -> Any:
-    """Indices for drawing a long curve on either a linear or a log axis."""
-    if length <= most:
-        return np.arange(length)
-    parts = (
-        np.geomspace(1, length - 1, most // 2).round(),
-        np.linspace(0, length - 1, most // 2).round(),
-    )
-    return np.unique(np.concatenate(parts)).astype(int)
