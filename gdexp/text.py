@@ -7,16 +7,21 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
+_LARGEST_IN_FULL = 1e5  # A smaller number is about as short without an exponent.
+_LEAST_SIMILARITY = 0.7  # This allows about one wrong letter in four, and no unrelated name.
+_MOST_CHOICES = 20
+
 
 def number(value: float, digits: int = 4) -> str:
     """A few significant digits and a short exponent: 1.818e-5."""
     text = f"{value:.{digits}g}"
-    if "e+" in text and abs(value) < 1e5:
+    if "e+" in text and abs(value) < _LARGEST_IN_FULL:
         return f"{float(text):.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
 def point(values: Iterable[float], most: int = 6) -> str:
+    """A point's first coordinates, as in (1, 2.5, …)."""
     numbers = [number(value + 0.0) for value in values]
     return f"({', '.join(numbers[:most])}{', …' if numbers[most:] else ''})"
 
@@ -27,6 +32,7 @@ def amount(value: float) -> str:
 
 
 def count(value: float, noun: str) -> str:
+    """An amount with its noun, as in 1 epoch or 1,500 epochs."""
     return f"{amount(value)} {noun}{'' if value == 1 else 's'}"
 
 
@@ -64,11 +70,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """The remedy for a name that does not exist."""
+    """What to tell a user who typed an unknown name: the nearest known one, and the choices."""
     names = list(known)
-    close = get_close_matches(typed, names, n=1, cutoff=0.7)
+    close = get_close_matches(typed, names, n=1, cutoff=_LEAST_SIMILARITY)
     guess = f"Did you mean {close[0]}? " if close else ""
-    return f"{guess}Choose from: {listing(names, 20)}."
+    return f"{guess}Choose from: {listing(names, _MOST_CHOICES)}."
 
 
 def number_text(value: float) -> str:

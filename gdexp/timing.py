@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar, cast
 Value = TypeVar("Value")
 Clock = Callable[[], float]
 
-# Runs share the cores, so a thread's own time is the fairer measure. Windows counts it coarsely.
+# Runs share the cores, so a thread's own processor time is fairer than the time on the wall.
+# Windows counts it too coarsely, so there the wall clock is used.
 thread_clock: Clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 _running = local()
 
@@ -23,6 +24,7 @@ class Stopwatch:
 
     @property
     def total(self) -> float:
+        """The block's own seconds, plus those of the shared work that it used."""
         return self.seconds + sum(self.shared.values())
 
     def __enter__(self) -> "Stopwatch":
@@ -51,7 +53,11 @@ class Shared:
         self._named: dict[str, tuple[RLock, list[Any]]] = {}
 
     def remembered(self, name: str, compute: Callable[[], Value]) -> Value:
-        """Work that only some runs share. It holds up no others, and is charged to none."""
+        """Compute a value once under this name, for work that only some runs need.
+
+        Unlike a `once`, it has a lock of its own, so it holds no other runs up, and its time is not
+        added to the runs that use it later.
+        """
         lock, found = self._named.setdefault(name, (RLock(), []))
         with lock:
             if not found:
@@ -60,7 +66,11 @@ class Shared:
 
 
 class once(Generic[Value]):
-    """A property of a `Shared`. The first thread to ask computes it; all who ask are charged."""
+    """A cached property of a `Shared`.
+
+    The first thread to ask computes it. Its time is added to every run that asks, so that a run's
+    time does not depend on its place in the sweep.
+    """
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self.compute = compute

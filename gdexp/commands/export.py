@@ -29,7 +29,7 @@ from gdexp.views.files.csv_files import write_curves, write_tables
 from gdexp.views.files.latex import summary_table
 from gdexp.views.terminal.page import Page, near
 
-# The others name the author, or folders on the author's machine.
+# Only these tags are exported. The others name the author, or folders on the author's machine.
 _SHARED_TAGS = (
     *("status", "reason", "advice", "notices", "sampled", "limit_is_sharp", "format"),
     *("data_digest", "code_digest", "libraries", "platform"),
@@ -59,7 +59,7 @@ def export(folders: list[Path], uri: str | None, output: Path) -> int:
 
 
 def _write(sweep: Sweep, folder: Path) -> tuple[list[str], list[str]]:
-    """The names of the files, and what the user should know about the figures."""
+    """Write the export. Return its files' names, and remarks for the user about the figures."""
     for run in sweep.results:
         _copy_run(run, sweep.artifacts(run.run_id), folder / EXPORTED_RUNS / run.run_id)
     # All else is made from the exported curves, so that it tells no more than they do.
@@ -116,7 +116,7 @@ def _write_figures(sweep: Sweep, folder: Path) -> list[str]:
 
 
 def _earlier_files(output: Path, inputs: set[Path]) -> set[Path]:
-    """Those of an earlier export in this folder, which the new one may replace."""
+    """The files of an earlier export in this folder, which the new one may replace."""
     earlier = set()
     with suppress(GdexpError):
         earlier = {(output / name).resolve() for name in read_manifest(output).get("files", [])}

@@ -19,6 +19,13 @@ from gdexp.objectives.base import Landscape, RowLoss
 from gdexp.objectives.formula import Formula
 from gdexp.reference.problems import make_problem
 
+# The step of a difference is the first of these shares of |θⱼ| at which J looks like a parabola.
+# The first balances the five-point rule's truncation against rounding.
+_STEP_SHARES = 1e-4, 1e-6, 1e-8
+_LEAST_SCALE = 0.01  # This stands in for |θⱼ| near 0, where a share of it would be no step.
+_MOST_MISMATCH = 0.01  # J counts as a parabola if it is one to within this share of its change,
+_ROUNDING = 1e3 * EPS  # or to within this share of its value.
+
 
 class _Callable:
     """A function of θ, or of each of its entries, with a gradient by differences."""
@@ -31,25 +38,29 @@ class _Callable:
             parameters = []
         positional = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
         needed = [p for p in parameters if p.kind in positional and p.default is Parameter.empty]
-        self.spread = np.ndim(init) == 0 or len(needed) == len(self.start) > 1
+        self.takes_entries = np.ndim(init) == 0 or len(needed) == len(self.start) > 1
         self.gradient_calls = 4 * len(self.start) + 1
 
     def loss(self, theta: Array) -> Any:
-        return self.function(*theta) if self.spread else self.function(theta)
+        return self.function(*theta) if self.takes_entries else self.function(theta)
 
     def gradient(self, theta: Array) -> Array:
         here = self.loss(theta)
-        return np.array([self._slope(theta, here, j) for j in range(len(theta))])
+        return np.array([self._partial_derivative(theta, here, j) for j in range(len(theta))])
 
-    def _slope(self, theta: Array, here: Any, j: int) -> float:
-        """The five-point rule, good to about 12 digits. It narrows where J is no parabola."""
-        for share in (1e-4, 1e-6, 1e-8):
-            nudge = (np.arange(len(theta)) == j) * (width := share * max(abs(theta[j]), 0.01))
+    def _partial_derivative(self, theta: Array, here: Any, j: int) -> float:
+        """∂J/∂θⱼ by the five-point rule, which is good to about 12 digits. `here` is J(θ)."""
+        for share in _STEP_SHARES:
+            width = share * max(abs(theta[j]), _LEAST_SCALE)
+            nudge = (np.arange(len(theta)) == j) * width
             a, b, c, d = (
                 np.asarray(self.loss(theta + k * nudge) - here).item() for k in (-2, -1, 1, 2)
             )
+            # Both terms are 0 for a parabola.
             mismatch = abs(a + d - 4 * (b + c)) + abs(d - a - 2 * (c - b))
-            if mismatch <= 0.01 * (abs(a) + abs(d)) + 1e3 * EPS * abs(np.asarray(here).item()):
+            if mismatch <= _MOST_MISMATCH * (abs(a) + abs(d)) + _ROUNDING * abs(
+                np.asarray(here).item()
+            ):
                 break
         return float(8 * (c - b) - (d - a)) / (12 * width)
 

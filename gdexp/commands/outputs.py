@@ -36,9 +36,15 @@ def check_sweep_folder(sweep: Sweep) -> None:
             check_own(path, name, remedy)
             if not holds_a_sweep or _is_among(path, data_files(sweep)):
                 raise GdexpError(f"gdexp would replace {path}, which is yours. {remedy}")
-    with suppress(ValueError):  # A damaged manifest is mended by repeating its sweep.
-        if holds_a_sweep and is_export(read_json(manifest)):
-            raise GdexpError(f"{sweep.folder} holds an export. Choose another hydra.run.dir.")
+    if holds_a_sweep and _belongs_to_export(manifest):
+        raise GdexpError(f"{sweep.folder} holds an export. Choose another hydra.run.dir.")
+
+
+def _belongs_to_export(manifest: Path) -> bool:
+    try:
+        return is_export(read_json(manifest))
+    except ValueError:  # A damaged manifest is mended by repeating its sweep.
+        return False
 
 
 def check_own(path: Path, kind: str, remedy: str) -> None:

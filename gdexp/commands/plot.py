@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def plot(results: Iterable[Any] | Mapping[str, Any], ax: "Axes | None" = None) -> "Axes":
-    """The gap against the work done: of results, of results by name, or of rows of a `sweep`."""
+    """Draw the gap against the work done, for results, results by name, or rows of a `sweep`."""
     from matplotlib import pyplot
 
     from gdexp.views.figures.printing import draw
@@ -57,5 +57,5 @@ def _of_sweep(rows: Any) -> Figure | None:
         raise GdexpError("A figure shows one problem. Pass the rows of one dataset and objective.")
     figures = Figures(sweep, sweep.comparisons[0])
     if figures.coarse and (scene := scene_of(figures.coarse[0], sweep.places)):
-        figures.redo(figures.coarse, scene)
+        figures.repeat(figures.coarse, scene)
     return figures.descent()

@@ -22,7 +22,7 @@ from gdexp.text import count, number, user_path
 from gdexp.views.terminal.page import Page
 from gdexp.views.terminal.progress import Progress
 
-TOLERANCE = 1e-9
+TOLERANCE = 1e-9  # This relative difference allows for the rounding of another processor or BLAS.
 
 
 def reproduce(named: str, uri: str | None) -> int:
@@ -79,7 +79,7 @@ def reproduce(named: str, uri: str | None) -> int:
 
 
 def _compare(before: Path, after: Path) -> tuple[str, str]:
-    """The new curve is whole, and is compared at each point that was stored of the old one."""
+    """Return a verdict and why. The new curve is compared at each stored point of the old one."""
     old, new = read_curve(before), read_curve(after)
     old.pop("seconds", None)
     _, left, right = np.intersect1d(old["step"], new["step"], return_indices=True)
@@ -105,6 +105,7 @@ def _difference(old: Any, new: Any) -> float:
 
 
 def _changes(tags: dict[str, str], now: Inputs, record: dict[str, Any]) -> str:
+    """A sentence on what has changed since the run, such as its data or the libraries."""
     changed = []
     data = now.data or record.get("tags", {}).get("gdexp.data_digest")
     if data and data != tags.get("gdexp.data_digest"):

@@ -17,11 +17,11 @@ from gdexp.views.figures.geometry import Scene
 if TYPE_CHECKING:
     from gdexp.engine.problem import Problem
 
-_SAME_THETA = 1e-6  # relative to θ's largest entry; no figure would show a smaller difference
+_SAME_THETA = 1e-6  # No figure would show a smaller difference, relative to θ's largest entry.
 
 
 def scene_of(run: Run, places: list[Path]) -> Scene | None:
-    """The run's problem again, unless its file or its plug-in has changed or gone."""
+    """Set the run's problem up again. None if its data or its plug-in has changed or gone."""
     from gdexp.engine.threads import one_blas_thread
     from gdexp.runner.execute import ProblemCache
 
@@ -37,11 +37,11 @@ def scene_of(run: Run, places: list[Path]) -> Scene | None:
             problem = cache.set_up(Job(config, root, 0))
     except GdexpError:
         return None
-    return Scene(problem, cache.data, partial(_redone, problem, root))
+    return Scene(problem, cache.data, partial(_repeated_curve, problem, root))
 
 
-def _redone(problem: "Problem", root: Path, run: Run, theta: Any) -> dict[str, Any] | None:
-    """The curve of the run carried out again, if that ends at the recorded step and θ."""
+def _repeated_curve(problem: "Problem", root: Path, run: Run, theta: Any) -> dict[str, Any] | None:
+    """Repeat the run and return its curve, or None unless it ends at the recorded step and θ."""
     from gdexp.engine.threads import one_blas_thread
     from gdexp.solver.solve import solve
 

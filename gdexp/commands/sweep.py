@@ -1,4 +1,7 @@
-"""The main job, from the command line and from Python. Help and typos load as little as may be."""
+"""Running a sweep, from the command line and from Python.
+
+Imports are put off for as long as possible, so that help and typing errors are answered quickly.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -24,7 +24,11 @@ from gdexp.views.terminal.progress import Progress
 
 
 def _check_point(plan: Plan, done: Sweep) -> None:
-    """A study's own point is passed over where the data has other columns."""
+    """Refuse a typed `report.point` that does not suit the data.
+
+    A point that comes from a study's config is only ignored, since the user may have changed the
+    dataset.
+    """
     if not (done.point and "report.point" in plan.typed):
         return
     from gdexp.data.recipe import Recipe
@@ -78,7 +82,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
             store = Store(location, create=True)
             store.use_experiment(plan.tracking.experiment, create=True)
             store.discard_abandoned(lock.has_ended)
-            load_csv_writer()  # while the worker starts
+            load_csv_writer()  # This overlaps with the start of the worker.
             missing = _missing(digesting.result(), plan, store, lock)
             progress.advance(len(entries) - len(missing))
             batches = dispatcher.results([task.job for task in missing.values()])
@@ -103,7 +107,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
 
 
 def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
-    """The runs whose inputs can be read, by their keys."""
+    """A task for each run, by its key. A run whose inputs cannot be read fails here."""
     root, points = done.location.root, plan.tracking.curve_points
     digests, tasks = Digests(), {}
     shared = {"gdexp.sweep": done.folder.name, **environment_tags(root)}
@@ -127,7 +131,7 @@ def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
 
 
 def _missing(tasks: dict[str, Task], plan: Plan, store: Store, lock: SweepLock) -> dict[str, Task]:
-    """Fill in the runs that the store has, and give the rest."""
+    """Fill in the runs that the store already has, and return the tasks of the others."""
     if not plan.tracking.reuse:
         return tasks
     lock.adopt(tasks)

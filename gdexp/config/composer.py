@@ -22,6 +22,8 @@ def explained(error: BaseException) -> GdexpError:
 
 
 class Composer:
+    """Parses the overrides, and composes and caches the configs that they choose."""
+
     def __init__(self, arguments: Namespace, root: Path, study: Override | None = None) -> None:
         self.root, self.multirun = root, arguments.multirun
         self.config_name = arguments.config_name or "config"

@@ -34,7 +34,7 @@ def argument_parser() -> argparse.ArgumentParser:
 
 
 def create_hydra(folders: list[str]) -> Hydra:
-    """A Hydra that looks in these folders first. It leaves the global one alone."""
+    """Create a Hydra that looks in these folders first, without touching the global instance."""
     if not version.getbase() or not version.base_at_least("1.2"):
         version.setbase("1.3")
     search_path = create_config_search_path(f"file://{PACKAGED_CONFIGS}")

@@ -19,12 +19,13 @@ from hydra.errors import HydraException
 
 from gdexp.errors import GdexpError
 
-MOST_RUNS = 100_000
-# Their values are users' own words, in which brackets call no function.
-_WORDS = re.compile(
+MOST_RUNS = 100_000  # A larger sweep is most likely a typing error, and is slow even to plan.
+# The values of these keys are the user's own names, in which brackets call no function.
+_KEYS_OF_NAMES = re.compile(
     r"dataset\.(path|target|features|exclude|categorical|positive|sheet|na_values)$"
 )
-_ONE_WORD = re.compile(r"dataset\.(path|target|positive|sheet)$")
+# These take one name, even if it looks like a list or a number.
+_KEYS_OF_ONE_NAME = re.compile(r"dataset\.(path|target|positive|sheet)$")
 _BRACKETS = str.maketrans("（）", "()")
 
 
@@ -60,21 +61,25 @@ class Parser:
         if key.endswith("objective.f"):  # Its brackets and signs are all mathematics.
             formulas = (part.strip() for part in _split_at_commas(value.translate(_BRACKETS)))
             return ",".join(f if f[:1] in "'\"" else _quoted(f) for f in formulas)
-        words = bool(_WORDS.search(key))
-        if not words and (re.fullmatch(r"[\w.,-]*\w", value, re.ASCII) or self._parses(value)):
+        takes_names = bool(_KEYS_OF_NAMES.search(key))
+        if not takes_names and (
+            re.fullmatch(r"[\w.,-]*\w", value, re.ASCII) or self._parses(value)
+        ):
             return value
         parts, pieces = [part.strip() for part in _split_at_commas(value)], []
         if not any(parts):
             return _quoted(value)
         for piece in parts:
             bracketed = piece.startswith("[") and piece.endswith("]")
-            if _ONE_WORD.search(key) and (bracketed or re.fullmatch(r"[-\d]+[.e][-.\d]*", piece)):
+            if _KEYS_OF_ONE_NAME.search(key) and (
+                bracketed or re.fullmatch(r"[-\d]+[.e][-.\d]*", piece)
+            ):
                 pieces.append(_quoted(piece))
             elif bracketed:
                 pieces.append(f"[{self._repair(key, piece[1:-1])}]" if piece[1:-1] else piece)
-            elif words and re.fullmatch(r"(?i)true|false|nan|-?inf|\d+(_\d+)+", piece):
+            elif takes_names and re.fullmatch(r"(?i)true|false|nan|-?inf|\d+(_\d+)+", piece):
                 pieces.append(_quoted(piece))
-            elif self._parses(piece) or (not words and piece.split("(")[0] in self.functions):
+            elif self._parses(piece) or (not takes_names and piece.split("(")[0] in self.functions):
                 pieces.append(piece)
             else:
                 pieces.append(_quoted(piece))
@@ -137,7 +142,7 @@ def choices(override: Override) -> list[Override]:
 
 
 def _check_range(sweep: RangeSweep, override: Override) -> None:
-    """This comes first, because Hydra lists the whole of a range in order to shuffle it."""
+    """Refuse an endless or huge range before Hydra lists it, as it does to shuffle one."""
     if not sweep.step:
         raise GdexpError(f"The range in {override.input_line} has a step of 0. Give another.")
     if list(islice(sweep.range(), MOST_RUNS, MOST_RUNS + 1)):

@@ -84,7 +84,8 @@ class Planner(Composer):
         axes = self._axes(master)
 
         resolver = self.resolver
-        # Advice that changes the method can then be added to any command.
+        # A key typed before the last `optimizer=` need not suit that method. So advice that
+        # changes the method can be added to the end of any command.
         keys = [o.key_or_group for o in self.typed]
         later = {key for i, key in enumerate(keys) if "optimizer" not in keys[i:]}
         resolver.superseded = {key for key in keys if key.startswith("optimizer.")} - later
@@ -113,7 +114,7 @@ class Planner(Composer):
         )
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:
-        """The values of each key: a study's, and over them the command line's."""
+        """The values of each key. The command line's replace those of a study."""
         self.multirun = self.multirun or master.hydra.mode == RunMode.MULTIRUN
         study = (master.hydra.sweeper.get("params") or {}) if self.multirun else {}
         overrides = [self.parser.parse(f"{key}={value}") for key, value in study.items()]
@@ -147,7 +148,7 @@ class Planner(Composer):
                 bases[id(composed)] = job, dict(composed.hydra.runtime.choices)
             job, chosen = bases[id(composed)]
             values = [o for o in point if not self.is_structural(o)]
-            # Values that only set a key overwrite those of the point before, so need no copy.
+            # Overrides that only set a key overwrite the previous point's, and so need no copy.
             if any(o.type != OverrideType.CHANGE or isinstance(o.value(), dict) for o in values):
                 job = copy.deepcopy(job)
             apply_overrides(values, job)
@@ -165,6 +166,7 @@ class Planner(Composer):
         return Launch(self.folders, self.config_name, [str(o.input_line) for o in structural])
 
     def _words(self, run: PlannedRun, resolver: Resolver) -> tuple[str, ...]:
+        """The overrides that ask for this run alone."""
         words = [word for folder in self.folders[:1] for word in ("--config-dir", folder)]
         words += run.options
         words += [
@@ -176,6 +178,7 @@ class Planner(Composer):
 
 
 def _varied(axes: list[list[Override]], runs: list[PlannedRun]) -> list[str]:
+    """The swept keys whose values really differ among the runs."""
     keys = []
     for override in (option for options in axes if len(options) > 1 for option in options):
         key, value = override.key_or_group, override.value()

@@ -17,6 +17,7 @@ from gdexp.errors import GdexpError
 
 _IDS = Path("jobs", "slurm_ids")
 _SHARED_DISK_SECONDS = 10  # A job's last files may show a little after it has ended.
+_MOST_POLL_SECONDS = 60  # The longer jobs run, the less often Slurm's controller is asked.
 
 
 class _Submitted(Exception):
@@ -28,7 +29,7 @@ def job_name(folder: Path) -> str:
 
 
 def follow(launch: Callable[[], object], folder: Path) -> None:
-    """Submit, and wait until every job has ended. This changes submitit, so only a worker may."""
+    """Submit the jobs and wait for them all. This patches submitit, so it is for a worker only."""
     import submitit
 
     submit = submitit.Executor.map_array
@@ -60,7 +61,7 @@ def follow(launch: Callable[[], object], folder: Path) -> None:
 
 
 def _wait_in_queue(ids: set[str]) -> bool:
-    """Wait until these have left the queue. False if `squeue` never showed them."""
+    """Wait until these jobs have left the queue. Return False if `squeue` never showed them."""
     command = ["squeue", "--noheader", "--format=%F", f"--user={getpass.getuser()}"]
     began, seen = time.monotonic(), False
     while shutil.which("squeue"):
@@ -69,7 +70,7 @@ def _wait_in_queue(ids: set[str]) -> bool:
         if not (queued or (seen and answer.returncode)):  # A busy controller may not answer.
             break
         seen = True
-        time.sleep(min(60, 1 + (time.monotonic() - began) / 10))
+        time.sleep(min(_MOST_POLL_SECONDS, 1 + (time.monotonic() - began) / 10))
     return seen
 
 

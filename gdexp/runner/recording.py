@@ -14,13 +14,15 @@ from gdexp.store.store import Store
 
 @dataclass(frozen=True)
 class Task:
+    """A run of the sweep, with the job that computes it and the tags to record it with."""
+
     entry: Run
     job: Job
     tags: dict[str, str]
 
 
 def record_all(store: Store, batches: Iterable[list[tuple[Task, Path]]]) -> StoreError | None:
-    """If the store fails, the results stay in their folders, and the error is given back."""
+    """Record each batch. If the store fails, keep the results' folders and return the error."""
     outage = None
     for batch in batches:
         ready = [(task, folder, run) for task, folder in batch if (run := _read(task, folder))]

@@ -19,24 +19,30 @@ from typing import IO, Any
 from gdexp.errors import GdexpError
 from gdexp.runner.child import messages
 
-PROGRESS = "\x1e"  # starts a line that is a passing status, not a message
-UNRECOVERABLE = 3  # the exit status when trying again cannot help
-POOL_BROKE = 4  # and when a process died in a launcher's pool
+PROGRESS = "\x1e"  # A line that starts with this is for the progress bar, and is no message.
+_PROGRESS_SECONDS = 0.25  # The bar is not redrawn much more often.
+UNRECOVERABLE = 3  # The worker exits with this status when trying again cannot help.
+POOL_BROKE = 4  # It exits with this one when a process died in a launcher's pool.
 
 
 class _Relay(logging.Handler):
+    """Prints gdexp's log for the command to show. Debug messages go to its progress bar."""
+
     shown = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.DEBUG:
             print(record.getMessage())
-        elif time.monotonic() - self.shown > 0.25:
+        elif time.monotonic() - self.shown > _PROGRESS_SECONDS:
             self.shown = time.monotonic()
             print(PROGRESS + record.getMessage())
 
 
 def _take_input() -> IO[bytes]:
-    """Move standard input aside. On Windows, SciPy cannot load while a thread waits on it."""
+    """Return the pipe from the command, and put an empty standard input in its place.
+
+    On Windows, SciPy cannot load while a thread waits on standard input.
+    """
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     return pipe
@@ -53,8 +59,8 @@ def _listen(pipe: IO[bytes], inbox: "SimpleQueue[Any]") -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000, 1000)
-    sys.setswitchinterval(0.0005)  # Threads come back from compiled code often.
+    gc.set_threshold(100_000, 1000)  # Imports make a million objects, none of them garbage.
+    sys.setswitchinterval(0.0005)  # A thread that leaves compiled code soon gets the GIL.
     inbox: SimpleQueue[Any] = SimpleQueue()
     Thread(target=_listen, args=[_take_input(), inbox], daemon=True).start()
     log = logging.getLogger("gdexp")

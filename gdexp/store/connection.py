@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
-# Each gives way to the user's own setting.
+# Each of these is set only if the user has not set it.
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -29,8 +29,10 @@ _ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
-_FIRST_CONTACT_SECONDS = 8
-_SILENT = "it does not answer. Check that the server runs, and its URI."
+_FIRST_CONTACT_SECONDS = 8  # MLflow's own timeout and retries would take far longer to give up.
+_LONGEST_CAUSE = 300  # characters. A server may answer with a whole page of HTML on one line.
+_NO_ANSWER = "it does not answer. Check that the server runs, and its URI."
+# What to tell the user, by a pattern in the library's error.
 _CAUSES = {
     "disk is full": "the disk is full. Free some space.",
     "disk I/O error": "the disk is full or failing. Free some space.",
@@ -46,7 +48,7 @@ _CAUSES = {
     "certificate file in MLFLOW_TRACKING_SERVER_CERT_PATH.",
     "SSLError": "it does not speak TLS as expected. Check whether its URI starts with http.",
     "unsupported URI": "MLflow does not know this kind of URI. Install the plug-in for it.",
-    "Max retries exceeded": _SILENT,
+    "Max retries exceeded": _NO_ANSWER,
 }
 
 
@@ -72,7 +74,7 @@ def _first_contact(call: Callable[[], object]) -> None:
 
 
 def in_background(call: Callable[[], Value]) -> Future[Value]:
-    """Start a call. Unlike an executor's, one that hangs does not keep the program alive."""
+    """Start a call on a daemon thread, so that the program can exit even if the call hangs."""
     answer: Future[Value] = Future()
 
     def ask() -> None:
@@ -108,9 +110,9 @@ def _cause(error: Exception) -> str:
         return str(GdexpError.from_os(error))
     text = without_secrets(str(error))
     if isinstance(error, TimeoutError):
-        return _SILENT
+        return _NO_ANSWER
     signs = f"{getattr(error, 'error_code', '')} {text}"
-    text = re.sub(r"^\(raised as a result of .*\n", "", text)  # SQLAlchemy's preface to the cause
-    first_line = text.strip().partition("\n")[0][:300].rstrip(".")
+    text = re.sub(r"^\(raised as a result of .*\n", "", text)  # SQLAlchemy puts this first.
+    first_line = text.strip().partition("\n")[0][:_LONGEST_CAUSE].rstrip(".")
     causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, signs))
     return next(causes, f"{first_line}. Check the URI.")

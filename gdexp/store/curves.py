@@ -11,7 +11,7 @@ from gdexp.ranking.record import Run
 Columns = Mapping[str, Any]
 
 POINTS = 500  # No figure draws more of one curve.
-_PATH = "theta_", "gradient_"
+_PATH = "theta_", "gradient_"  # The columns of θ's path start with these.
 # Each loss is an equation in the table's cells. With fewer equations than rows, not even one
 # column can be solved for; a half leaves room for θ and the other metrics.
 _POINTS_PER_ROW = 0.5
@@ -19,7 +19,7 @@ _LEAST_ROWS_APART = 10  # The fall in the loss over one row would tell of that r
 
 
 def for_storage(curve: Columns, run: Run, points: int = POINTS) -> dict[str, Any]:
-    """At most so many points. Of a run on the user's own data, θ's path is left out."""
+    """The curve with at most so many points, and without θ's path if the data is a user's."""
     if is_on_users_data(run):
         curve = {name: column for name, column in curve.items() if not name.startswith(_PATH)}
     if (most := most_points(run)) is None:
@@ -49,7 +49,11 @@ def has_path(curve: Columns) -> bool:
 
 
 def thinned(curve: Columns, points: int = POINTS) -> dict[str, Any]:
-    """At most so many points, dense early, with the first and the last."""
+    """The curve with at most so many points, among them the first and the last.
+
+    The first steps are all kept and the gaps then grow geometrically, which suits a log axis as
+    well as a linear one.
+    """
     steps = curve["step"]
     if len(steps) <= points:
         return dict(curve)
@@ -59,7 +63,7 @@ def thinned(curve: Columns, points: int = POINTS) -> dict[str, Any]:
 
 
 def _spaced(curve: Columns, apart: float) -> dict[str, Any]:
-    """The first point, the last, and between them those that are so many epochs apart."""
+    """Keep the first point, the last, and points between that are so many epochs apart."""
     epochs, kept = curve["epoch"].tolist(), [0]
     for index, epoch in enumerate(epochs):
         if min(epoch - epochs[kept[-1]], epochs[-1] - epoch) >= apart:

@@ -20,7 +20,7 @@ from gdexp.store.location import Location, sqlite_uri
 from gdexp.store.new_run import NewRun
 from gdexp.store.replacing import drafting, write_whole
 
-_BUSY_SECONDS = 20  # as long as MLflow waits for another writer
+_BUSY_SECONDS = 20  # MLflow waits this long for another writer too.
 
 
 @contextmanager
@@ -31,7 +31,10 @@ def opened(database: Path) -> Iterator[tables.Database]:
 
 
 def prepare(location: Location, create: bool) -> Path:
-    """The file for MLflow to open: the store, or a private copy if it needs a forbidden change."""
+    """Create, migrate and tidy the store as needed, and return the file for MLflow to open.
+
+    If a command only reads and the store cannot be changed, that file is a private copy.
+    """
     database = location.database
     assert database
     if not _exists(database):
@@ -59,7 +62,7 @@ def prepare(location: Location, create: bool) -> Path:
 
 
 def ready_experiment(location: Location, name: str) -> int | None:
-    """Its id, if it is gdexp's own and its store can take runs as it is, without MLflow."""
+    """The experiment's id, if gdexp made it and can add runs without importing MLflow."""
     database = location.database
     if not (database and _exists(database)) or "MLFLOW_WORKSPACE" in os.environ:
         return None
@@ -90,7 +93,7 @@ def _empty_store() -> bytes:
 
 
 def _made_by_gdexp(db: tables.Database, location: Location) -> bool:
-    """gdexp 0.1 left no mark, so its stores are known by their place and their experiments."""
+    """Whether gdexp made this store. Version 0.1 left no mark, so its usual place counts too."""
     own = tables.own_experiments(db)
     return tables.DEFAULT_EXPERIMENT in own or (bool(own) and location.is_usual_place)
 
@@ -106,9 +109,10 @@ def _backup_path(database: Path) -> Path:
 
 
 def _migrate(database: Path, backup: Path) -> None:
-    """Migrations are not atomic, so a draft takes them and is copied back in one transaction.
+    """Back the store up, migrate a copy, and copy that back in one transaction.
 
-    That would undo whatever was written meanwhile, so SQLite keeps every other program waiting.
+    MLflow's migrations are not atomic, hence the copy. Copying back would undo whatever was written
+    meanwhile, so an exclusive lock keeps every other program waiting.
     """
     with opened(database) as db, tempfile.TemporaryDirectory() as scratch:
         db.execute("PRAGMA locking_mode = EXCLUSIVE")  # A lock is now kept until the file closes.
@@ -124,7 +128,10 @@ def _migrate(database: Path, backup: Path) -> None:
 
 
 def _wait_for_migration(location: Location) -> None:
-    """Another command's may take longer than SQLite waits. A read-only store has none."""
+    """Wait for another command's migration, which may outlast SQLite's own timeout.
+
+    A read-only store cannot be locked, but neither can it be migrated.
+    """
     if location.lock_file.exists():
         with suppress(OSError), location.lock():
             pass
@@ -153,14 +160,14 @@ def tidy(database: Path, location: Location, is_private: bool = False) -> None:
 
 
 def tidy_if_possible(location: Location) -> None:
-    """For a command that can do without the store, which may be missing or read-only."""
+    """Tidy the store for a command that can do without it, if it exists and is writable."""
     if location.database and _exists(location.database):
         with suppress(sqlite3.Error, OSError):
             tidy(location.database, location)
 
 
 def _leave_write_ahead_mode(db: tables.Database) -> None:
-    """gdexp 0.1 could leave it on. While another program has the file open, it has to stay."""
+    """Switch off the write-ahead log that gdexp 0.1 could leave on, unless the file is in use."""
     if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
         db.execute("PRAGMA busy_timeout = 0")
         with suppress(sqlite3.OperationalError):
@@ -169,17 +176,17 @@ def _leave_write_ahead_mode(db: tables.Database) -> None:
 
 
 def add_runs(location: Location, experiment: int, runs: list[NewRun]) -> list[str]:
-    """Record all of these runs or none, and give their ids.
+    """Record all of these runs or none, and return their ids.
 
-    Their files go in first. Until the commit a note names them, so that the next writer can remove
-    those of a command that was killed.
+    Their files are copied first. Until the commit, a note beside the database lists the ids, so
+    that the next writer can remove the files of a command that was killed.
     """
     assert location.database
     by_id = {uuid.uuid4().hex: run for run in runs}
     folder, stem = location.database.parent, f".{location.database.name}.adding-"
     _wait_for_migration(location)
     with opened(location.database) as db:
-        db.execute("PRAGMA cache_size = -65536")  # kB; a batch's pages are then written once.
+        db.execute("PRAGMA cache_size = -65536")  # With 64 MB, a batch writes each page once.
         db.execute("BEGIN IMMEDIATE")
         for note in folder.glob(f"{glob.escape(stem)}*"):
             _remove_unrecorded(db, note, location)
@@ -193,6 +200,7 @@ def add_runs(location: Location, experiment: int, runs: list[NewRun]) -> list[st
 
 
 def _remove_unrecorded(db: tables.Database, note: Path, location: Location) -> None:
+    """Remove the files of the note's runs that never reached the database, and the note."""
     with suppress(FileNotFoundError):  # Its writer may have committed just now.
         for run_id in note.read_text().split():
             if len(run_id) == 32 and run_id.isalnum() and not tables.has_run(db, run_id):

@@ -16,9 +16,8 @@ from gdexp.store.replacing import DRAFT
 FORMAT = 3
 THETA, CURVE, CONFIG, TRIALS = "theta.json", "curve.csv", "config.yaml", "tuning.csv"
 _RECORD, _ARTIFACTS = "record.json", "artifacts"
-
-
-# What makes a folder with theta.json a model for `mlflow.pyfunc`.
+_MOST_INDENTED = 1000  # Nobody reads a longer θ by eye, and indenting makes writing JSON slow.
+# With this file beside it, theta.json is a model for `mlflow.pyfunc`.
 _MLMODEL = "flavors:\n  python_function:\n    loader_module: gdexp.pyfunc\n    data: theta.json\n"
 
 
@@ -36,7 +35,7 @@ def write_result(folder: Path, record: dict[str, Any], artifacts: Artifacts | No
     if artifacts:
         theta, curve, config, trials = artifacts
         (inner := draft / _ARTIFACTS).mkdir()
-        write_json(inner / THETA, theta, indent=1 if len(theta["names"]) < 1000 else None)
+        write_json(inner / THETA, theta, indent=1 if len(theta["names"]) < _MOST_INDENTED else None)
         (inner / CONFIG).write_text(
             yaml.dump(config, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False), "utf-8"
         )
@@ -59,7 +58,7 @@ def write_curve(path: Path, curve: Mapping[str, Any]) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
-    # From buffers, because `pa.array` would import pandas.
+    # The arrays are built from buffers, because `pa.array` would import pandas.
     columns = [
         pa.Array.from_buffers(pa.from_numpy_dtype(v.dtype), len(v), [None, pa.py_buffer(v.copy())])
         for v in curve.values()
@@ -78,7 +77,7 @@ def read_result(folder: Path) -> tuple[dict[str, Any], Path]:
 
 
 def remove_result(folder: Path) -> None:
-    """Renamed first, so that a kill cannot leave half a result under its key."""
+    """Remove a result. It is renamed first, so that a kill cannot leave half of it in place."""
     shutil.rmtree(folder.rename(folder.with_name(DRAFT + folder.name)))
 
 

@@ -45,6 +45,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def is_export(manifest: dict[str, Any]) -> bool:
+    """Whether `gdexp export` wrote this manifest. Only it lists the files that it wrote."""
     return "files" in manifest
 
 
@@ -97,7 +98,11 @@ def _exported(folder: Path, manifest: dict[str, Any], uri: str | None) -> _Sourc
 
 
 def _bring_up_to_date(run: Run, artifacts: Callable[[str], Path]) -> None:
-    """Format 1 had three levels, and counted a sampling method's first visit to each."""
+    """Work out a format 1 run's costs again from its curve.
+
+    That format had three accuracy levels, and counted a stochastic method's first visit to each,
+    even if the method then left it again.
+    """
     if run.tags["gdexp.format"] == "1" and run.metrics.get("epochs_to_99"):
         with suppress(GdexpError):  # Its files are gone.
             curve = read_curve(artifacts(run.run_id))
@@ -109,7 +114,7 @@ def _bring_up_to_date(run: Run, artifacts: Callable[[str], Path]) -> None:
 
 
 def _with_secrets(masked: str | None) -> str | None:
-    """Passwords are never stored, so the environment has to supply them again."""
+    """The store's full URI. A password is never stored, so the environment has to supply it."""
     if masked is None or "***" not in masked:
         return masked
     named = os.environ.get("MLFLOW_TRACKING_URI", "")
@@ -119,14 +124,14 @@ def _with_secrets(masked: str | None) -> str | None:
 
 
 def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
-    """As one sweep. Of two runs with one config, the one from the later folder stands."""
+    """Open several sweeps as one. If two runs have the same config, the later folder's wins."""
     *earlier, last = sweeps = [open_sweep(folder, uri) for folder in folders or [None]]  # type: ignore[list-item]
     if not earlier:
         return last
-    homes = {run.run_id: sweep for sweep in sweeps for run in sweep.results}
+    sweep_of = {run.run_id: sweep for sweep in sweeps for run in sweep.results}
 
     def artifacts(run_id: str) -> Path:
-        return homes[run_id].artifacts(run_id)
+        return sweep_of[run_id].artifacts(run_id)
 
     everything = with_newer_keys([run for sweep in sweeps for run in sweep.entries], artifacts)
     for same in grouped((run for run in everything if run.metrics), lambda run: run.problem):
@@ -135,8 +140,8 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
                 f"These sweeps met different data as {subject(same[0].config)}, so their runs "
                 "cannot be compared. Repeat the older command."
             )
-    twins = grouped(everything, lambda run: (run.problem, run.setting, run.seeds))
-    entries = [max(reversed(same), key=lambda run: bool(run.metrics)) for same in twins]
+    same_config = grouped(everything, lambda run: (run.problem, run.setting, run.seeds))
+    entries = [max(reversed(same), key=lambda run: bool(run.metrics)) for same in same_config]
     varied = list(dict.fromkeys([*_differing(entries), *(k for s in sweeps for k in s.varied)]))
     return replace(
         last,
@@ -150,7 +155,7 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
 
 
 def _differing(runs: list[Run]) -> Iterator[str]:
-    """The keys that tell runs apart. One method's defaults against another's do not count."""
+    """Yield the keys that tell runs apart. Keys are compared only within one method."""
     keys = dict.fromkeys(key for run in runs for key in run.flat)
     for key in sorted(keys, key=lambda key: not key.endswith(".name")):
         name = f"{key.partition('.')[0]}.name"

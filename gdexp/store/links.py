@@ -9,17 +9,22 @@ from typing import Any
 from gdexp.errors import StoreError
 from gdexp.ranking.record import Run
 from gdexp.store.files import read_curve
+from gdexp.store.new_run import LONGEST_NAME
 from gdexp.store.provenance import digest
 from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep
 from gdexp.verdict.status import Status
 
 _METRICS = ("iterations", "final_loss")
-RUNS_AT_FIRST = 100
+RUNS_AT_FIRST = 100  # MLflow's UI loads this many runs until it is asked for more.
+_MOST_LINEAR_STEPS = 200  # Longer curves get a log axis, on which their early steps stay visible.
 
 
 def save_views(sweep: Sweep, store: Store, colors: dict[str, str]) -> tuple[str, str]:
-    """The paths of the sweep's table and curves, or the experiment's if no view can be saved."""
+    """Save a view of the sweep, and return the URL paths of its table and its curves.
+
+    If the store takes no view, the paths show the whole experiment.
+    """
     path = f"/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
     try:
         _tell_apart(sweep, store, colors)
@@ -30,9 +35,9 @@ def save_views(sweep: Sweep, store: Store, colors: dict[str, str]) -> tuple[str,
 
 
 def _tell_apart(sweep: Sweep, store: Store, colors: dict[str, str]) -> None:
-    """A reused run has the name and the colour of an earlier sweep. One that is unique stays."""
+    """Rename and recolour the runs that share a name or a colour, as reused runs may."""
     for tag, wanted in (
-        ("mlflow.runName", {run.run_id: run.name[:250] for run in sweep.results}),
+        ("mlflow.runName", {run.run_id: run.name[:LONGEST_NAME] for run in sweep.results}),
         ("mlflow.runColor", colors),
     ):
         taken = Counter(run.tags.get(tag) for run in sweep.results)
@@ -41,14 +46,14 @@ def _tell_apart(sweep: Sweep, store: Store, colors: dict[str, str]) -> None:
                 store.tag_run(run.run_id, tag, wanted[run.run_id])
 
 
-def _ceiling(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
-    """The range of a log axis that a diverged run leaves, instead of flattening the others."""
-    sound = [
+def _y_range(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
+    """A range for a log axis that leaves diverged runs out, so they do not flatten the rest."""
+    undiverged = [
         run for run in runs if run.status != Status.DIVERGED and f"final_{metric}" in run.metrics
     ]
-    if not sound or len(sound) == len(runs):
+    if not undiverged or len(undiverged) == len(runs):
         return {}
-    curves = (read_curve(store.artifacts(run.run_id))[metric] for run in sound[:RUNS_AT_FIRST])
+    curves = (read_curve(store.artifacts(run.run_id))[metric] for run in undiverged[:RUNS_AT_FIRST])
     heights = [height for curve in curves for height in curve[curve > 0]] or [1.0]
     low, high = math.log10(min(heights)), math.log10(max(heights))
     return {
@@ -59,7 +64,8 @@ def _ceiling(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
 def _save_view(sweep: Sweep, store: Store) -> str:
     runs = sweep.results
     key = digest(*sorted(run.run_id for run in runs))[:12]
-    # A filter cannot list thousands of ids, and a reused run names the sweep that made it.
+    # The view's runs get a tag of their own. A filter cannot list thousands of ids, and a reused
+    # run's `gdexp.sweep` tag names the earlier sweep that made it.
     member = f"gdexp.view.{key}"
     for run in runs:
         if member not in run.tags:
@@ -76,14 +82,14 @@ def _save_view(sweep: Sweep, store: Store) -> str:
             "metricSectionId": "curves",
             "scaleType": "log" if positive else "linear",
             "xAxisScaleType": "log"
-            if max(run.metrics["iterations"] for run in runs) > 200
+            if max(run.metrics["iterations"] for run in runs) > _MOST_LINEAR_STEPS
             else "linear",
             "xAxisKey": "step",
             "lineSmoothness": 0,
             "runsCountToCompare": RUNS_AT_FIRST,
             "deleted": False,
             "isGenerated": False,
-            **(_ceiling(runs, store, metric) if positive else {}),
+            **(_y_range(runs, store, metric) if positive else {}),
         }
         for metric in ("loss", "gap")
         for positive in [all(run.metrics["final_loss"] >= 0 for run in runs) or metric == "gap"]

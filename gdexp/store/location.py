@@ -12,7 +12,7 @@ from gdexp.errors import GdexpError
 from gdexp.text import without_secrets
 
 OUTPUTS, _DATABASE = "outputs", "mlflow.db"
-LATEST, ELSEWHERE = "latest", "elsewhere"  # in outputs/, naming sweeps' folders
+LATEST, ELSEWHERE = "latest", "elsewhere"  # These files in outputs/ name sweeps' folders.
 _URI = re.compile(r"(?!file:|sqlite(?!:///.))[a-z][\w+.-]+://|arn:|databricks(-uc)?$")
 _SQL = re.compile(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?:")
 _ESCAPED_BEYOND_ASCII = re.compile(r"(%[89A-F][0-9A-F])+")
@@ -54,7 +54,7 @@ class Location:
 
     @property
     def is_server(self) -> bool:
-        """Whatever is no SQL database is left to MLflow and its plug-ins."""
+        """Whether the store is reached through a server, which is any URI but a SQL database's."""
         return bool(self.named and not _SQL.match(self.named))
 
     @property
@@ -67,12 +67,15 @@ class Location:
 
     @property
     def artifacts(self) -> Path:
-        """Runs' files, by run id."""
+        """The folder that holds each run's files under its id."""
         return (self.database.parent if self.database else self.outputs) / "artifacts"
 
     @property
     def artifacts_uri(self) -> str:
-        """A database server has little room for it, and an escaped 字 takes nine characters."""
+        """That folder as a URI. For a database server, characters beyond ASCII stay unescaped.
+
+        Its column has little room, and an escaped 字 takes nine characters.
+        """
         uri = self.artifacts.resolve().as_uri()
         return uri if self.database else _ESCAPED_BEYOND_ASCII.sub(_unescaped, uri)
 
@@ -81,7 +84,7 @@ class Location:
         return self.artifacts.parent / ".store.lock"
 
     def lock(self) -> FileLock:
-        """MLflow locks neither the creation of its tables nor their migration."""
+        """The lock for creating or migrating the tables, since MLflow takes none itself."""
         self.lock_file.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.lock_file)
 

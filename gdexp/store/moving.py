@@ -47,7 +47,10 @@ def follow(db: tables.Database, location: Location, is_private: bool) -> None:
 
 
 def _moves(old_locations: set[str], location: Location) -> dict[Path, Path]:
-    """The new place of each old folder. A whole project takes along such folders as `mlruns`."""
+    """Map each old folder to its new place, and each new one to itself.
+
+    If the whole project moved, its root is mapped, so that folders such as `mlruns` follow.
+    """
     new, moves = location.artifacts.resolve(), {}
     for old in filter(None, map(_local, old_locations)):
         if old.parts[-2:] == new.parts[-2:] == (OUTPUTS, location.artifacts.name):
@@ -58,7 +61,10 @@ def _moves(old_locations: set[str], location: Location) -> dict[Path, Path]:
 
 
 def _moved(path: Path, moves: dict[Path, Path]) -> Path:
-    """The nearest folder decides, because a copy may lie inside its original."""
+    """The path's new place.
+
+    The nearest folder that moved decides, because a copy may lie inside its original.
+    """
     old = next((folder for folder in (path, *path.parents) if folder in moves), None)
     return moves[old] / path.relative_to(old) if old and ".." not in path.parts else path
 

@@ -14,6 +14,8 @@ from gdexp.store.files import FORMAT
 from gdexp.store.provenance import digest
 
 INPUT_TAG = "mlflow.data.context", "training"
+# These are MLflow's limits, in characters.
+LONGEST_NAME, _LONGEST_PARAM, _LONGEST_TAG = 250, 6000, 8000
 
 
 class DatasetInput(NamedTuple):
@@ -42,16 +44,20 @@ class NewRun:
         record: dict[str, Any],
         artifacts: Path,
     ) -> "NewRun":
-        """From a worker's record. Texts are cut to MLflow's limits."""
-        own = {"gdexp.format": str(FORMAT), "mlflow.runName": name[:250], "mlflow.user": _user()}
+        """Build it from a worker's record, with its texts cut to MLflow's limits."""
+        own = {
+            "gdexp.format": str(FORMAT),
+            "mlflow.runName": name[:LONGEST_NAME],
+            "mlflow.user": _user(),
+        }
         tags = tags | record["tags"] | own
         curves = {
             key: [(k, v) for k, v in zip(record["steps"], values, strict=True) if math.isfinite(v)]
             for key, values in record["curves"].items()
         }
         return cls(
-            {key: shown(value)[:6000] for key, value in dotted(config).items()},
-            {key: value[:8000] for key, value in tags.items()},
+            {key: shown(value)[:_LONGEST_PARAM] for key, value in dotted(config).items()},
+            {key: value[:_LONGEST_TAG] for key, value in tags.items()},
             record["metrics"],
             curves,
             record["dataset"] and _input(record["dataset"], tags["gdexp.data_digest"]),
@@ -60,7 +66,7 @@ class NewRun:
 
     @property
     def series(self) -> dict[str, list[tuple[int, float]]]:
-        """Every metric as points, a single figure standing at step 0."""
+        """Every metric as a list of steps and values. A single number stands at step 0."""
         return {key: [(0, value)] for key, value in self.metrics.items()} | self.curves
 
     def copy_files(self, target: Path) -> None:

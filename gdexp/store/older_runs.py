@@ -28,7 +28,7 @@ def with_newer_keys(runs: list[Run], artifacts: Artifacts) -> list[Run]:
             if _with_keys(old, keys).problem != new.problem:
                 continue
             filled[old.problem] = dict.fromkeys(keys, False)
-            # As one problem, runs that met different files are refused, as they should be.
+            # Runs on different files also become one problem, so that joining refuses them.
             if _file_changed(old, new) or _fitted_alike(old, new, artifacts):
                 filled[old.problem] = keys
                 break
@@ -50,7 +50,7 @@ def _file_changed(old: Run, new: Run) -> bool:
 
 
 def _fitted_alike(old: Run, new: Run, artifacts: Artifacts) -> bool:
-    """Whether both had the same rows and columns. Only classes are split in another way."""
+    """Whether both runs had the same rows and columns. Stratifying changes only classes."""
     old_model, new_model = (read_theta(artifacts(run.run_id)) for run in (old, new))
     if new.flat.get("dataset.stratify") and new_model["recipe"]["classes"]:
         return False

@@ -16,7 +16,8 @@ from gdexp.errors import GdexpError
 from gdexp.settings import Config
 from gdexp.text import user_path
 
-# The libraries that can change a number come first; a run is reused only under the same ones.
+# A run is reused only under the same versions of the libraries and the code that can change its
+# numbers. The versions of `_OTHERS` are only recorded.
 _COMPUTING = ("numpy", "scipy", "numba", "llvmlite", "pyarrow", "scikit-learn")
 _READING = ("python-calamine", "chardet")
 _COMPUTING_CODE = (
@@ -26,6 +27,7 @@ _COMPUTING_CODE = (
     *("settings.py", "text.py"),
 )
 _OTHERS = ("hydra-core", "omegaconf", "mlflow", "pandas")
+_GIT_SECONDS = 20  # A sweep goes without its commit rather than wait longer for a huge checkout.
 
 
 def digest(*parts: bytes | memoryview | str) -> str:
@@ -41,9 +43,9 @@ def data_path(config: Config, root: Path) -> Path | None:
 
 
 def located(config: Config, places: list[Path]) -> tuple[Config, Path]:
-    """The first folder that has a stored run's data and plug-ins, and the config for there.
+    """Find the first folder that has a stored run's data and plug-ins, and its config there.
 
-    Where the data's path leads nowhere, as on another machine, a file of its name will do.
+    If the data's path leads nowhere, as on another machine, a file with its name will do.
     """
     configs = [config]
     if typed := config.get("dataset", {}).get("path"):
@@ -65,7 +67,7 @@ def file_digest(path: Path) -> str:
 
 
 def file_stamp(path: Path) -> list[int]:
-    """Enough to notice a file that is saved again while a sweep reads it."""
+    """The size and the time of a file, which change if it is saved while a sweep reads it."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]
 
@@ -95,7 +97,10 @@ def library_versions() -> dict[str, str]:
 
 
 def run_key(identity: str, data: str, code: str, curve_points: int) -> str:
-    """Equal for runs that can stand in for each other. Runs on one problem share a prefix."""
+    """A key that is equal for runs that can stand in for each other.
+
+    Runs on one problem share its first half, so that one query finds them all.
+    """
     libraries = [library_versions()[name] for name in (*_COMPUTING, *_READING)]
     config = json.loads(identity)
     problem = json.dumps([config.get("dataset"), config["objective"], data, code, libraries])
@@ -116,7 +121,7 @@ def _git_tags(root: Path) -> dict[str, str]:
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch"]
     try:
         answer = subprocess.run(
-            [*command, "--", ":/", ":!outputs"], cwd=root, capture_output=True, timeout=20
+            [*command, "--", ":/", ":!outputs"], cwd=root, capture_output=True, timeout=_GIT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
         return {}

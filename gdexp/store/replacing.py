@@ -34,7 +34,7 @@ def drafting(folder: Path) -> Iterator[Path]:
 
 
 def _take_permissions(file: Path, older: Path) -> None:
-    """A private file stays private, and one that is protected from writing is not replaced."""
+    """Give the file the older one's permissions, and refuse to replace a read-only one."""
     if older.exists():
         if not os.access(older, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(older))
@@ -42,7 +42,7 @@ def _take_permissions(file: Path, older: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A link keeps pointing at its file. A pipe or a device, such as /dev/stdout, stays one."""
+    """Replace a file atomically. A link is followed, and a pipe or a device is written to."""
     if path.exists() and not path.is_file():
         path.write_bytes(content)
         return

@@ -32,13 +32,16 @@ def is_outdated(uri: str, location: Location, may_migrate: bool) -> bool:
 
 
 def is_latest(revision: str) -> bool:
-    """Told without importing MLflow: no migration of its but the latest's own names that one."""
+    """Whether this is MLflow's latest revision, found without the slow import of MLflow.
+
+    Every other revision is named in two migration files: its own and its successor's.
+    """
     folder = Path(str(distribution("mlflow").locate_file("mlflow/store/db_migrations/versions")))
     return sum(revision.encode() in file.read_bytes() for file in folder.glob("*.py")) == 1
 
 
 def _revision(uri: str, location: Location) -> str | None:
-    """None for a database that MLflow has yet to fill."""
+    """The database's revision, or None if MLflow has yet to create its tables."""
     import sqlalchemy
     from alembic.migration import MigrationContext
 
@@ -55,7 +58,7 @@ def _revision(uri: str, location: Location) -> str | None:
 
 @cache
 def _revisions() -> list[str]:
-    """Those that the installed MLflow knows, the latest first."""
+    """The revisions that the installed MLflow knows, the latest first."""
     from alembic.script import ScriptDirectory
 
     scripts = ScriptDirectory(str(files("mlflow.store") / "db_migrations"))
@@ -71,7 +74,7 @@ def create(database: Path) -> None:
 
 
 def upgrade(database: Path) -> None:
-    """What `mlflow db upgrade` does."""
+    """Migrate the database, as `mlflow db upgrade` does."""
     from mlflow.db import commands
 
     _engines()
@@ -90,7 +93,7 @@ def _engines() -> set[Any]:
 
 
 def close_connections(database: Path) -> None:
-    """MLflow keeps its connections for good, even to a file that has been deleted or replaced."""
+    """Close MLflow's connections, which it would keep even to a deleted or replaced file."""
     for engine in list(_engines()):
         path = engine.url.database or ""
         if database.as_posix() in (path, unquote(path)):

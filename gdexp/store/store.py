@@ -24,14 +24,21 @@ from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_PAGE = 5000  # runs in one answer; stock SQLite takes at most 32,766 values in a query
+_PAGE = 5000  # runs in one answer. SQLite takes at most 32,766 values in a query.
+_IDS_PER_QUERY = 500  # This keeps a filter short enough for MLflow's parser.
+_MOST_EXPERIMENTS = 50_000  # MLflow returns no more than this at once.
+_DISCARD_SECONDS = 0.5  # Cleaning up must not hold up Ctrl-C, or hang on a dead server.
 _ABANDONED_AFTER_MS = 3_600_000  # Recording a run takes a fraction of a second.
 # MLflow's column for a run's folder holds 200 characters, which only SQLite does not enforce.
 _LONGEST_LOCATION = 200 - len(f"/{'0' * 32}/artifacts")
 
 
 class Store:
-    """Importing MLflow takes longer than a small sweep, which its own SQLite store can spare it."""
+    """The runs of an MLflow store.
+
+    Importing MLflow takes longer than a small sweep, so a sweep into gdexp's own SQLite store
+    connects the client only if it turns out to need it.
+    """
 
     def __init__(self, location: Location, create: bool = False) -> None:
         self.location, self._create = location, create
@@ -95,20 +102,21 @@ class Store:
 
     @cached_property
     def takes_batches(self) -> bool:
+        """Whether runs can be inserted straight into SQLite, many in one transaction."""
         if not (self.location.database and self._writes_files):
             return False
         with explaining(self.location), embedded.opened(self.location.database) as db:
             return tables.are_as_tested(db)
 
     def _tag_values(self, status: str, key: str) -> set[str] | None:
-        """Those that runs of this status have, where that can be told without the client."""
+        """The values of a tag among runs of this status, or None if only the client can tell."""
         if not (self.location.database and self.takes_batches):
             return None
         with explaining(self.location), embedded.opened(self.location.database) as db:
             return tables.tag_values(db, int(self.experiment_id), status, key)
 
     def record(self, runs: list[NewRun]) -> Iterator[Stored]:
-        """Write runs, and give each once it is whole in the store."""
+        """Write the runs, and yield each once it is whole in the store."""
         run_ids: Iterable[str] = map(self._through_client, runs)
         if runs and self.takes_batches:
             with explaining(self.location):
@@ -117,7 +125,7 @@ class Store:
             yield Stored(run_id, run.metrics, run.tags)
 
     def _through_client(self, run: NewRun) -> str:
-        """The run counts only once it is marked finished, which comes last."""
+        """Write one run with MLflow's client. It counts only once it is marked as finished."""
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)
@@ -141,7 +149,7 @@ class Store:
                 self.client.set_terminated(run_id)
             except BaseException:
                 with suppress(Exception):
-                    in_background(lambda: self._discard(run_id)).result(0.5)
+                    in_background(lambda: self._discard(run_id)).result(_DISCARD_SECONDS)
                 raise
         return str(run_id)
 
@@ -203,16 +211,20 @@ class Store:
 
     def by_ids(self, run_ids: list[str]) -> dict[str, Stored]:
         """Those of these runs that are still in the experiment."""
-        batches = (run_ids[start : start + 500] for start in range(0, len(run_ids), 500))
+        batches = (
+            run_ids[start : start + _IDS_PER_QUERY]
+            for start in range(0, len(run_ids), _IDS_PER_QUERY)
+        )
         filters = (f"attributes.run_id IN ({', '.join(map(repr, batch))})" for batch in batches)
         with explaining(self.location):
             return {run.info.run_id: _stored(run) for f in filters for run in self._search(f)}
 
     def by_prefix(self, prefix: str) -> Stored:
-        """The one finished run whose id starts so, in any experiment."""
+        """The one finished run, in any experiment, whose id starts with this prefix."""
         with explaining(self.location):
             experiments = [
-                e.experiment_id for e in self.client.search_experiments(max_results=50_000)
+                e.experiment_id
+                for e in self.client.search_experiments(max_results=_MOST_EXPERIMENTS)
             ]
             wanted = f"attributes.run_id LIKE '{prefix}%' and tags.`gdexp.format` != ''"
             wanted += " and attributes.status = 'FINISHED'"

@@ -12,6 +12,7 @@ from gdexp.store.files import read_result
 from gdexp.store.replacing import DRAFT
 
 PENDING, _LOCK = "pending", ".lock"
+_WAIT_SECONDS = 2  # Another command may hold the lock briefly, only to see whether it is free.
 
 
 class SweepLock:
@@ -24,7 +25,7 @@ class SweepLock:
         self.folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(self.folder / _LOCK)
         try:
-            self._lock.acquire(timeout=2)
+            self._lock.acquire(timeout=_WAIT_SECONDS)
         except Timeout:
             raise GdexpError(
                 f"Another sweep is running in {self.folder}. Choose another."

@@ -37,16 +37,17 @@ class Sweep:
 
     @property
     def results(self) -> list[Run]:
+        """The runs that were carried out, whatever their status."""
         return [entry for entry in self.entries if entry.metrics]
 
     @property
     def places(self) -> list[Path]:
-        """Where its data and plug-ins may be."""
+        """The folders in which its data and its plug-ins may be."""
         return [self.location.root, self.folder.parent, self.folder]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """Ask only once the runs have ended."""
+        """The runs, grouped by problem. This is cached, so ask only once they have ended."""
         return comparisons(self.results, self.varied, self.accuracy)
 
     @cached_property
@@ -55,7 +56,7 @@ class Sweep:
 
     @property
     def bests(self) -> list[Run]:
-        """Of each choice among models, or else of each problem."""
+        """The best run of each choice among models, or else of each problem."""
         return [choice.best for choice in self.choices] or [
             comparison.best for comparison in self.comparisons if comparison.best
         ]
@@ -98,7 +99,7 @@ class Sweep:
 
 
 def _relative(path: Path, start: Path) -> str:
-    """Relative, so that the project can move; Windows has no such path between drives."""
+    """A relative path, so that the project can move. Between Windows drives there is none."""
     if path.anchor != start.anchor:
         return str(path)
     return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()

@@ -37,7 +37,7 @@ _FINISHED = "FINISHED", "active", "UNKNOWN", "", "", "", None
 
 
 class Place(NamedTuple):
-    """Where MLflow records the paths of some files."""
+    """A column in which MLflow records the paths of files."""
 
     table: str
     column: str
@@ -56,6 +56,7 @@ _PLACES = (
 
 
 def are_as_tested(db: Database) -> bool:
+    """Whether the tables have exactly the columns that `insert_runs` fills."""
     return all(_columns(db, table) == set(names.split()) for table, names in _COLUMNS.items())
 
 
@@ -121,7 +122,7 @@ def active_experiment(db: Database, name: str) -> int | None:
 
 
 def tag_values(db: Database, experiment: int, status: str, key: str) -> set[str]:
-    """Of the runs that have this status."""
+    """The values of a tag among the experiment's runs that have this status."""
     query = "SELECT value FROM runs JOIN tags USING (run_uuid) WHERE experiment_id = ? "
     query += "AND lifecycle_stage = 'active' AND status = ? AND key = ?"
     return {value for (value,) in db.execute(query, [experiment, status, key])}
@@ -145,7 +146,7 @@ def own_locations(db: Database) -> set[str]:
     """The artifact locations that gdexp's experiments, their runs and their models name."""
     if not (own := own_experiments(db)):
         return set()
-    # Each column has paths that continue a location with this text.
+    # Each of these columns holds paths that are a location, then this ending, then /artifacts.
     endings = [
         ("runs", "artifact_uri", "'/' || run_uuid"),
         ("logged_models", "artifact_location", "'/models/' || model_id"),

@@ -1,4 +1,4 @@
-"""Figures of what settings cost. Each is None where it does not suit the sweep."""
+"""Figures of what settings cost. Each function returns None if it does not suit the sweep."""
 
 import math
 from collections.abc import Callable
@@ -27,21 +27,26 @@ from gdexp.views.figures.plot import (
     scatter,
     text,
 )
-from gdexp.views.summary.findings import spoken
+from gdexp.views.summary.findings import with_symbols
+
+_MOST_METHODS = 24  # The legend has no room for more.
+_MOST_LARGE_MARKS = 24  # More of them would overlap along one line.
+_MOST_BARS = 16  # The settings' names would overlap beyond that.
 
 
 def rates(comparison: Comparison, colors: Colors) -> Figure | None:
-    """Cost against η, with the wall where theory puts one."""
-    methods = [m for m in comparison.methods if len({s.lr for s in m.settings if s.lr}) > 1][:24]
+    """The cost against η, with a dashed line where theory gives a sharp stability limit."""
+    methods = [m for m in comparison.methods if len({s.lr for s in m.settings if s.lr}) > 1]
+    methods = methods[:_MOST_METHODS]
     if not methods:
         return None
     level = comparison.level
     # Methods that stop in different ways can be compared only at one accuracy.
     bests = [method.best.typical for method in methods]
-    unlike = len({run.flat["optimizer.name"] for run in bests}) > 1 or any(
+    stop_differently = len({run.flat["optimizer.name"] for run in bests}) > 1 or any(
         run.samples for run in bests
     )
-    by_cost = unlike and any(method.best.cost(level) < math.inf for method in methods)
+    by_cost = stop_differently and any(method.best.cost(level) < math.inf for method in methods)
 
     def height(setting: SeedGroup) -> float:
         if setting.gap == math.inf:
@@ -53,8 +58,9 @@ def rates(comparison: Comparison, colors: Colors) -> Figure | None:
         )
 
     everything = [setting for method in methods for setting in method.settings]
+    # Diverged runs stand above all others, with a row for each method.
     top = 2 * max(filter(math.isfinite, map(height, everything)), default=1)
-    traces, walls = [], {}
+    traces, limits = [], {}
     for index, (method, run) in enumerate(zip(methods, bests, strict=True)):
         color = colors[method.name] if len(colors) > 1 else INK
         settings = sorted((s for s in method.settings if s.lr), key=lambda s: s.lr or 0)
@@ -62,19 +68,19 @@ def rates(comparison: Comparison, colors: Colors) -> Figure | None:
         statuses = [setting.typical.status for setting in settings]
         marker = {
             "symbol": [SYMBOLS[status] for status in statuses],
-            "size": 11 if len(x) < 25 else 7,
+            "size": 11 if len(x) <= _MOST_LARGE_MARKS else 7,
         }
         marks = scatter(
             x, np.where(np.isnan(y), top * 1.25**index, y), "", color, "markers", marker=marker
         )
-        line = scatter(x, y, spoken(method.name), color, legendgroup=str(index))
+        line = scatter(x, y, with_symbols(method.name), color, legendgroup=str(index))
         traces += [line, marks | {"text": statuses, "showlegend": False, "legendgroup": str(index)}]
         if run.limit_is_sharp:
-            walls[run.metrics["lr_limit"]] = "limit" if "beta" in run.metrics else "2/L", color
+            limits[run.metrics["lr_limit"]] = "limit" if "beta" in run.metrics else "2/L", color
     present = {setting.typical.status for setting in everything if height(setting) != math.inf}
     traces += [_status_marks(status, [None], [None]) for status in SYMBOLS if status in present]
 
-    caption = "Dashed: the stability limit, past which descent diverges. " * bool(walls)
+    caption = "Dashed: the stability limit, past which descent diverges. " * bool(limits)
     caption += "Diverged runs stand at the top. " * ("diverged" in present)
     caption += "Other settings that never reach this accuracy are not drawn." * by_cost
     layout = {
@@ -82,23 +88,29 @@ def rates(comparison: Comparison, colors: Colors) -> Figure | None:
         "yaxis": axis(
             f"epochs to close {LEVELS[level]}% of the gap" if by_cost else "iterations", True
         ),
-        "shapes": [_wall(limit, *look, alone=len(walls) == 1) for limit, look in walls.items()],
+        "shapes": [
+            _limit_line(limit, *look, alone=len(limits) == 1) for limit, look in limits.items()
+        ],
     }
     return Figure("The cost of each η", caption, traces, layout)
 
 
 def trials(searches: list[tuple[Look, dict[str, Any]]]) -> Figure | None:
-    """What `lr=tune` tried. Where it could hold no level, it went by the gap."""
+    """The trials of `lr=tune`: their cost, or their gap if none reached an accuracy level."""
     by_cost = any("tune_accuracy" in look.setting.typical.metrics for look, _ in searches)
-    up, traces = "epochs_to_accuracy" if by_cost else "gap", []
+    y_column, traces = "epochs_to_accuracy" if by_cost else "gap", []
     for (setting, _, color, dash), tried in searches:
         level = setting.typical.metrics.get("tune_accuracy")
-        name = spoken(setting.name) + (f", to {LEVELS[level]}%" if level else ": no level held")
+        name = with_symbols(setting.name) + (
+            f", to {LEVELS[level]}%" if level else ": no level held"
+        )
         group: dict[str, Any] = {"legendgroup": text(name)}
         style: dict[str, Any] = {"line": {"dash": dash, "width": 1.5}, "marker": {"size": 6}}
-        drawn = np.where(np.isfinite(tried[up]), tried["lr"], np.nan)
-        traces.append(scatter(drawn, tried[up], name, color, "lines+markers", **group | style))
-        chosen = tried[up][tried["lr"] == setting.lr]
+        drawn = np.where(np.isfinite(tried[y_column]), tried["lr"], np.nan)
+        traces.append(
+            scatter(drawn, tried[y_column], name, color, "lines+markers", **group | style)
+        )
+        chosen = tried[y_column][tried["lr"] == setting.lr]
         group["showlegend"] = False
         traces.append(scatter(setting.lr, chosen, "chosen", color, "markers", marker=STAR, **group))
     heights = [height for trace in traces for height in trace["y"] if height is not None]
@@ -112,7 +124,7 @@ def trials(searches: list[tuple[Look, dict[str, Any]]]) -> Figure | None:
     return Figure("The search for η", caption, traces, layout)
 
 
-def _wall(limit: float, name: str, color: str, alone: bool) -> dict[str, Any]:
+def _limit_line(limit: float, name: str, color: str, alone: bool) -> dict[str, Any]:
     line = {"dash": "dash", "color": INK if alone else color, "width": 1.5}
     place = {"textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
     label = place | {"text": f"{name} = {number(limit)}" * alone}
@@ -127,10 +139,11 @@ def _status_marks(status: str, x: Any, y: Any) -> Trace:
 
 
 def rate_by_tolerance(comparison: Comparison) -> Figure | None:
+    """A heat map of the iterations for each η and tolerance."""
     keys = "optimizer.lr", "optimizer.tol"
     if not set(keys) <= set(comparison.varied) or not comparison.best:
         return None
-    # Whatever else varies is held where the best run has it.
+    # Any other key that varies is fixed at the best run's value.
     others = [key for key in comparison.varied if key not in keys]
     best = comparison.best
     runs = [
@@ -141,7 +154,7 @@ def rate_by_tolerance(comparison: Comparison) -> Figure | None:
     cells = {(number(r.metrics["lr"]), number(r.flat["optimizer.tol"])): r for r in runs}
     x, y = (sorted({cell[i] for cell in cells}, key=float) for i in (0, 1))
     grid = [[cells.get((lr, tol)) for lr in x] for tol in y]
-    powers = [
+    log_iterations = [
         [
             math.log10(r.metrics["iterations"]) if r and r.status == "converged" else None
             for r in row
@@ -152,7 +165,7 @@ def rate_by_tolerance(comparison: Comparison) -> Figure | None:
         "type": "heatmap",
         "x": x,
         "y": y,
-        "z": powers,
+        "z": log_iterations,
         "text": [
             [r and f"{r.status}, {r.metrics['iterations']:,.0f} iterations" for r in row]
             for row in grid
@@ -186,6 +199,7 @@ def rate_by_tolerance(comparison: Comparison) -> Figure | None:
 
 
 def tolerances(comparison: Comparison) -> Figure | None:
+    """The distance from the optimum against the iterations, with a point for each tolerance."""
     runs = [
         run for run in comparison.runs if run.metrics.get("distance") and run.status != "diverged"
     ]
@@ -227,7 +241,8 @@ def tolerances(comparison: Comparison) -> Figure | None:
 
 
 def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
-    settings = [look.setting for look in looks[:: math.ceil(len(looks) / 16) or 1]]
+    """For each setting, the share of its seeds that reached the level and that converged."""
+    settings = [look.setting for look in looks[:: math.ceil(len(looks) / _MOST_BARS) or 1]]
     if not any(len(setting.runs) > 1 for setting in settings):
         return None
     tests: dict[str, Callable[[Run], bool]] = {
@@ -241,7 +256,7 @@ def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
             "type": "bar",
             "name": name,
             "orientation": "h",
-            "y": [text(spoken(setting.name)) for setting in settings],
+            "y": [text(with_symbols(setting.name)) for setting in settings],
             "x": numbers([np.mean(list(map(test, setting.runs))) for setting in settings]),
             "marker": {"color": color},
         }

@@ -17,16 +17,16 @@ _CHINESE = (
 
 
 def families_for(words: str) -> list[str]:
-    """Matplotlib's own, followed by a Chinese one if these words need it."""
+    """Matplotlib's font families, followed by Chinese ones if these words need them."""
     usual = list(matplotlib.rcParams["font.family"])
     return usual + _chinese_families() if _fonts_used(words, usual)[1] else usual
 
 
 def prepare_for_pdf(label: Text) -> set[str]:
-    """Give the label's characters that none of its fonts has.
+    """Make a label safe for a PDF, and return the characters that none of its fonts has.
 
-    Matplotlib embeds every font as TrueType, which makes a broken PDF of one that is not, such as
-    Noto Sans CJK. A label in such a font is drawn as outlines instead.
+    Matplotlib embeds every font as TrueType, which breaks the PDF if the font is of another kind,
+    such as Noto Sans CJK. A label in such a font is drawn as outlines instead.
     """
     fonts, lacking = _fonts_used(label.get_text(), label.get_fontfamily())
     if not all(map(_is_truetype, fonts)):
@@ -35,7 +35,10 @@ def prepare_for_pdf(label: Text) -> set[str]:
 
 
 def _fonts_used(words: str, families: list[str]) -> tuple[list[FT2Font], set[str]]:
-    """Each character is set in the first font that has it. Some may be left over."""
+    """The fonts that the words need, and the characters that none of these families has.
+
+    Each character is set in the first family that has it.
+    """
     fonts, left = [], {sign for sign in words if sign.isprintable()}
     for family in families:
         font = font_manager.get_font(font_manager.findfont(FontProperties(family=[family])))

@@ -31,9 +31,12 @@ _MOST_POINTS = 1500
 
 
 class Scene(NamedTuple):
+    """A problem that has been set up again, for the figures that stored runs cannot give."""
+
     problem: "Problem"
     data: "Prepared | None"
-    redo: Callable[[Run, Any], dict[str, Any] | None]  # a run's curve again, if it ends at this θ
+    # This carries a run out again, and returns its curve if it ends at the given θ.
+    repeat: Callable[[Run, Any], dict[str, Any] | None]
 
     def gap(self, thetas: Any) -> Any:
         """J − J* at points in the user's units."""

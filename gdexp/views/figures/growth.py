@@ -17,33 +17,34 @@ from gdexp.views.figures.plot import PALETTE, Figure, axis, scatter
 SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
 _CONDITION = "dataset.condition"
 _LEAST_SECONDS = 0.005  # Where no run takes longer, the times are mostly the clock's and Python's.
-_MOST_ERROR = 0.25  # the standard error of an exponent
+_MOST_ERROR = 0.25  # With a larger standard error, an exponent of 1 cannot be told from 1.5.
+_LEAST_VALUES = 3  # Any two points lie on a power law.
 
 
 class Growth(NamedTuple):
-    """A fit of a method's time or cost to a product of powers of some keys."""
+    """A power law that was fitted to one method's time or cost."""
 
     method: str
     runs: list[Run]
     values: list[float]
-    exponents: dict[str, float]  # empty where the values cannot bear any
+    exponents: dict[str, float]  # empty if the values are too small or too scattered for a fit
 
 
 class Laws(NamedTuple):
     sentences: list[str]
     fits: list[Growth]
-    axes: dict[str, str]  # the keys that vary, with their names
+    axes: dict[str, str]  # the title of each key that varies
     quantity: str
 
 
 def laws(sweep: Sweep) -> Laws | None:
-    """None unless the sweep is about conditioning, or about size with times measured anew."""
+    """The power laws of a sweep over the condition number, or over sizes with fresh times."""
     if any(run.status == Status.DIVERGED for run in sweep.results):
         return None
     keys = [
         key
         for key in (*SIZES, _CONDITION)
-        if len({run.flat.get(key) for run in sweep.results} - {None}) >= 3
+        if len({run.flat.get(key) for run in sweep.results} - {None}) >= _LEAST_VALUES
     ]
     if set(sweep.varied) - {*keys, "optimizer.name", "seed"}:
         return None
@@ -55,18 +56,19 @@ def laws(sweep: Sweep) -> Laws | None:
 def _fits(
     runs: list[Run], keys: list[str], value: Callable[[Run], float], least: float
 ) -> list[Growth]:
+    """Fit log(value) to the logs of the keys for each method, if some value reaches `least`."""
     found = []
     measured = (run for run in runs if 0 < value(run) < math.inf and keys[0] in run.flat)
     for own in grouped(measured, lambda run: run.flat["optimizer.name"]):
         logs = np.log([[math.e, *(run.flat[key] for key in keys)] for run in own])
         values = list(map(value, own))
-        slopes, squares, *_ = np.linalg.lstsq(logs, np.log(values))
+        slopes, residual, *_ = np.linalg.lstsq(logs, np.log(values))
         variances = (
-            squares.sum() / max(len(own) - len(slopes), 1) * np.diag(np.linalg.pinv(logs.T @ logs))
+            residual.sum() / max(len(own) - len(slopes), 1) * np.diag(np.linalg.pinv(logs.T @ logs))
         )
-        sound = len(squares) and max(values) >= least and (slopes[1:] > 0).all()
-        sound = sound and (variances[1:] < _MOST_ERROR**2).all()
-        exponents = dict(zip(keys, slopes[1:].tolist(), strict=True)) if sound else {}
+        reliable = len(residual) and max(values) >= least and (slopes[1:] > 0).all()
+        reliable = reliable and (variances[1:] < _MOST_ERROR**2).all()
+        exponents = dict(zip(keys, slopes[1:].tolist(), strict=True)) if reliable else {}
         found.append(Growth(own[0].flat["optimizer.name"], own, values, exponents))
     return found
 
@@ -75,10 +77,12 @@ def _law(fits: list[Growth], axes: dict[str, str], opening: str) -> str:
     def product(fit: Growth) -> str:
         return " · ".join(f"{axes[key]}^{power:.1f}" for key, power in fit.exponents.items())
 
-    sound = listing(f"{product(fit)} for {fit.method}" for fit in fits if fit.exponents)
+    reliable = listing(f"{product(fit)} for {fit.method}" for fit in fits if fit.exponents)
     others = listing(fit.method for fit in fits if not fit.exponents)
     doubt = f"The figures of {others} are too small or too uneven to bear an exponent."
-    return " ".join(filter(None, [sound and f"{opening} grows as {sound}.", others and doubt]))
+    return " ".join(
+        filter(None, [reliable and f"{opening} grows as {reliable}.", others and doubt])
+    )
 
 
 def _scaling(sweep: Sweep, keys: list[str]) -> Laws | None:
@@ -111,21 +115,21 @@ def _conditioning(sweep: Sweep) -> Laws | None:
 
 
 def growth_figures(laws: Laws) -> list[Figure]:
-    """Against each key, with the others at their largest."""
+    """A figure for each key that varies, with the other keys at their largest values."""
     figures = []
     for key, name in laws.axes.items():
         runs = laws.fits[0].runs
-        held = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
+        fixed = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
         traces = []
         for fit, color in zip(laws.fits, PALETTE, strict=False):
             pairs = zip(fit.runs, fit.values, strict=True)
             points = sorted(
-                (run.flat[key], value) for run, value in pairs if held.items() <= run.flat.items()
+                (run.flat[key], value) for run, value in pairs if fixed.items() <= run.flat.items()
             )
             exponent = f": exponent {fit.exponents[key]:.1f}" if fit.exponents else ""
             x, y = np.reshape(points, (-1, 2)).T
             traces.append(scatter(x, y, fit.method + exponent, color, "lines+markers"))
-        caption = "".join(f"At {size:,} {laws.axes[other]}. " for other, size in held.items())
+        caption = "".join(f"At {size:,} {laws.axes[other]}. " for other, size in fixed.items())
         layout = {"xaxis": axis(name, True), "yaxis": axis(laws.quantity, True)}
         title = f"{'Time' if laws.quantity == 'seconds' else 'The cost'} against {name}"
         figures.append(

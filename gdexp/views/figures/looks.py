@@ -7,13 +7,15 @@ from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.store.sweeps import Sweep
 from gdexp.views.figures.plot import DASHES, FEW, colors_of
-from gdexp.views.summary.findings import named
+from gdexp.views.summary.findings import setting_name
 
 Colors = dict[str, str]  # by the name of a method
-_MOST_CURVES = 200
+_MOST_CURVES = 200  # More would only make the page slow.
 
 
 class Look(NamedTuple):
+    """How one setting is drawn."""
+
     setting: SeedGroup
     name: str
     color: str
@@ -26,26 +28,26 @@ def method_colors(sweep: Sweep) -> Colors:
 
 
 def run_colors(sweep: Sweep) -> dict[str, str]:
-    """By run id, for MLflow. The seeds of a setting share one."""
+    """A colour for each run id, for MLflow's UI. The seeds of a setting share one."""
     groups = grouped(sweep.results, lambda run: (run.problem, run.setting))
     pairs = zip(groups, colors_of(len(groups)), strict=True)
     return {run.run_id: color for runs, color in pairs for run in runs}
 
 
 def looks(comparison: Comparison, colors: Colors) -> list[Look]:
-    """With one optimizer, colours tell its settings apart. With several, dashes do."""
+    """The settings to draw. Colours tell one optimizer's settings apart, or else dashes do."""
     settings, methods = comparison.settings, comparison.methods
     if len({setting.method for setting in settings}) > 1:
         crowded = len(settings) > FEW or any(len(m.settings) > len(DASHES) for m in methods)
         return [
-            Look(setting, named(setting, True), colors[method.name], dash)
+            Look(setting, setting_name(setting, always=True), colors[method.name], dash)
             for method in methods[:_MOST_CURVES]
             for setting, dash in zip(
                 [method.best] if crowded else method.settings, DASHES, strict=False
             )
         ]
     if len(settings) == len(methods) <= FEW:
-        return [Look(m.best, named(m.best, True), colors[m.name]) for m in methods]
+        return [Look(m.best, setting_name(m.best, always=True), colors[m.name]) for m in methods]
     if len(settings) > FEW:
         # A tolerance only cuts the same path short, so the longest run of each η shows them all.
         paths = grouped(settings, lambda setting: setting.path)
@@ -53,4 +55,7 @@ def looks(comparison: Comparison, colors: Colors) -> list[Look]:
         settings = sorted(settings, key=lambda setting: setting.lr or 0)
     settings = settings[:: math.ceil(len(settings) / _MOST_CURVES) or 1]
     shades = colors_of(len(settings), ordered=len(methods) > 1 or len(settings) > FEW)
-    return [Look(s, named(s, True), color) for s, color in zip(settings, shades, strict=True)]
+    return [
+        Look(s, setting_name(s, always=True), color)
+        for s, color in zip(settings, shades, strict=True)
+    ]

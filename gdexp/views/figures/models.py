@@ -7,15 +7,18 @@ from gdexp.ranking.choice import Choice
 from gdexp.ranking.labels import label, short_key, short_value
 from gdexp.views.figures.plot import FEW, INK, STAR, Figure, axis, colors_of, scatter
 
+_MOST_TICKS = 8  # More labels would overlap.
+_LOG_AXIS_RATIO = 5  # Losses that differ by more than this factor get a log axis.
+
 
 def loss_figures(choice: Choice) -> dict[str, Figure]:
-    """Against each key, with a pair of lines for each value of the others, or for the winner's."""
+    """A figure for each key, with a pair of lines for each of the best values of the others."""
     found, winner = {}, choice.ranking[0]
     for key in choice.keys:
         others = [other for other in choice.keys if other != key]
         families = grouped(choice.ranking, lambda c: label(c.runs[0].config, others))[: FEW // 2]  # noqa: B023
         values = sorted({c.runs[0].flat.get(key, False) for c in choice.candidates})
-        places = [short_value(value) for value in values]
+        tick_labels = [short_value(value) for value in values]
         traces = []
         for family, color in zip(families, colors_of(len(families)), strict=True):
             family.sort(key=lambda c: c.runs[0].flat.get(key, False))
@@ -33,10 +36,10 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
                 )
         at = values.index(choice.best.flat.get(key, False))
         traces.append(scatter(at, winner.mean("test_loss"), "best", INK, "markers", marker=STAR))
-        every = math.ceil(len(values) / 8)
-        ticks = {"tickvals": list(range(len(values)))[::every], "ticktext": places[::every]}
+        stride = math.ceil(len(values) / _MOST_TICKS)
+        ticks = {"tickvals": list(range(len(values)))[::stride], "ticktext": tick_labels[::stride]}
         heights = [y for trace in traces for y in trace["y"] if y is not None]
-        log = 0 < 5 * min(heights) < max(heights)
+        log = 0 < _LOG_AXIS_RATIO * min(heights) < max(heights)
         name = short_key(key, choice.keys)
         layout = {"xaxis": axis(name) | ticks, "yaxis": axis("loss, without the penalty", log)}
         caption = "The values that were tried stand evenly apart."

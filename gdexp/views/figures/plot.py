@@ -8,12 +8,12 @@ import numpy as np
 
 Trace = dict[str, Any]
 
-# Okabe and Ito's palette, then Tol's muted one, and Viridis stay distinct to colour-blind readers.
+# Colour-blind readers can tell these apart: Okabe and Ito's palette, followed by Tol's muted one.
 PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777"),
     *("#332288", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#663300", "#000000"),
 )
-FEW = 8  # curves that a reader can tell apart at a glance
+FEW = 8  # A reader can tell this many curves apart at a glance.
 DASHES = "solid", "dash", "dashdot", "dot"
 STAR = {"symbol": "star", "size": 16, "line": {"color": "white", "width": 1}}
 VIRIDIS = ("#440154", "#3B528B", "#21918C", "#5EC962", "#D8C619")
@@ -39,7 +39,7 @@ class Figure:
 
 
 def text(words: str) -> str:
-    """Plotly reads tags in labels, so users' words are escaped."""
+    """Escape a user's words, since Plotly reads HTML tags in labels."""
     return escape(words, quote=False)
 
 
@@ -60,7 +60,7 @@ def axis(title: str, log: bool = False, span: Any = None) -> dict[str, Any]:
 
 
 def numbers(values: Any) -> list[Any]:
-    """For JSON: ten digits, and null for what cannot be drawn."""
+    """The values for JSON: with ten digits, and with None for those that cannot be drawn."""
     return [
         float(f"{value:.10g}") if np.isfinite(value) else None
         for value in np.ravel(values).tolist()
@@ -81,13 +81,14 @@ def scatter(x: Any, y: Any, name: str, color: str, mode: str = "lines", **more: 
 
 
 def colors_of(count: int, ordered: bool = False) -> list[str]:
+    """So many colours: distinct ones, or shades of one scale for things that have an order."""
     if count <= len(PALETTE) and not ordered:
         return list(PALETTE[:count])
     return [_shade(index / max(count - 1, 1)) for index in range(count)]
 
 
 def _shade(share: float) -> str:
-    """Viridis, from 0 to 1."""
+    """The colour at this share of the way along the Viridis scale."""
     channels = [[int(color[i : i + 2], 16) for color in VIRIDIS] for i in (1, 3, 5)]
     stops = np.linspace(0, 1, len(VIRIDIS))
     return "#" + "".join(f"{round(np.interp(share, stops, channel)):02x}" for channel in channels)

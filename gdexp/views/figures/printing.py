@@ -16,34 +16,34 @@ from gdexp.views.figures.plot import Figure, Trace
 
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 _MARKERS = {"circle": "o", "x": "X", "triangle-up": "^", "square": "s", "diamond": "D", "star": "*"}
-_POINTS_PER_PIXEL = 0.55
+_POINTS_PER_PIXEL = 0.55  # A printed figure is smaller, so its lines and marks shrink too.
 # Publishers refuse Type 3 fonts, and text in an SVG can be edited.
 _SETTINGS: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
 
 
 def save(figure: Figure, stem: Path) -> set[str]:
-    """Write it as SVG and PDF, and give the characters that no installed font has."""
+    """Write the figure as SVG and PDF, and return the characters that no installed font has."""
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         sheet = Sheet(figsize=(6.5, 3.4), layout="constrained")
         draw(figure, sheet.add_subplot())
         sheet.savefig(f"{stem}.svg", metadata={"Date": None, "Description": figure.caption})
-        sheet.set_layout_engine("none")  # It has been worked out already.
+        sheet.set_layout_engine("none")  # The layout was worked out for the SVG.
         lacking = {sign for label in sheet.findobj(Text) for sign in prepare_for_pdf(label)}
         sheet.savefig(f"{stem}.pdf", metadata={"CreationDate": None, "Title": figure.title})
     return lacking
 
 
 def draw(figure: Figure, axes: Axes) -> Axes:
-    """Lines, marks, bands and walls, which is all that curves and costs are made of."""
+    """Draw lines, marks, bands and vertical limits. Contours and heat maps are not supported."""
     titles = (figure.layout[f"{name}axis"]["title"]["text"] for name in "xy")
     family = families_for("".join([*titles, *(trace["name"] for trace in figure.traces)]))
     plain: dict[str, Any] = {"parse_math": False, "family": family}  # Users' names stay text.
     listed = [(_trace(trace, axes), trace) for trace in figure.traces]
-    for wall in figure.layout.get("shapes", ()):
-        axes.axvline(wall["x0"], color=wall["line"]["color"], linestyle="--", linewidth=0.8)
+    for limit in figure.layout.get("shapes", ()):
+        axes.axvline(limit["x0"], color=limit["line"]["color"], linestyle="--", linewidth=0.8)
         where: dict[str, Any] = {"xycoords": axes.get_xaxis_transform(), "ha": "right", "va": "top"}
-        axes.annotate(f"{wall['label']['text']} ", (wall["x0"], 0.99), **where | plain)
+        axes.annotate(f"{limit['label']['text']} ", (limit["x0"], 0.99), **where | plain)
     for name in "xy":
         axis = figure.layout[f"{name}axis"]
         axes.set(**{f"{name}scale": axis["type"]})
@@ -69,7 +69,7 @@ def draw(figure: Figure, axes: Axes) -> Axes:
 
 
 def _trace(trace: Trace, axes: Axes) -> Any:
-    """What stands for it in the legend."""
+    """Draw one trace, and return the artist that stands for it in the legend."""
     x, y = (np.array(trace[name], float) for name in "xy")
     line, marker, drawn = trace["line"], trace["marker"], []
     if "fill" in trace:

@@ -1,4 +1,4 @@
-"""The figures of a sweep, from its stored files. The page and print draw the same ones."""
+"""The figures of a sweep, from its stored files. The report and the export draw the same ones."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -19,41 +19,43 @@ from gdexp.views.figures.looks import looks, method_colors
 from gdexp.views.figures.models import loss_figures
 from gdexp.views.figures.plot import Figure
 
-MOST_PROBLEMS = 12
-_ACROSS = {"passes": "epoch", "seconds": "seconds"}
-_SMOOTH_POINTS = 40  # A curve with no more shows its corners.
-_MOST_REDONE = 200  # runs of one problem
-MOST_SECONDS_REDONE = 30  # of those runs' own time, so that a report of long runs stays quick
+MOST_PROBLEMS = 12  # Each has half a dozen figures, and a page with more is slow to open.
+_X_COLUMNS = {"passes": "epoch", "seconds": "seconds"}  # by the ending of a printed figure's name
+_SMOOTH_POINTS = 40  # A curve with no more points than this shows its corners.
+# To stay quick, a report repeats at most so many runs of one problem, and only if together they
+# took no longer than this.
+_MOST_REPEATED_RUNS = 200
+MOST_REPEATED_SECONDS = 30
 
 
 def drawn_problems(sweep: Sweep) -> list[Comparison]:
-    """Of a choice among models, only the winner's descent is of interest."""
+    """The problems whose descents are drawn. In a choice among models, that is the winner's."""
     winners = [choice.ranking[0].comparisons[0] for choice in sweep.choices]
     return winners or sweep.comparisons
 
 
-def is_quick(runs: list[Run]) -> bool:
+def is_quick_to_repeat(runs: list[Run]) -> bool:
     """Whether a report may carry these runs out again."""
     seconds = sum(run.metrics["solve_seconds"] for run in runs)
-    return len(runs) <= _MOST_REDONE and seconds <= MOST_SECONDS_REDONE
+    return len(runs) <= _MOST_REPEATED_RUNS and seconds <= MOST_REPEATED_SECONDS
 
 
 class Figures:
-    """Those of one problem."""
+    """The figures of one problem of a sweep."""
 
     def __init__(self, sweep: Sweep, comparison: Comparison) -> None:
         self.comparison, self.colors = comparison, method_colors(sweep)
         self.looks = looks(comparison, self.colors)
         self._artifacts = sweep.artifacts
-        self._redone: dict[str, dict[str, Any]] = {}
+        self._repeated: dict[str, dict[str, Any]] = {}
 
     def curve(self, run: Run) -> dict[str, Any]:
-        """Older formats stored far more points than a figure needs."""
-        return self._redone.get(run.run_id) or thinned(read_curve(self._artifacts(run.run_id)))
+        """The run's curve, thinned because older formats stored more points than a figure needs."""
+        return self._repeated.get(run.run_id) or thinned(read_curve(self._artifacts(run.run_id)))
 
     @cached_property
     def coarse(self) -> list[Run]:
-        """The runs of which only a few points were stored, so as not to give rows away."""
+        """The runs with few stored points, since more would have given the user's rows away."""
         return [
             run
             for look in self.looks
@@ -62,19 +64,19 @@ class Figures:
             and len(self.curve(run)["step"]) <= min(_SMOOTH_POINTS, run.metrics["iterations"])
         ]
 
-    def redo(self, runs: Iterable[Run], scene: Scene) -> None:
-        """Take these runs' curves from the data again, if that is quick."""
-        runs = [run for run in runs if run.run_id not in self._redone]
-        if not is_quick(runs):
+    def repeat(self, runs: Iterable[Run], scene: Scene) -> None:
+        """Carry these runs out again to get their whole curves, unless that would take long."""
+        runs = [run for run in runs if run.run_id not in self._repeated]
+        if not is_quick_to_repeat(runs):
             return
         for run in runs:
-            if curve := scene.redo(run, read_theta(self._artifacts(run.run_id))["theta"]):
+            if curve := scene.repeat(run, read_theta(self._artifacts(run.run_id))["theta"]):
                 stored = self.curve(run)
-                if "seconds" in stored:  # The recorded times stand.
+                if "seconds" in stored:  # The figure shows the recorded times, not the new ones.
                     curve["seconds"] = np.interp(curve["step"], stored["step"], stored["seconds"])
-                self._redone[run.run_id] = curve
+                self._repeated[run.run_id] = curve
 
-    def descent(self, across: str | None = None) -> Figure | None:
+    def descent(self, x_column: str | None = None) -> Figure | None:
         series = [
             Series(
                 *look[1:],
@@ -84,7 +86,7 @@ class Figures:
             )
             for look in self.looks
         ]
-        return descent(series, across)
+        return descent(series, x_column)
 
     def rates(self) -> Figure | None:
         return costs.rates(self.comparison, self.colors)
@@ -96,11 +98,11 @@ class Figures:
 
 
 def for_print(sweep: Sweep) -> dict[str, Figure]:
-    """By the names of their files. With several problems, each name starts with its number."""
+    """The figures by their files' names, which start with the problem's number among several."""
     groups: list[dict[str, Figure | None]] = []
     for comparison in drawn_problems(sweep)[:MOST_PROBLEMS]:
         figures = Figures(sweep, comparison)
-        groups.append({f"gap_{name}": figures.descent(key) for name, key in _ACROSS.items()})
+        groups.append({f"gap_{name}": figures.descent(key) for name, key in _X_COLUMNS.items()})
         groups[-1] |= {"cost_of_lr": figures.rates() or figures.trials()}
     for group, choice in zip(groups, sweep.choices, strict=False):
         group |= loss_figures(choice)

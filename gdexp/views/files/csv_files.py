@@ -14,6 +14,7 @@ from gdexp.verdict.levels import USUAL_LEVEL
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
+    """The rows of results.csv: one for each run, with its metrics and its config."""
     best = set(map(id, sweep.bests))
     return [
         {"name": entry.name, "run_id": entry.run_id, "status": entry.status}
@@ -35,12 +36,13 @@ def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
 
 
 def _metric_order(name: str) -> tuple[bool, bool, int, str]:
+    """Sort the costs and final values first, and θ's entries last and by their numbers."""
     theta = name.startswith("theta_")
     return theta, not name.startswith(("iterations", "epochs", "final")), len(name) * theta, name
 
 
 def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
-    """Each method at its best η. A cost is empty where the accuracy was not reached."""
+    """A row for each method at its best η. A cost is empty if the accuracy was not reached."""
     rows = []
     for comparison in groups:
         for method in comparison.methods:
@@ -75,7 +77,7 @@ def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:
 
 
 def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
-    """A single run gets a `summary` only if that is asked for."""
+    """Write the sweep's CSV files. A single run gets summary.csv only with `summary`."""
     several = summary or len(sweep.entries) > 1
     tables = {
         "results.csv": result_rows(sweep),
@@ -86,20 +88,21 @@ def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
         for name, rows in tables.items():
             if rows:
                 _write(draft / name, rows)
-    for outdated in ("summary.csv", "model_choice.csv", "report.html"):  # of an earlier sweep here
+    # An earlier sweep in this folder may have left these.
+    for outdated in ("summary.csv", "model_choice.csv", "report.html"):
         if not tables.get(outdated):
             (folder / outdated).unlink(missing_ok=True)
 
 
 def load_csv_writer() -> None:
-    """Its first use imports Arrow and pandas, which takes as long as a small sweep."""
+    """Import Arrow and pandas ahead of their first use, which takes as long as a small sweep."""
     from gdexp.views.files.spreadsheet import csv_bytes
 
     csv_bytes(["name"], [["text"]])
 
 
 def write_curves(sweep: Sweep, path: Path) -> None:
-    """A row for each point of each run. Only one run's points are in memory at a time."""
+    """Write a row for each point of each run, with only one run's points in memory at a time."""
     import numpy as np
 
     from gdexp.views.files.spreadsheet import csv_lines, repeated

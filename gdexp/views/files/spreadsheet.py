@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 _FORMULA = r"^ *[=+\-@\t\r]"
 _SIGNED_NUMBER = r"^[+-][\d.,]+([eE][+-]?\d+)?%?$"
-_ROWS_AT_A_TIME = 2**16
+_ROWS_AT_A_TIME = 2**16  # This bounds the memory that the cells take as text.
 
 
 def csv_bytes(headings: Sequence[str], columns: Sequence[Any]) -> bytes:
-    """UTF-8, with the mark that Excel needs to see that if any character is beyond ASCII.
+    """A table as UTF-8, with the byte-order mark that Excel needs if it is not all ASCII.
 
     A column is a sequence of strings, or a NumPy array with NaN for an empty cell.
     """
@@ -23,7 +23,7 @@ def csv_bytes(headings: Sequence[str], columns: Sequence[Any]) -> bytes:
 
 
 def csv_lines(columns: Sequence[Any]) -> Iterator[bytes]:
-    """The rows alone, many at a time."""
+    """Yield the rows without a header, in blocks."""
     for start in range(0, len(columns[0]), _ROWS_AT_A_TIME):
         cells = [_cells(column[start : start + _ROWS_AT_A_TIME]) for column in columns]
         lines = pc.binary_join_element_wise(*cells, ",")

@@ -6,7 +6,7 @@ from gdexp.ranking.labels import SCORES
 from gdexp.text import amount, number
 from gdexp.views.report.markup import paragraph, row
 
-_MOST_THETAS = 12
+_MOST_THETAS = 12  # This keeps a cell's output short.
 _FIGURES = {
     "final_loss": "loss",
     "final_gap": "gap to the optimum",

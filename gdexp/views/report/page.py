@@ -20,22 +20,25 @@ from gdexp.views.figures.models import loss_figures
 from gdexp.views.figures.plot import Figure
 from gdexp.views.figures.sweep import (
     MOST_PROBLEMS,
-    MOST_SECONDS_REDONE,
+    MOST_REPEATED_SECONDS,
     Figures,
     drawn_problems,
-    is_quick,
+    is_quick_to_repeat,
 )
 from gdexp.views.report.markup import figure, paragraph, table
 from gdexp.views.summary import models
 from gdexp.views.summary.cells import figure_cells, summary_cells
-from gdexp.views.summary.findings import findings, in_force, overall, spoken
+from gdexp.views.summary.findings import findings, methods_used, overall, with_symbols
 
-_MOST_THETAS, _FIRST_STEPS = 100, 5
-Scenes = Callable[[Run], geometry.Scene | None]  # a run's problem again, for drawing
+_MOST_THETAS = 100  # theta.json has the rest.
+_FIRST_STEPS = 5  # A student can check about so many by hand.
+_MOST_STEP_TABLES = 6  # They stand side by side.
+_MOST_RUNS_WITH_EVERY_REASON = 12  # In a longer table, converged runs go without theirs.
+Scenes = Callable[[Run], geometry.Scene | None]  # sets a run's problem up again
 
 
 def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
-    """The finding, and the page that opens with it."""
+    """Return the sweep's main finding, and the HTML page that opens with it."""
     if found := laws(sweep):
         finding, *more = found.sentences
         body = [paragraph(" ".join(more), "lead"), *map(figure, growth_figures(found))]
@@ -56,6 +59,7 @@ def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
 
 
 def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
+    """The main finding, and the HTML of every problem that is drawn."""
     groups, sections = drawn_problems(sweep), []
     for index, comparison in enumerate(groups[:MOST_PROBLEMS]):
         name, (sentence, parts) = comparison.name, _section(sweep, comparison, scenes)
@@ -87,6 +91,7 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
 
 
 def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str, list[str]]:
+    """The main finding about one problem, and the HTML that follows it."""
     figures, run = Figures(sweep, comparison), comparison.usable or comparison.runs[0]
     model, sentences = read_theta(sweep.artifacts(run.run_id)), findings(comparison)
     recipe = model["recipe"] and Recipe.from_json(model["recipe"])
@@ -101,13 +106,13 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
         sentence = f"The fit {quality}{geometry.classified(model, sweep.point)}."
         sentences.insert(0 if alone else 1, sentence)
 
-    small = len(named_thetas(model)) <= 2
-    flat = usable and recipe and geometry.has_plane_view(recipe)
-    scene = scenes(run) if small or flat or figures.coarse else None
+    has_drawable_theta = len(named_thetas(model)) <= 2
+    has_drawable_data = usable and recipe and geometry.has_plane_view(recipe)
+    scene = scenes(run) if has_drawable_theta or has_drawable_data or figures.coarse else None
     if scene:
-        figures.redo(figures.coarse, scene)
-    fit = geometry.fit(model, scene, sweep.point) if scene and flat else None
-    path, missing = _path(figures, model, scene) if scene and small else (None, "")
+        figures.repeat(figures.coarse, scene)
+    fit = geometry.fit(model, scene, sweep.point) if scene and has_drawable_data else None
+    path, missing = _path(figures, model, scene) if scene and has_drawable_theta else (None, "")
     several = len({setting.method for setting in comparison.settings}) > 1
     drawn = [
         fit if alone else None,
@@ -122,19 +127,19 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
         path if recipe else None,
         None if alone else fit,
     ]
-    parts = [paragraph(" ".join(sentences[1:]), "lead"), paragraph(in_force(comparison))]
+    parts = [paragraph(" ".join(sentences[1:]), "lead"), paragraph(methods_used(comparison))]
     if 1 < len(comparison.methods) < len(comparison.runs):
         header, *rows = summary_cells(comparison)
         parts.append(table("Each method at its best η", header, rows))
     parts += [figure(one) for one in drawn if one]
-    if (small or flat or figures.coarse) and not scene:
+    if (has_drawable_theta or has_drawable_data or figures.coarse) and not scene:
         missing = (
             "The data or the objective has changed or moved, so the figures that need it are left "
             "out or drawn from a few recorded points."
         )
     if missing:
         parts.append(paragraph(missing))
-    if not recipe and small and len(comparison.runs) <= 6:
+    if not recipe and has_drawable_theta and len(comparison.runs) <= _MOST_STEP_TABLES:
         steps = (_first_steps(run, figures.curve(run), model["names"]) for run in comparison.runs)
         parts.append(f'<div class="beside">{"".join(steps)}</div>')
     return sentences[0], [*parts, _thetas(run, model), *map(paragraph, model["notices"])]
@@ -143,17 +148,20 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
 def _path(
     figures: Figures, model: dict[str, Any], scene: geometry.Scene
 ) -> tuple[Figure | None, str]:
-    """The figure, or else why it is left out. On a user's data, θ's path is never recorded."""
+    """The figure of θ's path, or else the reason why it is left out.
+
+    On a user's data the path is never stored, so the runs have to be repeated.
+    """
     looks = geometry.with_paths(figures.looks)
     runs = [look.setting.typical for look in looks]
     lacking = [run for run in runs if not has_path(figures.curve(run))]
-    figures.redo(lacking, scene)
+    figures.repeat(lacking, scene)
     if all(has_path(figures.curve(run)) for run in lacking):
         return geometry.path(looks, figures.curve, model, scene), ""
     cause = (
         "the runs now end elsewhere than they did"
-        if is_quick(lacking)
-        else f"the runs would take over {MOST_SECONDS_REDONE} seconds to repeat"
+        if is_quick_to_repeat(lacking)
+        else f"the runs would take over {MOST_REPEATED_SECONDS} seconds to repeat"
     )
     return None, f"The path downhill is left out: it is not recorded, and {cause}."
 
@@ -167,7 +175,7 @@ def _first_steps(run: Run, curve: dict[str, Any], names: list[str]) -> str:
     columns = [*theta, *gradient, *(column[1:] for column in theta)]
     steps = range(min(_FIRST_STEPS, len(theta[0]) - 1))
     rows = ([str(k), *(number(column[k], 6) for column in columns)] for k in steps)
-    return f"<div>{table(f'First steps: {spoken(run.name)}', header, rows)}</div>"
+    return f"<div>{table(f'First steps: {with_symbols(run.name)}', header, rows)}</div>"
 
 
 def _thetas(run: Run, model: dict[str, Any]) -> str:
@@ -177,22 +185,23 @@ def _thetas(run: Run, model: dict[str, Any]) -> str:
         for name, value, best in entries[:_MOST_THETAS]
     ]
     cut = f", the first {len(rows)} entries" if len(rows) < len(entries) else ""
-    return table(f"θ of {spoken(run.name)} beside the optimum{cut}", ["", "θ", "θ*"], rows)
+    return table(f"θ of {with_symbols(run.name)} beside the optimum{cut}", ["", "θ", "θ*"], rows)
 
 
 def _runs(sweep: Sweep) -> str:
     level = max(comparison.level for comparison in sweep.comparisons)
     best = set(map(id, sweep.bests)) if len(sweep.results) > len(sweep.bests) else set()
+    is_long = len(sweep.entries) > _MOST_RUNS_WITH_EVERY_REASON
     rows = (
         [
-            spoken(run.name) + (" ★" if id(run) in best else ""),
+            with_symbols(run.name) + (" ★" if id(run) in best else ""),
             run.status,
             run.flat["optimizer.name"],
             number(run.metrics["lr"]) if "lr" in run.metrics else "-",
             *figure_cells(run, level),
             number(run.metrics["solve_seconds"], 2) if run.metrics else "-",
             run.run_id[:8],
-            *([] if run.status == "converged" and sweep.entries[12:] else [run.reason]),
+            *([] if run.status == "converged" and is_long else [run.reason]),
         ]
         for run in sweep.entries
     )

@@ -10,7 +10,7 @@ from gdexp.verdict.levels import metric
 
 
 def summary_cells(comparison: Comparison) -> list[list[str]]:
-    """A header, and each method at its best η. Costs are medians over seeds."""
+    """A header, and a row for each method at its best η. Costs are medians over seeds."""
 
     def cell(value: float | None, digits: int = 0) -> str:
         if value is None or value == math.inf:
@@ -31,7 +31,7 @@ def summary_cells(comparison: Comparison) -> list[list[str]]:
 
 
 def figure_cells(run: Run, level: float) -> list[str]:
-    """Iterations, epochs to this level, loss and gap."""
+    """A run's iterations, its epochs to this accuracy level, its loss and its gap."""
     names = "iterations", metric(level), "final_loss", "final_gap"
     iterations, cost, loss, gap = map(run.metrics.get, names)
     return [

@@ -12,20 +12,27 @@ from gdexp.settings import LEVELS
 from gdexp.text import count, listing, number
 from gdexp.verdict.status import Status
 
+# A sentence stays readable if it lists no more than these.
+_MOST_VALUES, _MOST_NAMES, _MOST_OUTCOMES = 6, 3, 5
+
 
 def findings(comparison: Comparison) -> list[str]:
-    """The sentences that apply, the most telling first."""
-    tellers = (_starts, _tolerances, _head_start, _overshoot, winner, _divergence)
-    return [sentence for tell in tellers if (sentence := tell(comparison))]
+    """The sentences that apply to one problem's runs, the most important first."""
+    finders = (_starts, _tolerances, _head_start, _overshoot, winner, _divergence)
+    return [sentence for find in finders if (sentence := find(comparison))]
 
 
-def spoken(name: str) -> str:
+def with_symbols(name: str) -> str:
+    """A run's name as prose has it: `η = 0.1` for `lr=0.1`."""
     return name.replace("lr=", "η = ").replace("tol=", "tol = ").replace("init=", "init = ")
 
 
-def named(setting: SeedGroup, always: bool = False) -> str:
-    """With the number behind a word such as `optimal`, or `always` with its η."""
-    name = spoken(setting.name)
+def setting_name(setting: SeedGroup, always: bool = False) -> str:
+    """A setting's name, with the number behind an η such as `optimal`.
+
+    With `always`, η is added even if the sweep does not vary it.
+    """
+    name = with_symbols(setting.name)
     if not setting.lr or not (always or "η = " in name):
         return name
     if "η = " not in name:
@@ -33,8 +40,8 @@ def named(setting: SeedGroup, always: bool = False) -> str:
     return re.sub(r"η = ([a-z]+)", rf"η = {number(setting.lr)} (\1)", name)
 
 
-def in_force(comparison: Comparison) -> str:
-    """The method and the η, where the runs' names do not tell them."""
+def methods_used(comparison: Comparison) -> str:
+    """A sentence that names each method with its η, which the runs' names may leave out."""
     parts = []
     for same in grouped(comparison.settings, lambda setting: setting.method):
         flat, rates = same[0].runs[0].flat, sorted({s.lr for s in same if s.lr})
@@ -57,7 +64,7 @@ def in_force(comparison: Comparison) -> str:
 
 
 def _values(runs: Iterable[Run], key: str) -> str:
-    return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), 6)
+    return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), _MOST_VALUES)
 
 
 def closes(setting: SeedGroup, level: float) -> str:
@@ -66,12 +73,13 @@ def closes(setting: SeedGroup, level: float) -> str:
 
 
 def winner(comparison: Comparison) -> str | None:
+    """The sentence that says which setting is best, and by how much."""
     if not (ranking := comparison.ranking()):
         if comparison.reference and not comparison.settings:
             loss = number(comparison.reference.metrics["final_loss"], 6)
             return f"The analytic solution has a loss of {loss}."
         return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
-    best, name = ranking[0], named(ranking[0])
+    best, name = ranking[0], setting_name(ranking[0])
     if (
         len(comparison.settings) == 1
         and len(ends := grouped(best.runs, lambda run: run.status)) > 1
@@ -97,26 +105,30 @@ def winner(comparison: Comparison) -> str | None:
 
 
 def _margin(ranking: list[SeedGroup], level: float) -> str:
-    """A rival is another method if there is one, and never the winner's own path cut elsewhere."""
+    """How the winner compares with the next best: another method if there is one.
+
+    A setting that takes the winner's own path and only stops elsewhere counts last.
+    """
     best, cost = ranking[0], ranking[0].cost(level)
     others = [s for s in ranking[1:] if s.path != best.path] or ranking[1:]
-    rivals = [s for s in others if s.method != best.method] or others
-    if tied := [named(s) for s in rivals if s.cost(level) == cost]:
-        return f"ties with {listing(tied, 3)}: each {closes(best, level)}"
+    competitors = [s for s in others if s.method != best.method] or others
+    if tied := [setting_name(s) for s in competitors if s.cost(level) == cost]:
+        return f"ties with {listing(tied, _MOST_NAMES)}: each {closes(best, level)}"
     wins = f"wins: it {closes(best, level)}"
-    if not rivals:
+    if not competitors:
         return wins
-    rival = min(rivals, key=lambda s: s.cost(level))
-    if rival.cost(level) == math.inf:
-        return f"{wins}, and no other {'setting' if rival.method == best.method else 'method'} does"
-    if rival.cost(level) < cost:
-        return f"{wins}; {named(rival)} is sooner there, but stops falsely"
-    ratio = number(rival.cost(level) / cost, 3) if cost else "∞"
-    return f"{wins}, {ratio} times as fast as {named(rival)}, the next best"
+    runner_up = min(competitors, key=lambda s: s.cost(level))
+    if runner_up.cost(level) == math.inf:
+        kind = "setting" if runner_up.method == best.method else "method"
+        return f"{wins}, and no other {kind} does"
+    if runner_up.cost(level) < cost:
+        return f"{wins}; {setting_name(runner_up)} is sooner there, but stops falsely"
+    ratio = number(runner_up.cost(level) / cost, 3) if cost else "∞"
+    return f"{wins}, {ratio} times as fast as {setting_name(runner_up)}, the next best"
 
 
 def _early_lead(comparison: Comparison, best: SeedGroup, level: float) -> str:
-    """The opening of a sentence, where another setting is ahead at coarser levels."""
+    """The opening of a sentence, if another setting is ahead at coarser accuracy levels."""
     leaders = {coarse: comparison.ranking(coarse)[0] for coarse in LEVELS if coarse > level}
     ahead = [coarse for coarse, s in leaders.items() if s.cost(coarse) < best.cost(coarse)]
     if not ahead:
@@ -126,7 +138,7 @@ def _early_lead(comparison: Comparison, best: SeedGroup, level: float) -> str:
     ends = "reaches its cap" if early.typical.status == Status.MAX_ITER else "stalls"
     fate = "is overtaken" if level in early.held else f"{ends} at a gap of {number(early.gap, 2)}"
     start = LEVELS[max(fine for fine in LEVELS if fine < min(ahead))]
-    return f"{named(early)} leads early: it {lead}, but {fate}. From {start}% on, "
+    return f"{setting_name(early)} leads early: it {lead}, but {fate}. From {start}% on, "
 
 
 def _divergence(comparison: Comparison) -> str | None:
@@ -142,6 +154,7 @@ def _divergence(comparison: Comparison) -> str | None:
 
 
 def _starts(comparison: Comparison) -> str | None:
+    """Where each start ends, in a sweep over the starts on a function."""
     if comparison.varied != ["optimizer.init"] or "dataset" in comparison.runs[0].config:
         return None
     certified = comparison.has_optimum
@@ -171,6 +184,7 @@ def _starts(comparison: Comparison) -> str | None:
 
 
 def _tolerances(comparison: Comparison) -> str | None:
+    """The loosest tolerance that converges, in a sweep over tolerances."""
     if comparison.varied != ["optimizer.tol"]:
         return None
     runs = sorted(
@@ -180,14 +194,14 @@ def _tolerances(comparison: Comparison) -> str | None:
     if not (good := [run for run in runs if run.status == "converged"]):
         return None
 
-    def price(run: Run) -> str:
+    def cost_and_distance(run: Run) -> str:
         cost = count(run.metrics["iterations"], "iteration")
         return f"{cost} for a distance of {number(run.metrics['distance'], 2)}"
 
     sentence = f"tol = {_values(good[:1], 'optimizer.tol')} is the loosest that converges"
-    sentence += f", at {price(good[0])}"
+    sentence += f", at {cost_and_distance(good[0])}"
     if len(good) > 1:
-        sentence += f"; {_values(good[-1:], 'optimizer.tol')} costs {price(good[-1])}"
+        sentence += f"; {_values(good[-1:], 'optimizer.tol')} costs {cost_and_distance(good[-1])}"
     if false := [run for run in runs if run.status == "stalled"]:
         sentence += (
             f"; {_values(false, 'optimizer.tol')} {'stop' if false[1:] else 'stops'} falsely"
@@ -196,7 +210,7 @@ def _tolerances(comparison: Comparison) -> str | None:
 
 
 def _head_start(comparison: Comparison) -> str | None:
-    """A sampling method that is nearly there before a full batch has moved."""
+    """Tell of a stochastic method that is nearly there before a full batch's first step."""
     methods = [method.best.typical for method in comparison.methods]
     if any(run.status == Status.DIVERGED for run in methods):
         return None
@@ -228,9 +242,9 @@ def _overshoot(comparison: Comparison) -> str | None:
     ):
         return None
     for run in comparison.runs:
-        plain = "lr_limit" in run.metrics and "beta" not in run.metrics
+        is_gradient_step = "lr_limit" in run.metrics and "beta" not in run.metrics
         moved = run.metrics.get("epochs_to_99") != 0 and run.status != "oscillating"
-        if not (plain and moved and run.flat["optimizer.schedule"] == "constant"):
+        if not (is_gradient_step and moved and run.flat["optimizer.schedule"] == "constant"):
             return None
 
     def manner(run: Run) -> str:
@@ -242,23 +256,23 @@ def _overshoot(comparison: Comparison) -> str | None:
             else "descends smoothly"
         )
 
-    parts = (
-        f"η = {listing(dict.fromkeys(number(r.metrics['lr']) for r in runs), 6)} {manner(runs[0])}"
-        for runs in grouped(comparison.runs, manner)
-    )
+    def rates(runs: list[Run]) -> str:
+        return listing(dict.fromkeys(number(run.metrics["lr"]) for run in runs), _MOST_VALUES)
+
+    parts = (f"η = {rates(runs)} {manner(runs[0])}" for runs in grouped(comparison.runs, manner))
     limit = comparison.runs[0].metrics["lr_limit"]
     turns = f"1/L = {number(limit / 2)} and 2/L = {number(limit)}"
     return f"{'; '.join(parts)}; the turning points are {turns}."
 
 
 def overall(groups: list[Comparison]) -> str:
-    """Several problems in a sentence."""
+    """One sentence that sums up several problems."""
 
     def leader(comparison: Comparison) -> str:
         if ranking := comparison.ranking():
             contested = len(comparison.settings) > 1
             return (
-                f"{named(ranking[0])} is best"
+                f"{setting_name(ranking[0])} is best"
                 if contested
                 else f"{ranking[0].name} ends as {ranking[0].typical.status}"
             )
@@ -269,7 +283,10 @@ def overall(groups: list[Comparison]) -> str:
     outcomes = sorted(grouped(groups, leader), key=len, reverse=True)
     if len(outcomes) == 1:
         return f"On all {len(groups):,} problems, {leader(groups[0])}."
-    parts = [f"{leader(same[0])} on {listing((c.name for c in same), 3)}" for same in outcomes[:5]]
-    if rest := sum(map(len, outcomes[5:])):
+    parts = [
+        f"{leader(same[0])} on {listing((c.name for c in same), _MOST_NAMES)}"
+        for same in outcomes[:_MOST_OUTCOMES]
+    ]
+    if rest := sum(map(len, outcomes[_MOST_OUTCOMES:])):
         parts.append(f"{rest:,} more differ")
     return f"Of {len(groups):,} problems, {'; '.join(parts)}."

@@ -14,6 +14,7 @@ _KEPT_BY_ANY_METHOD = re.compile(
 
 
 def next_steps(page: Page, sweep: Sweep, fitted: list[Run], words: list[tuple[str, ...]]) -> None:
+    """Add commands to paste: for the best run's advice, for the views, and to predict."""
     if reused := sum(run.reused for run in sweep.entries):
         total = count(len(sweep.entries), "run")
         page.line(f"Reused {reused:,} of {total}; tracking.reuse=false repeats them.")
@@ -27,7 +28,7 @@ def next_steps(page: Page, sweep: Sweep, fitted: list[Run], words: list[tuple[st
     advised = [pair for pair in zip(sweep.entries, words, strict=True) if pair[0].advice]
     if advised:
         run, own = min(advised, key=lambda pair: (id(pair[0]) not in bests, pair[0].gap))
-        page.line(f"Try:     {program()} {command_line([*_following(own, run.advice), *store])}")
+        page.line(f"Try:     {program()} {command_line([*_with_advice(own, run.advice), *store])}")
     page.line(f"Results: {near(sweep.folder / 'results.csv')}")
     page.line(f"Compare: {program()} ui")
     page.line(f"Report:  {program()} report")
@@ -38,8 +39,8 @@ def next_steps(page: Page, sweep: Sweep, fitted: list[Run], words: list[tuple[st
             )
 
 
-def _following(words: tuple[str, ...], advice: list[str]) -> list[str]:
-    """A run's own words with the advice in place of those that it makes needless."""
+def _with_advice(words: tuple[str, ...], advice: list[str]) -> list[str]:
+    """A run's overrides, with the advice in place of those that it makes needless."""
     changed = {word.partition("=")[0] for word in advice}
     kept = [word for word in words if word.partition("=")[0] not in changed]
     if "optimizer=analytic" in advice:

@@ -33,7 +33,10 @@ class Page:
     def row(
         self, mark: str, cells: Sequence[str], widths: list[int], figures: int, style: str = ""
     ) -> Text:
-        """The last `figures` cells align to the right, and all to the row's last line."""
+        """Add a table's row. The last `figures` cells align to the right.
+
+        A cell may have several lines, and all cells end on the row's last line.
+        """
         between = "  " if sum(widths) + 2 * len(widths) <= WIDTH else " "
         stacks = [cell.split("\n") for cell in cells]
         for level in range(-max(map(len, stacks)), 0):
@@ -62,7 +65,7 @@ def column_widths(rows: list[list[str]]) -> list[int]:
 
 
 def packed(items: Iterable[str], room: int, between: str) -> str:
-    """As many items on each line as fit."""
+    """Join the items into lines of at most `room` columns, with as many on each as fit."""
     lines = [""]
     for item in items:
         joined = between.join(filter(None, [lines[-1], item]))
@@ -74,7 +77,7 @@ def packed(items: Iterable[str], room: int, between: str) -> str:
 
 
 def near(path: Path) -> Path:
-    """A path from the current folder, if it lies within it."""
+    """The path relative to the current folder, if it lies within that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 

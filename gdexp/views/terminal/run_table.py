@@ -8,12 +8,16 @@ from gdexp.verdict.status import Status
 from gdexp.views.summary.cells import figure_cells
 from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
 
-MOST_ROWS = 24
+MOST_ROWS = 24  # This is the height of a small terminal.
+_FIGURE_COLUMNS = 4  # iterations, epochs, loss and gap
 _STYLES = {Status.CONVERGED: "green", Status.DIVERGED: "red", Status.NOISE_FLOOR: "cyan"}
 
 
 def _shown_runs(groups: list[Comparison]) -> tuple[list[list[Run]], str]:
-    """The rows of each problem: all runs, or each method at its best, or the best alone."""
+    """The runs to list for each problem, and a note if some are left out.
+
+    If there is no room for all, each method is listed at its best setting, the best method first.
+    """
     if sum(len(comparison.runs) for comparison in groups) <= MOST_ROWS:
         return [comparison.runs for comparison in groups], ""
     chosen, room = [], max(MOST_ROWS // len(groups), 1)
@@ -48,12 +52,14 @@ def run_table(page: Page, groups: list[Comparison]) -> None:
     level = None
     for comparison, runs in zip(groups, chosen, strict=False):
         if level != comparison.level:
-            page.row(" ", headers[level := comparison.level], widths, 4, "bold")
+            page.row(" ", headers[level := comparison.level], widths, _FIGURE_COLUMNS, "bold")
         if len(groups) > 1:
             page.paragraph(comparison.name, "bold")
         for run in runs:
             best = run is comparison.best and len(comparison.runs) > 1
-            line = page.row("*" if best else " ", rows[id(run)], widths, 4, "bold" if best else "")
+            line = page.row(
+                "*" if best else " ", rows[id(run)], widths, _FIGURE_COLUMNS, "bold" if best else ""
+            )
             line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
     if note:
         page.line(note, "dim")

@@ -18,11 +18,17 @@ from gdexp.views.terminal.next_steps import next_steps
 from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
 from gdexp.views.terminal.run_table import MOST_ROWS, run_table
 
-_MOST_DETAILED, _MOST_REASONS, _MOST_THETAS = 3, 5, 16
+# These limits keep the output of a large sweep to about one screen. results.csv has the rest.
+_MOST_DETAILED = 3  # problems that get a verdict and θ of their own
+_MOST_REASONS = 5
+_MOST_NAMES = 3  # runs that are named for one reason
+_MOST_THETAS = _MOST_TUNED = 16
+_MOST_LIMITS = 6
+_MOST_EDGES = 8
 
 
 def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -> None:
-    """`words` ask for each of the sweep's runs alone."""
+    """Print a sweep's results. `words` holds, for each run, the overrides that repeat it."""
     page, groups = Page(), sweep.comparisons
     several_files = len({subject(run.config) for run in sweep.results}) > 1
     about_data: dict[str, str] = {}
@@ -44,14 +50,16 @@ def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -
     failed = (run for run in sweep.entries if not run.metrics)
     for runs in grouped(failed, lambda run: run.on_screen(run.reason)):
         which = (
-            f" in {listing((r.name for r in runs), 3)}" if len(runs) < len(sweep.entries) else ""
+            f" in {listing((r.name for r in runs), _MOST_NAMES)}"
+            if len(runs) < len(sweep.entries)
+            else ""
         )
         kind = "Skipped" if runs[0].status == Status.SKIPPED and groups else "Error"
         print(printable(f"{kind}{which}: {runs[0].on_screen(runs[0].reason)}"), file=sys.stderr)
 
 
 def _models(page: Page, sweep: Sweep) -> list[Run]:
-    """Like `_problems`, for a choice among models."""
+    """Show the table and the verdict of each choice among models. Return the winning runs."""
     for choice in sweep.choices:
         several, room = len(sweep.choices) > 1, max(MOST_ROWS // len(sweep.choices), 1)
         beyond = set(choice.ranking[room:])
@@ -70,7 +78,9 @@ def _models(page: Page, sweep: Sweep) -> list[Run]:
             )
         page.line()
         split = " on the first split" if choice.ranking[0].splits > 1 else ""
-        page.paragraph(f"Best: {choice.ranking[0].name}, run {_facts(choice.best, split)}", "bold")
+        page.paragraph(
+            f"Best: {choice.ranking[0].name}, run {_id_and_scores(choice.best, split)}", "bold"
+        )
         page.paragraph(" ".join(models.verdict(choice)))
         if several:
             page.line()
@@ -80,7 +90,7 @@ def _models(page: Page, sweep: Sweep) -> list[Run]:
 
 
 def _problems(page: Page, sweep: Sweep) -> list[Run]:
-    """The table and the verdicts. It gives the runs to predict with."""
+    """Show the table of runs and each problem's verdict. Return the runs to predict with."""
     run_table(page, groups := sweep.comparisons)
     if len(groups) > 1:
         page.line()
@@ -95,28 +105,29 @@ def _problems(page: Page, sweep: Sweep) -> list[Run]:
 
 def _details(page: Page, sweep: Sweep, comparison: Comparison, named: bool) -> None:
     where, best, run = f" on {comparison.name}" if named else "", comparison.best, comparison.usable
-    contested = best and len(comparison.runs) > 1
+    has_competitors = best and len(comparison.runs) > 1
     if not run:
         page.paragraph(f"No best run{where}: every setting diverged.", "bold")
-    elif best and contested:
-        page.paragraph(f"Best{where}: {best.name}, run {_facts(best)}", "bold")
+    elif best and has_competitors:
+        page.paragraph(f"Best{where}: {best.name}, run {_id_and_scores(best)}", "bold")
         if len(comparison.settings) > 1 and (sentence := winner(comparison)):
             page.paragraph(sentence)
         if run is not best:
             page.paragraph(
-                f"Its θ is not fit to use. Nearest the optimum: {run.name}, run {_facts(run)}"
+                f"Its θ is not fit to use. Nearest the optimum: {run.name}, "
+                f"run {_id_and_scores(run)}"
             )
     else:
-        page.paragraph(f"Run {_facts(run, where)}", "bold")
-    if run and (run.is_fit_to_use or not contested):
-        _theta(page, sweep, run, digits=6 if contested else 9)
+        page.paragraph(f"Run {_id_and_scores(run, where)}", "bold")
+    if run and (run.is_fit_to_use or not has_competitors):
+        _theta(page, sweep, run, digits=6 if has_competitors else 9)
     elif run:
         page.paragraph("No run is near enough to the optimum for its θ to be used.")
     _tuned(page, comparison)
     _limits(page, comparison)
 
 
-def _facts(run: Run, where: str = "") -> str:
+def _id_and_scores(run: Run, where: str = "") -> str:
     scores = [
         f"{name} = {number(run.metrics[key], 6)}"
         for key, name in SCORES.items()
@@ -146,21 +157,24 @@ def _tuned(page: Page, comparison: Comparison) -> None:
         return f"{name} {number(setting.lr or 0)} ({aim})"
 
     if tuned := [s for s in comparison.settings if "tune_epochs" in s.typical.metrics]:
-        page.paragraph(f"Tuned η: {listing(map(choice, tuned), 16)}.")
+        page.paragraph(f"Tuned η: {listing(map(choice, tuned), _MOST_TUNED)}.")
 
 
 def _limits(page: Page, comparison: Comparison) -> None:
+    """Show each method's stability limit, and any best η that is on the edge of the grid."""
     limited = (run for run in comparison.runs if "lr_limit" in run.metrics)
     families = grouped(limited, lambda run: (run.flat["optimizer.name"], run.metrics["lr_limit"]))
 
     def varies(key: str, runs: list[Run]) -> bool:
         return len({str(run.flat.get(key)) for run in runs}) > 1
 
-    for runs in families[:6]:
+    for runs in families[:_MOST_LIMITS]:
         first, method = runs[0], runs[0].flat["optimizer.name"]
-        namesakes = [other for other, *_ in families if other.flat["optimizer.name"] == method]
-        telling = [k for k in comparison.varied if varies(k, namesakes) and not varies(k, runs)]
-        name = label(first.config, ["optimizer.name", *telling])
+        same_method = [other for other, *_ in families if other.flat["optimizer.name"] == method]
+        distinguishing = [
+            k for k in comparison.varied if varies(k, same_method) and not varies(k, runs)
+        ]
+        name = label(first.config, ["optimizer.name", *distinguishing])
         ending = "." if first.limit_is_sharp else ", and may be beyond."
         page.paragraph(f"{name} is stable for 0 < η < {number(first.metrics['lr_limit'])}{ending}")
     edges = (
@@ -168,12 +182,12 @@ def _limits(page: Page, comparison: Comparison) -> None:
         for method in comparison.methods
         if method.edge
     )
-    if cases := list(dict.fromkeys(edges))[:8]:
+    if cases := list(dict.fromkeys(edges))[:_MOST_EDGES]:
         page.paragraph(f"The best η is on the edge of the grid: {'; '.join(cases)}.")
 
 
 def _reasons(page: Page, runs: list[Run]) -> None:
-    """Among many, reasons that differ only in their numbers are told once."""
+    """Show why these runs ended. Among many, reasons that differ only in numbers are merged."""
     exact = len(runs) <= _MOST_REASONS
     alike = grouped(
         runs,
@@ -183,6 +197,7 @@ def _reasons(page: Page, runs: list[Run]) -> None:
             else (run.status, re.sub(r"\d[-\d.,e]*", "", run.reason.partition(";")[0]))
         ),
     )
+    # The statuses take turns, so that each is explained once before any is explained twice.
     turns = {
         id(same): turn
         for kind in grouped(alike, lambda same: same[0].status)
@@ -192,7 +207,7 @@ def _reasons(page: Page, runs: list[Run]) -> None:
     if runs:
         page.line()
     for same in told:
-        names = listing((run.name for run in same), 3) if exact else same[0].name
+        names = listing((run.name for run in same), _MOST_NAMES) if exact else same[0].name
         more = f" (and {len(same) - 1:,} like it)" if same[1:] and not exact else ""
         page.paragraph(f"{names}{more}: {same[0].reason}")
     if rest := len(runs) - sum(map(len, told)):
