@@ -28,7 +28,7 @@ _NEEDS = {
     "dataset.interactions": "a dataset.degree of 2 or more",
     "dataset.cross_categories": "dataset.interactions=true and a dataset.degree of 2 or more",
     "dataset.stratify": "a dataset.test_fraction",
-    "optimizer.decay": "optimizer.schedule=inverse_time",
+    "optimizer.decay": "optimizer.schedule=inverse_time or inverse_sqrt",
     "optimizer.shuffle": "an optimizer.batch_size",
     "optimizer.beta": "a numeric optimizer.lr, as optimal chooses its own β",
 }

@@ -14,8 +14,9 @@ from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
 from gdexp.engine.threads import one_ahead
 from gdexp.errors import GdexpError, Unsuited
-from gdexp.methods.base import Iterative, Limit, Sampling
+from gdexp.methods.base import Iterative, Limit
 from gdexp.methods.custom import Custom
+from gdexp.methods.learning_rate import Sampling
 from gdexp.methods.schedule import Schedule
 from gdexp.text import count
 from gdexp.timing import Stopwatch
@@ -69,7 +70,8 @@ class Plan:
             steps, epochs = optimizer.caps(objective.sampled > 0)
             return Caps(steps, min(epochs or math.inf, horizon))
 
-        chunks = descend(self.stepper, objective, self.start, caps, self.clock)
+        warmup = self.schedule.warmup if self.schedule else 0
+        chunks = descend(self.stepper, objective, self.start, caps, self.clock, warmup)
         if problem.scoring_cost > _COSTLY_SCORING and not (
             problem.interpreted or self.stepper.is_users
         ):
@@ -84,7 +86,7 @@ class Plan:
 
     @property
     def lr(self) -> float | None:
-        """η at the start; a plug-in's too, if it has a number by that name."""
+        """η at its peak; a plug-in's too, if it has a number by that name."""
         lr = getattr(self.schedule or getattr(self.optimizer, "method", None), "lr", None)
         return float(lr) if isinstance(lr, int | float) else None
 
@@ -119,12 +121,17 @@ class Plan:
 
     @property
     def decays(self) -> bool:
-        return bool(self.schedule and self.schedule.name != "constant")
+        return bool(self.schedule and self.schedule.decays)
+
+    @property
+    def has_constant_rate(self) -> bool:
+        """Whether η neither decays nor warms up."""
+        return self.schedule is None or self.schedule.is_constant
 
     @property
     def exact(self) -> bool:
         """Whether theory knows on which side of the limit every run ends."""
-        return bool(self.limit and self.limit.sharp and not self.decays)
+        return bool(self.limit and self.limit.sharp and self.has_constant_rate)
 
     @property
     def unstable(self) -> bool:

@@ -86,8 +86,9 @@ class _State:
 
     def arguments(self) -> tuple[Any, Objective, Array, Snapshots]:
         """For the loop, which they let take one step."""
-        log = Snapshots(len(self.theta), 0, np.array([1]))
-        log.last_step, log.last_work = 1, self.objective.work + 1
+        done = self.objective.iterations
+        log = Snapshots(len(self.theta), done, np.array([done + 1]))
+        log.last_step, log.last_work = done + 1, self.objective.work + 1
         return self.stepper, self.objective, self.theta, log
 
     def stepped(self, kernel: Callable[..., None]) -> "_State":

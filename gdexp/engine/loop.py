@@ -19,6 +19,7 @@ from gdexp.jit import compiled
 from gdexp.timing import Stopwatch, thread_clock
 
 ENDLESS = 10**18
+ROW_ROUNDING = 1e-9  # keeps 0.1 epochs of 30 rows, 3.0000000000000004, from being rounded up to 4
 EVERY_STEP = 10_000  # A curve holds every step up to here, and then one in each 1%.
 EVERY_PASS = 1_000
 SETTLING_STEPS = 10  # in which the attributes of a user's method may find their types
@@ -66,7 +67,7 @@ class Snapshots:
         # Scoring takes a pass over the data, which several snapshots can share.
         room = max(_MOST_SNAPSHOT_CELLS // (size + 3), min(16, 2**23 // size), 1)
         self.thetas, self.facts = np.empty((room, size)), np.empty((room, 4), np.int64)
-        self.taken, self.step = 0, step
+        self.taken = 0
         self.grid = grid[np.searchsorted(grid, step, "right") :]
         self.last_step = self.last_work = ENDLESS
 
@@ -77,15 +78,21 @@ class Snapshots:
         self.taken += 1
 
 
+def update(stepper: Stepper, objective: Objective, theta: Array) -> bool:
+    """Take a step, and count it unless it was a refused trial. Return whether it counts."""
+    stepper.step(theta, objective)
+    objective.iterations += not stepper.refused
+    return not stepper.refused
+
+
 def advance(stepper: Stepper, objective: Objective, theta: Array, log: Snapshots) -> None:
-    rows, step, marks = objective.n_samples, log.step, 0
+    rows, step, marks = objective.n_samples, objective.iterations, 0
     seen, pass_end = step, (objective.sampled // rows + 1) * rows
     while step < log.last_step and objective.work < log.last_work:
         sampled = objective.sampled
-        stepper.step(theta, objective)
-        if stepper.refused:
+        if not update(stepper, objective, theta):
             continue
-        step += 1
+        step = objective.iterations
         marked, passed = step == log.grid[marks], objective.sampled >= pass_end
         tested = passed or objective.sampled == sampled
         if marked or tested:
@@ -118,9 +125,17 @@ def kernel_for(
 
 
 def descend(
-    stepper: Stepper, objective: Objective, start: Array, caps: Callable[[], Caps], setup: Stopwatch
+    stepper: Stepper,
+    objective: Objective,
+    start: Array,
+    caps: Callable[[], Caps],
+    setup: Stopwatch,
+    warmup: int = 0,
 ) -> Generator[Chunk, None, None]:
-    """Run to the caps, which may change as a plug-in turns out to sample."""
+    """Run to the caps, which may change as a plug-in turns out to sample.
+
+    The first `warmup` updates are short on purpose, so the stop rule does not apply to them.
+    """
     problem, theta, step = objective.problem, zeros(len(start)), 0
     theta[:] = start
     kernel: Any = None
@@ -129,7 +144,9 @@ def descend(
         log = Snapshots(len(theta), step, _curve_grid(problem.scoring_cost if sampled else 1))
         most_steps, most_epochs = caps()
         log.last_step = ENDLESS if most_steps is None else most_steps
-        most_work = math.ceil(min((most_epochs or ENDLESS) * objective.n_samples, ENDLESS) - 1e-9)
+        most_work = math.ceil(
+            min((most_epochs or ENDLESS) * objective.n_samples, ENDLESS) - ROW_ROUNDING
+        )
         if step >= log.last_step or objective.work >= most_work:
             return
         log.last_work = min(most_work, objective.work + _chunk_rows(objective, sampled))
@@ -154,7 +171,8 @@ def descend(
             seconds = setup.total - watch.seconds * (1 - progress / max(progress[-1], 1))
             thetas, step = log.thetas[: log.taken], int(steps[-1])
             epochs, sampled = works / objective.n_samples, sampled or objective.sampled > 0
-            yield Chunk(steps, epochs, seconds, thetas, tested > 0, kept > 0, sampled)
+            tested = (tested > 0) & (steps > warmup)
+            yield Chunk(steps, epochs, seconds, thetas, tested, kept > 0, sampled)
         if failure:
             raise failure
 

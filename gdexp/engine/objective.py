@@ -34,6 +34,7 @@ class Objective:
         self.n_samples = len(self.all_rows)
         self.batch = min(batch or self.n_samples, self.n_samples)  # rows in a built-in's step
         self.summed = problem.summed
+        self.iterations = 0  # updates so far, which the loop counts
         self.work = 0  # rows so far
         self.sampled = 0  # those of them that were not part of a whole pass
         self._preparations: dict[bool, dict[object, float]] = {True: {}, False: {}}

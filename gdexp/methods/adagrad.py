@@ -6,7 +6,8 @@ import numpy as np
 from gdexp.engine.arrays import Array, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import Sampling, Scheduled, safe_length
+from gdexp.methods.default_rates import safe_length
+from gdexp.methods.learning_rate import GradientStepper, Sampling
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 from gdexp.settings import Positive
@@ -30,7 +31,7 @@ class AdaGrad(Sampling):
         return 2 * safe_length(theta, objective, objective.L)
 
 
-class Rescaling(Scheduled):
+class Rescaling(GradientStepper):
     """s ← `kept`·s + `added`·g²."""
 
     def __init__(
@@ -40,7 +41,7 @@ class Rescaling(Scheduled):
         self.kept, self.added, self.eps, self.square = kept, added, eps, np.zeros(size)
 
     def step(self, theta: Array, objective: Objective) -> None:
-        rate, gradient, square = self.schedule.next(), self.gradient, self.square
+        rate, gradient, square = self.rate(objective), self.gradient, self.square
         objective.batch_gradient(theta, gradient)
         for j in indices(len(theta)):
             square[j] = self.kept * square[j] + self.added * gradient[j] * gradient[j]

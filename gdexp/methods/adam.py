@@ -6,7 +6,8 @@ import numpy as np
 from gdexp.engine.arrays import Array, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import Sampling, Scheduled, safe_length
+from gdexp.methods.default_rates import safe_length
+from gdexp.methods.learning_rate import GradientStepper, Sampling
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 from gdexp.settings import Positive, Share
@@ -31,7 +32,7 @@ class Adam(Sampling):
         return safe_length(theta, objective, objective.L_batch)
 
 
-class _Stepper(Scheduled):
+class _Stepper(GradientStepper):
     def __init__(self, settings: Adam, schedule: Schedule, size: int) -> None:
         super().__init__(schedule, size)
         self.beta1, self.beta2, self.eps = settings.beta1, settings.beta2, settings.eps
@@ -44,7 +45,7 @@ class _Stepper(Scheduled):
         # Powers stop shrinking once they cannot matter: subnormal numbers are slow.
         self.power1 = max(self.power1 * self.beta1, 1e-30)
         self.power2 = max(self.power2 * self.beta2, 1e-30)
-        length, unbias = self.schedule.next() / (1 - self.power1), 1 / (1 - self.power2)
+        length, unbias = self.rate(objective) / (1 - self.power1), 1 / (1 - self.power2)
         for j in indices(len(theta)):
             mean[j] = self.beta1 * mean[j] + (1 - self.beta1) * gradient[j]
             square[j] = self.beta2 * square[j] + (1 - self.beta2) * gradient[j] * gradient[j]

@@ -4,7 +4,8 @@ from typing import Any
 from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import Descent, OptimalRate, Scheduled, extreme_curvatures
+from gdexp.methods.default_rates import extreme_curvatures
+from gdexp.methods.learning_rate import Descent, GradientStepper, OptimalRate
 from gdexp.methods.traits import Traits
 
 
@@ -28,9 +29,9 @@ class Batch(Descent):
         return 2.0
 
 
-class _Stepper(Scheduled):
+class _Stepper(GradientStepper):
     def step(self, theta: Array, objective: Objective) -> None:
-        rate = self.schedule.next()
+        rate = self.rate(objective)
         objective.full_batch.gradient(theta, objective.full_pass(), 1.0, self.gradient)
         combine(theta, 1.0, theta, -rate, self.gradient)
         objective.full_batch.prox(theta, rate)

@@ -5,7 +5,8 @@ from typing import Any
 from gdexp.engine.arrays import Array, combine, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import Descent, Limit, Scheduled
+from gdexp.methods.base import Limit
+from gdexp.methods.learning_rate import Descent, GradientStepper
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 from gdexp.settings import Flag
@@ -34,13 +35,13 @@ class FISTA(Descent):
         return Limit(1 / objective.L, sharp=False) if objective.problem.curvature_is_bound else None
 
 
-class _Stepper(Scheduled):
+class _Stepper(GradientStepper):
     def __init__(self, schedule: Schedule, theta: Array, restart: bool) -> None:
         super().__init__(schedule, len(theta))
         self.restart, self.ahead, self.t = restart, theta.copy(), 1.0
 
     def step(self, theta: Array, objective: Objective) -> None:
-        rate, ahead, new = self.schedule.next(), self.ahead, self.gradient
+        rate, ahead, new = self.rate(objective), self.ahead, self.gradient
         objective.full_batch.gradient(ahead, objective.full_pass(), 1.0, new)
         combine(new, 1.0, ahead, -rate, new)
         objective.full_batch.prox(new, rate)

@@ -7,7 +7,8 @@ import numpy as np
 from gdexp.engine.arrays import Array, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import OptimalRate, Sampling, Scheduled, extreme_curvatures
+from gdexp.methods.default_rates import extreme_curvatures, safe_with_momentum
+from gdexp.methods.learning_rate import GradientStepper, OptimalRate, Sampling
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 from gdexp.settings import Share
@@ -46,23 +47,17 @@ class Momentum(Sampling):
         return used
 
 
-def safe_with_momentum(beta: float, objective: Objective) -> float:
-    """Only theory vouches for more than 1 − β of a plain step."""
-    exact = objective.problem.quadratic and not objective.is_sampling
-    return (1 if exact else 1 - beta) / objective.L_batch
-
-
-class HeavyBall(Scheduled):
+class HeavyBall(GradientStepper):
     def __init__(self, schedule: Schedule, size: int, beta: float) -> None:
         super().__init__(schedule, size)
         self.beta, self.velocity = beta, np.zeros(size)
 
     def step(self, theta: Array, objective: Objective) -> None:
         objective.batch_gradient(theta, self.gradient)
-        self.coast(theta)
+        self.move(theta, self.rate(objective))
 
-    def coast(self, theta: Array) -> None:
-        rate = self.schedule.next()
+    def move(self, theta: Array, rate: float) -> None:
+        """Add `gradient` to the velocity, and the velocity to θ."""
         for j in indices(len(theta)):
             self.velocity[j] = self.beta * self.velocity[j] - rate * self.gradient[j]
             theta[j] += self.velocity[j]

@@ -6,8 +6,9 @@ import numpy as np
 from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import Sampling
-from gdexp.methods.momentum import HeavyBall, safe_with_momentum
+from gdexp.methods.default_rates import safe_with_momentum
+from gdexp.methods.learning_rate import Sampling
+from gdexp.methods.momentum import HeavyBall
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 from gdexp.settings import Share
@@ -41,4 +42,4 @@ class _Stepper(HeavyBall):
     def step(self, theta: Array, objective: Objective) -> None:
         combine(self.ahead, 1.0, theta, self.beta, self.velocity)
         objective.batch_gradient(self.ahead, self.gradient)
-        self.coast(theta)
+        self.move(theta, self.rate(objective))

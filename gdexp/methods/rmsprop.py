@@ -5,7 +5,8 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 from gdexp.methods.adagrad import Rescaling
-from gdexp.methods.base import Sampling, safe_length
+from gdexp.methods.default_rates import safe_length
+from gdexp.methods.learning_rate import Sampling
 from gdexp.methods.traits import Traits
 from gdexp.settings import Positive, Share
 

@@ -7,7 +7,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
-from gdexp.methods.base import Scheduled, VarianceReduced
+from gdexp.methods.learning_rate import GradientStepper, VarianceReduced
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 
@@ -33,7 +33,7 @@ class SAGA(VarianceReduced):
         return 1 / (3 * objective.L_max)
 
 
-class _Stepper(Scheduled):
+class _Stepper(GradientStepper):
     """`gradient` is the mean of the rows' last gradients. Each is a `last` slope times its row."""
 
     def __init__(self, schedule: Schedule, size: int, model: Linear) -> None:
@@ -42,7 +42,7 @@ class _Stepper(Scheduled):
 
     def step(self, theta: Array, objective: Objective) -> None:
         model, x, mean = self.linear, self.linear.x, self.gradient
-        rate, row, share = self.schedule.next(), objective.next_batch()[0], 1 / len(model.y)
+        rate, row, share = self.rate(objective), objective.next_batch()[0], 1 / len(model.y)
         slopes = model.slopes(theta, row)
         for output in range(model.row_loss.outputs()):
             change = model.total * (slopes[output] - self.last[row, output])

@@ -5,7 +5,7 @@ from gdexp.engine.arrays import Array, combine
 from gdexp.engine.loop import Stepper
 from gdexp.engine.models import Linear
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import BatchSize, Sampling, Scheduled
+from gdexp.methods.learning_rate import BatchSize, GradientStepper, Sampling
 from gdexp.methods.traits import Traits
 from gdexp.settings import Flag
 
@@ -40,9 +40,9 @@ class SGD(Sampling):
         return 2.0
 
 
-class _Stepper(Scheduled):
+class _Stepper(GradientStepper):
     def step(self, theta: Array, objective: Objective) -> None:
-        rate = self.schedule.next()
+        rate = self.rate(objective)
         for j in objective.sparse_gradient(theta, self.gradient):
             theta[j] -= rate * self.gradient[j]
 
@@ -51,7 +51,7 @@ class _RowStepper(_Stepper):
     """The commonest case moves θ without storing g."""
 
     def step(self, theta: Array, objective: Any) -> None:
-        rate, row = self.schedule.next() * objective.share(1), objective.next_batch()[0]
+        rate, row = self.rate(objective) * objective.share(1), objective.next_batch()[0]
         objective.model.row_gradient(theta, row, -rate, True, theta)
 
 

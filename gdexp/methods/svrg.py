@@ -5,7 +5,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, copy
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
-from gdexp.methods.base import Scheduled, VarianceReduced
+from gdexp.methods.learning_rate import GradientStepper, VarianceReduced
 from gdexp.methods.schedule import Schedule
 
 
@@ -23,14 +23,14 @@ class SVRG(VarianceReduced):
         return 1 / (2 * objective.L_max)
 
 
-class _Stepper(Scheduled):
+class _Stepper(GradientStepper):
     def __init__(self, schedule: Schedule, size: int) -> None:
         super().__init__(schedule, size)
         self.anchor, self.full, self.at_anchor = (np.zeros(size) for _ in range(3))
         self.left = 0  # steps until the next anchor
 
     def step(self, theta: Array, objective: Objective) -> None:
-        rate, model = self.schedule.next(), objective.model
+        rate, model = self.rate(objective), objective.model
         if not self.left:
             copy(self.anchor, theta)
             model.gradient(theta, objective.full_pass(), 1.0, self.full)

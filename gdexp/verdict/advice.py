@@ -156,7 +156,7 @@ def _more_steps(run: Evidence) -> Advice | None:
     overrides |= raised_caps(run, steps)
     may_bounce = run.is_adaptive and run.optimizer.traits.needs_decay and not run.near
     needs_decay = run.is_noisy or may_bounce
-    if run.schedule and run.schedule.name == "inverse_time" and not needs_decay:
+    if run.schedule and run.decays and not run.schedule.ends_at_zero and not needs_decay:
         overrides["optimizer.schedule"] = "constant"
     if not overrides:
         return change_approach(run)

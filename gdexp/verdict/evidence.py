@@ -186,7 +186,7 @@ class Evidence(Plan):
         noisy = self.plain and objective.is_sampling and self.optimizer.shuffles and self.iterations
         if not (noisy and self.lr and isinstance(problem, LeastSquaresProblem)):
             return None
-        if self.decays or self.averages or not problem.noise:
+        if not self.has_constant_rate or self.averages or not problem.noise:
             return None
         late, lr = steps[2 * steps >= self.iterations], self.lr * objective.share(objective.batch)
         return predicted_floor(problem.noise, lr, problem.count, objective.batch, late)
@@ -207,7 +207,7 @@ class Evidence(Plan):
         """Whether η had all but vanished by the end, so that short steps prove nothing."""
         schedule = self.schedule
         return bool(
-            schedule and schedule.name == "cosine" and self.iterations >= 0.9 * schedule.total
+            schedule and schedule.ends_at_zero and schedule.progress(self.iterations) >= 0.9
         )
 
     @property

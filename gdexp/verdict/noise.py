@@ -7,10 +7,12 @@ import numpy as np
 
 from gdexp.descent.plan import Plan
 from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.loop import update
 from gdexp.engine.models import Model
 from gdexp.engine.monitor import Trace
 from gdexp.engine.objective import Objective
 from gdexp.methods.batch import Batch
+from gdexp.methods.learning_rate import Descent
 from gdexp.reference.theory import gap_without_noise
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.pace import conditioning
@@ -76,7 +78,7 @@ def _replay_halves(run: Evidence, floor: float) -> bool | None:
         stepper = optimizer.start(theta, objective)
         for count, after in zip(np.diff(steps, prepend=0), late, strict=True):
             for _ in range(count):
-                stepper.step(theta, objective)
+                update(stepper, objective, theta)
             after[:] = theta
     except Exception:  # A plug-in need not expect gradients without noise.
         return None
@@ -126,8 +128,8 @@ def _affordable_epochs(run: Evidence) -> float:
 def _from_the_optimum(run: Evidence, epochs: float = np.inf) -> Trace | None:
     """The same method on the same rows, but started at θ*, and for no longer than the run."""
     optimizer = replace(run.optimizer, stop="step", tol=0)
-    if run.schedule:  # An automatic η depends on the start.
-        optimizer = replace(optimizer, lr=run.lr, schedule=run.schedule.name)  # type: ignore[call-arg]
+    if run.schedule and isinstance(optimizer, Descent):  # An automatic η depends on the start.
+        optimizer = replace(optimizer, lr=run.lr, schedule=run.schedule.name)  # type: ignore[arg-type]
     assert run.minimum is not None
     try:
         plan = Plan.of(run.problem, optimizer, run.minimum, run.objective.seed)

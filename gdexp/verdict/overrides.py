@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gdexp.methods.base import Descent
+from gdexp.methods.learning_rate import Descent
 from gdexp.reference.probes import NEAR
 from gdexp.settings import shown
 from gdexp.text import amount, number

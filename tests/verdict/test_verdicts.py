@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 import gdexp
 from gdexp import SGD, Adam, Analytic, Batch, LeastSquares, Logistic, Momentum, Nesterov
 from gdexp.errors import Unsuited
-from gdexp.methods.base import Sampling
+from gdexp.methods.learning_rate import Sampling
 from gdexp.objectives.base import Landscape
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve

@@ -244,7 +244,8 @@ def _overshoot(comparison: Comparison) -> str | None:
     for run in comparison.runs:
         is_gradient_step = "lr_limit" in run.metrics and "beta" not in run.metrics
         moved = run.metrics.get("epochs_to_99") != 0 and run.status != "oscillating"
-        if not (is_gradient_step and moved and run.flat["optimizer.schedule"] == "constant"):
+        constant = run.flat.get("optimizer.schedule") == "constant"
+        if not (is_gradient_step and moved and constant) or "optimizer.warmup" in run.flat:
             return None
 
     def manner(run: Run) -> str:
