@@ -24,6 +24,7 @@ from gdexp.config.plugins import load_class
 from gdexp.methods.base import Iterative
 from gdexp.store.connection import connect
 from gdexp.store.location import Location, sqlite_uri
+from gdexp.store.store import Store
 
 CHECKOUT = Path(__file__).parents[1]
 PUBLIC = CHECKOUT.parent / "shared" / "data"
@@ -141,6 +142,10 @@ class Project:
         said = Said(main(list(words)), *self.capture.readouterr())
         assert said.status == status, said
         return said
+
+    def create_store(self):
+        """This spares a command in its own process the seconds of importing MLflow to do it."""
+        Store(Location(self.root, None), create=True).use_experiment("gdexp", create=True)
 
     def start(self, *words, **options):
         environment = os.environ | {"PYTHONPATH": str(CHECKOUT)} | options.pop("env", {})

@@ -18,10 +18,18 @@ def blocks(page):
     return BLOCK.findall((CHECKOUT / page).read_text("utf-8"))
 
 
-def follow(project, page, names=None):
-    """The rows of each sweep on the page. RUN_ID is the best run of the first."""
+def commands(script):
+    """The words after `gdexp` on each line."""
+    for line in script.replace("\\\n", "").splitlines():
+        program, *words = shlex.split(line)
+        assert program == "gdexp"
+        yield words
+
+
+def follow(project, page, names=None, until=None):
+    """The rows of each sweep in the page's blocks. RUN_ID is the best run of the first."""
     sweeps, names = [], {} if names is None else names
-    for language, title, content in blocks(page):
+    for language, title, content in blocks(page)[:until]:
         if sweeps:
             content = content.replace("RUN_ID", max(sweeps[0], key=lambda r: r["best"])["run_id"])
         if title:
@@ -29,9 +37,7 @@ def follow(project, page, names=None):
         elif language == "python":
             exec(content, names)
         elif language == "sh":
-            for line in content.replace("\\\n", "").splitlines():
-                program, *words = shlex.split(line)
-                assert program == "gdexp"
+            for words in commands(content):
                 if "Results:" in project.run(*words).out:
                     sweeps.append(project.results)
     return sweeps
@@ -59,8 +65,8 @@ def test_the_plugins(project):
     assert float(mine["epochs_to_99.99"]) == float(svrg["epochs_to_99.99"])
 
 
-def test_the_paper(project, tmp_path_factory):
-    (rows,) = follow(project, "docs/paper.md")
+def test_the_paper(project, tmp_path_factory, monkeypatch):
+    (rows,) = follow(project, "docs/paper.md", until=-1)  # The last block is the co-author's.
     assert len({(row["optimizer.name"], row["lr"]) for row in rows}) == 5 == len(rows) / 5
     assert {row["optimizer.name"] for row in rows if row["best"] == "true"} <= {"saga", "svrg"}
     for name in ("gap_passes", "gap_seconds", "cost_of_lr"):
@@ -71,7 +77,12 @@ def test_the_paper(project, tmp_path_factory):
     for name in ("paper", "odd.svm", "clipped.py"):
         shutil.move(project.root / name, other)
     shutil.rmtree(project.root / "outputs")
-    assert "25 runs identical" in project.shell("reproduce", "paper", cwd=other).text
+    monkeypatch.chdir(other)
+    reproduced, reported = (
+        project.run(*words) for words in commands(blocks("docs/paper.md")[-1][2])
+    )
+    assert "25 runs identical" in reproduced.text
+    assert "Written: paper" in reported.text
     assert not (other / "outputs").exists()
 
 

@@ -38,6 +38,7 @@ def test_reproduce_compares_the_numbers_and_names_what_changed(
 def test_an_edit_to_gdexp_is_served_by_neither_old_runs_nor_old_machine_code(project):
     for part in ("gdexp", "conf"):
         shutil.copytree(CHECKOUT / part, project.root / part)  # `python -m` finds this copy first.
+    project.create_store()
     words = "objective=parabola", "optimizer.lr=0.1", "optimizer.max_iter=1"
     project.shell(*words)
     assert project.theta() == [4]

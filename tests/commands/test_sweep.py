@@ -13,22 +13,29 @@ import yaml
 from rich.cells import cell_len
 
 import gdexp
-from gdexp.config.hydra_api import PACKAGED_CONFIGS
 from gdexp.runner import execute
 from gdexp.runner.jobs import Job, in_working_order
-from tests.support import MAIN_SWEEP, PUBLIC, TABLE_A, needs_public_data, plan, posix_only, read_csv
+from tests.support import (
+    CHECKOUT,
+    MAIN_SWEEP,
+    PUBLIC,
+    TABLE_A,
+    needs_public_data,
+    plan,
+    read_csv,
+)
 
 FILE = "dataset=file", "dataset.path=a.csv"
 SPY = """
-import sys
+import pathlib, sys
 
 def spy(event, details):
     if event in ("socket.connect", "socket.getaddrinfo"):
-        open("contacted", "a").write(repr(details))
+        pathlib.Path(__file__).with_name("contacted").write_text(repr(details))
         raise OSError
 
 sys.addaudithook(spy)
-open("spying", "w").close()
+pathlib.Path(__file__).with_name("spying").touch()
 """
 
 
@@ -36,8 +43,17 @@ def column(project, name):
     return [row[name] for row in project.results]
 
 
-def test_the_main_sweep_reads_back_complete(project):
-    said = project.shell(*MAIN_SWEEP)
+def test_the_main_sweep_contacts_nothing_and_reads_back_complete(project, tmp_path_factory):
+    """One command serves both, since a first sweep in a new process takes seconds."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "sitecustomize.py").write_text(SPY)
+    # MLflow keeps quiet by itself when it sees CI or pytest, which would hide a fault.
+    clean = ["env", "-i", f"HOME={home}", f"PYTHONPATH={home}:{CHECKOUT}"]
+    said = project.shell(*MAIN_SWEEP, prefix=clean if os.name == "posix" else [])
+    assert (home / "spying").exists() == (os.name == "posix")
+    assert not (home / "contacted").exists()
+    assert not [*home.rglob("*telemetry*"), *project.root.rglob("*telemetry*")]
+
     assert max(map(cell_len, said.out.splitlines())) <= 80
     assert "\x1b" not in said.out + said.err
     assert all(line.startswith("Compiling") for line in said.err.splitlines())
@@ -100,22 +116,6 @@ def test_on_diabetes_two_rates_reach_the_cap_and_say_why(project):
     assert column(project, "status") == ["converged", "max_iter", "max_iter"]
     assert said.text.count("Reached the cap of 100,000 iterations") == 2
     assert "bmi = 5.60296" in said.text
-
-
-@posix_only
-def test_nothing_is_contacted_and_no_telemetry_id_is_made(project):
-    project.write("sitecustomize.py", SPY)
-    # MLflow keeps quiet by itself when it sees CI or pytest, which would hide a fault.
-    clean = [
-        "env",
-        "-i",
-        f"HOME={project.root}/home",
-        f"PYTHONPATH={project.root}:{PACKAGED_CONFIGS.parent}",
-    ]
-    project.shell(prefix=clean)
-    assert (project.root / "spying").exists()
-    assert not (project.root / "contacted").exists()
-    assert not list(project.root.rglob("*telemetry*"))
 
 
 def test_a_diverged_run_is_a_closed_result_and_never_best(project):
@@ -285,7 +285,9 @@ def test_sweep_in_python_can_be_called_again_and_again(project):
     if os.name == "posix":
         shutil.rmtree(project.root / "outputs")
         assert not gdexp.sweep("optimizer.lr=0.1")["reused"].any()
-        assert "Reused 1" in project.shell("optimizer.lr=0.1").out
+        # The run is in the new file, and not in the deleted one that MLflow had open.
+        assert project.sql("select status from runs") == [("FINISHED",)]
+        assert gdexp.sweep("optimizer.lr=0.1")["reused"].all()
 
 
 @needs_public_data

@@ -31,6 +31,7 @@ def interruptible():
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib"])
 def test_ctrl_c_stops_a_compiled_loop_and_keeps_what_finished(project, launcher):
+    project.create_store()
     words = "-m", "optimizer.tol=0", f"hydra/launcher={launcher}"
     process = project.start(*words, "optimizer.max_iter=10,1e14", preexec_fn=interruptible)
     # The brief run is recorded while the endless one goes on.
@@ -66,7 +67,7 @@ def test_after_kills_at_every_stage_one_whole_run_stands_for_each_config(project
         process.kill()
         process.communicate()
         wait_until(lambda family=family: all(map(is_gone, family)), 5)
-    project.shell(*MANY)
+    project.run(*MANY)
     assert not list(project.root.glob("outputs/mlflow.db-*"))
     runs = project.runs()
     assert [run.info.status for run in runs] == ["FINISHED"] * 80
@@ -100,6 +101,7 @@ def test_ctrl_c_while_libraries_load_is_no_traceback(project, library):
 
 
 def test_a_design_above_the_address_space_gets_a_message(project):
+    project.create_store()
     words = "dataset.n_samples=5000000", "dataset.n_features=50"
     said = project.shell(
         *words, status=1, prefix=["sh", "-c", 'ulimit -v 5000000; exec "$@"', "sh"]
@@ -108,6 +110,7 @@ def test_a_design_above_the_address_space_gets_a_message(project):
 
 
 def test_a_killed_command_leaves_no_worker_in_a_long_loop(project):
+    project.create_store()
     process = project.start("-m", "optimizer.tol=0", "optimizer.max_iter=10,1e14")
     wait_until(lambda: stored(project, "FINISHED") == 1)
     family = psutil.Process(process.pid).children(recursive=True)
@@ -128,6 +131,7 @@ def test_four_commands_start_together_on_a_new_store(project):
 
 
 def test_large_sweeps_can_share_a_store(project):
+    project.create_store()
     processes = [project.start(*MANY, f"optimizer.tol=1e-{digits}") for digits in (2, 3)]
     outputs = [process.communicate(timeout=200) for process in processes]
     assert [process.returncode for process in processes] == [0] * 2, outputs
