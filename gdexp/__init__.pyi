@@ -26,7 +26,9 @@ from .methods.svrg import SVRG as SVRG
 from .objectives.double_well import DoubleWell as DoubleWell
 from .objectives.formula import Formula as Formula
 from .objectives.himmelblau import Himmelblau as Himmelblau
+from .objectives.huber import Huber as Huber
 from .objectives.least_squares import LeastSquares as LeastSquares
 from .objectives.logistic import Logistic as Logistic
 from .objectives.parabola import Parabola as Parabola
+from .objectives.poisson import Poisson as Poisson
 from .objectives.rosenbrock import Rosenbrock as Rosenbrock

@@ -18,8 +18,9 @@ from gdexp.errors import GdexpError, explaining_memory
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
 from gdexp.methods.custom import Custom
-from gdexp.objectives.base import RowLoss, needs_data
+from gdexp.objectives.base import needs_data
 from gdexp.objectives.least_squares import LeastSquares
+from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
 from gdexp.solver.solve import solve

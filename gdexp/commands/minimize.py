@@ -15,8 +15,9 @@ from gdexp.engine.threads import one_blas_thread
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
-from gdexp.objectives.base import Landscape, RowLoss
+from gdexp.objectives.base import Landscape
 from gdexp.objectives.formula import Formula
+from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.problems import make_problem
 
 # The step of a difference is the first of these shares of |θⱼ| at which J looks like a parabola.

@@ -11,7 +11,7 @@ from gdexp.data.prediction import new_rows, score
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError
-from gdexp.objectives.logistic import likeliest, probabilities
+from gdexp.objectives.links import likeliest, probabilities
 from gdexp.solver.solve import Curve
 from gdexp.text import number
 

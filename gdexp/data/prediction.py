@@ -18,7 +18,7 @@ from gdexp.engine.arrays import Array, Indices, Mask
 from gdexp.engine.memory import check_memory
 from gdexp.engine.rows import Rows, is_sparse, linear_scores
 from gdexp.errors import GdexpError
-from gdexp.objectives.logistic import likeliest, probabilities
+from gdexp.objectives.links import likeliest, probabilities
 from gdexp.redaction import on_screen
 from gdexp.text import count, listing
 

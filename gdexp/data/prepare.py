@@ -19,7 +19,7 @@ from gdexp.engine.design import Design
 from gdexp.engine.memory import check_memory
 from gdexp.engine.rows import Rows, is_sparse
 from gdexp.errors import GdexpError
-from gdexp.objectives.base import RowLoss
+from gdexp.objectives.row_loss import RowLoss
 from gdexp.redaction import on_record, screen_wordings
 
 
@@ -176,7 +176,7 @@ def _split(data: Data, settings: Dataset, objective: Any) -> Prepared:
         intercept=settings.intercept,
         standardize=settings.standardize,
         classes=len(data.recipe.classes or ()),
-        scale_target=isinstance(objective, RowLoss) and not objective.classifies,
+        scale_target=isinstance(objective, RowLoss) and objective.scales_with_target,
     )
     notices = list(dict.fromkeys(map(on_record, data.notices)))
     return Prepared(design, data.recipe, notices, test, screen_wordings(data.notices))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, blocks, frozen, indices
-from gdexp.engine.products import weighted_gram
+from gdexp.engine.products import gram_of_block, weighted_gram
 from gdexp.engine.rows import Rows, is_sparse
 from gdexp.engine.threads import over_rows
+from gdexp.engine.weights import EQUAL_WEIGHTS, Weights
 from gdexp.errors import GdexpError
 from gdexp.jit import compiled, run_compiled
 from gdexp.timing import Shared, once
@@ -20,28 +21,29 @@ LARGEST_VALUE, _SMALLEST_TARGET = 1e100, 1e-150
 _LARGE_OFFSET = 10
 
 
-def _sum_deviations(x: Array, origin: Array, total: Array, reach: Array) -> None:
+def _sum_deviations(x: Array, weights: Weights, origin: Array, total: Array, size: Array) -> None:
+    """For each column: the sum of its deviations from `origin`, and of their absolute values."""
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
-            deviation = x[i, j] - origin[j]
+            deviation = weights.of_row(i) * (x[i, j] - origin[j])
             total[j] += deviation
-            reach[j] += abs(deviation)
+            size[j] += abs(deviation)
 
 
-def _sum_squares(x: Array, mean: Array, factor: Array, total: Array) -> None:
+def _sum_squares(x: Array, weights: Weights, mean: Array, factor: Array, total: Array) -> None:
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
-            total[j] += ((x[i, j] - mean[j]) * factor[j]) ** 2
+            total[j] += weights.of_row(i) * ((x[i, j] - mean[j]) * factor[j]) ** 2
 
 
-def _sum_stored(columns: Any, values: Array, origin: Array, sums: Array) -> None:
-    """For each column: how many entries it has, and their deviations and squared deviations."""
+def _sum_stored(columns: Any, values: Array, weights: Weights, origin: Array, sums: Array) -> None:
+    """For each column: its entries' weight, and their deviations and squared deviations."""
     for entry in indices(len(values)):
-        j = np.uint64(columns[entry])
+        j, weight = np.uint64(columns[entry]), weights.of_row(entry)
         deviation = values[entry] - origin[j]
-        sums[j, 0] += 1
-        sums[j, 1] += deviation
-        sums[j, 2] += deviation**2
+        sums[j, 0] += weight
+        sums[j, 1] += weight * deviation
+        sums[j, 2] += weight * deviation**2
 
 
 def _rescale(x: Array, center: Array, factor: Array, out: Array) -> None:
@@ -52,39 +54,43 @@ def _rescale(x: Array, center: Array, factor: Array, out: Array) -> None:
             out[i, lead + np.uint64(j)] = (x[i, j] - center[j]) * factor[j]
 
 
-def moments(x: Rows) -> tuple[Array, Array]:
+def moments(x: Rows, weights: Weights = EQUAL_WEIGHTS) -> tuple[Array, Array]:
     """Each column's mean and population deviation, accurate at any offset and scale."""
     if is_sparse(x):
-        return _sparse_moments(x)
+        return _sparse_moments(x, weights)
     rows, columns = x.shape
     origin = x[0].copy()
-    sum_deviations = compiled(_sum_deviations, x, origin, origin, origin)
-    sum_squares = compiled(_sum_squares, x, origin, origin, origin)
+    sum_deviations = compiled(_sum_deviations, x, weights, origin, origin, origin)
+    sum_squares = compiled(_sum_squares, x, weights, origin, origin, origin)
 
     def deviations(span: slice) -> Array:
         sums = np.zeros((2, columns))
-        sum_deviations(x[span], origin, sums[0], sums[1])
+        sum_deviations(x[span], weights.of_rows(span), origin, sums[0], sums[1])
         return sums
 
     def squares(span: slice) -> Array:
         total = np.zeros(columns)
-        sum_squares(x[span], mean, 1 / unit, total)
+        sum_squares(x[span], weights.of_rows(span), mean, 1 / unit, total)
         return total
 
-    shift, reach = reduce(np.add, over_rows(deviations, rows, columns)) / rows
-    _check_size(np.abs(origin) + reach)
-    mean, unit = origin + shift, np.where(reach > 1e-300, reach, 1.0)
+    shift, size = reduce(np.add, over_rows(deviations, rows, columns)) / rows
+    _check_size(np.abs(origin) + size)
+    mean, unit = origin + shift, np.where(size > 1e-300, size, 1.0)
     return mean, unit * np.sqrt(reduce(np.add, over_rows(squares, rows, columns)) / rows)
 
 
-def _sparse_moments(x: Rows) -> tuple[Array, Array]:
+def _sparse_moments(x: Rows, weights: Weights) -> tuple[Array, Array]:
     rows, columns = x.shape
     _check_size(np.abs([x.data.min(initial=0), x.data.max(initial=0)]))
+    places, is_full = np.ascontiguousarray(x.indices), np.zeros(columns, bool)
+    if weights.differ:  # The weight of a column's zeros is a difference, which must be exactly 0.
+        is_full = np.bincount(places, minlength=columns) == rows
+        weights = weights.of_rows(np.repeat(np.arange(rows), np.diff(x.indptr)))
 
     def about(origin: Array) -> tuple[Array, Array]:
         sums = np.zeros((columns, 3))
-        run_compiled(_sum_stored, np.ascontiguousarray(x.indices), frozen(x.data), origin, sums)
-        zeros = rows - sums[:, 0]
+        run_compiled(_sum_stored, places, frozen(x.data), weights, origin, sums)
+        zeros = np.maximum(rows - sums[:, 0], 0) * ~is_full
         return (sums[:, 1] - zeros * origin) / rows, (sums[:, 2] + zeros * origin**2) / rows
 
     first_row = x[:1].toarray()[0]
@@ -185,6 +191,13 @@ class Coordinates:
         return user.reshape(gradient.shape)
 
 
+def _balancing(y: Array, classes: int, sample_weights: Array | None) -> Array:
+    """A weight for each class that evens out their totals, and keeps the sum of them."""
+    totals = np.bincount(y.astype(int), sample_weights, classes)
+    even = totals.sum() / np.count_nonzero(totals)
+    return np.asarray(even / np.where(totals > 0, totals, even))
+
+
 class Design(Shared):
     """A table of features and its target, with what runs on it can share.
 
@@ -201,22 +214,36 @@ class Design(Shared):
         standardize: bool,
         scale_target: bool,
         classes: int = 0,
+        sample_weights: Array | None = None,
+        balanced: bool = False,
     ) -> None:
+        """`sample_weights` are positive. `balanced` gives every class the same total weight."""
         super().__init__()
         self.sparse, self.classes = is_sparse(x), classes
         self.x, self.y = x if self.sparse else frozen(x), frozen(y)
         self.intercept, self.standardize, self.scale_target = intercept, standardize, scale_target
         self.count, self.size = len(y), int(x.shape[1]) + intercept
+        self.sample_weights = sample_weights
+        self._class_weights = _balancing(self.y, classes, sample_weights) if balanced else None
+        self.weights = self.weights_of(self.y, sample_weights)
+        self.total_weight = float(self.count if sample_weights is None else sample_weights.sum())
         if self.sparse and not (intercept or x.data.any()):
             raise GdexpError(
                 "Every feature is 0 in every row, and there is no intercept, so there is nothing "
                 "to fit. Check the table."
             )
 
+    def weights_of(self, y: Array, sample_weights: Array | None) -> Weights:
+        """The weights in the loss of these rows, which may be held-out ones."""
+        if self._class_weights is None:
+            return Weights.normalized(sample_weights)
+        by_class = self._class_weights[y.astype(int)]
+        return Weights.normalized(by_class if sample_weights is None else by_class * sample_weights)
+
     @once
     def moments(self) -> tuple[Array, Array]:
         """Each feature's mean and deviation."""
-        return moments(self.x)
+        return moments(self.x, self.weights)
 
     @once
     def standard(self) -> Coordinates:
@@ -225,7 +252,7 @@ class Design(Shared):
         center, scale = _center_and_scale(mean, deviation, self.intercept & centred)
         if not self.scale_target:
             return Coordinates(self.intercept, center, scale)
-        target = moments(frozen(self.y[:, None]))
+        target = moments(frozen(self.y[:, None]), self.weights)
         (y_center,), (y_scale,) = _center_and_scale(*target, self.intercept)
         if y_scale < _SMALLEST_TARGET:
             raise GdexpError(
@@ -263,20 +290,22 @@ class Design(Shared):
 
     @once
     def gram(self) -> tuple[Array, Array]:
-        """XᵀX and Xᵀy in the optimizer's coordinates."""
+        """XᵀWX and XᵀWy in the optimizer's coordinates."""
         return self.standard_gram if self.standardize else self._gram(self.coordinates)
 
     def _gram(self, coordinates: Coordinates) -> tuple[Array, Array]:
+        targets = self.weights.times(coordinates.targets(self.y))
         if self.sparse:
             rows = coordinates.rows(self.x)
-            return weighted_gram(rows, np.ones(self.count)), coordinates.targets(self.y) @ rows
+            return weighted_gram(rows, self.weights.times(np.ones(self.count))), targets @ rows
 
         def products(span: slice) -> Array:
+            """A block at a time, so that the whole design need not be in memory."""
             total = np.zeros((self.size + 1, self.size))
             for block in blocks(span, max(2048, 2**17 // self.size)):
                 rows = coordinates.rows(self.x[block])
-                total[:-1] += rows.T @ rows
-                total[-1] += coordinates.targets(self.y[block]) @ rows
+                total[:-1] += gram_of_block(rows, self.weights.of_rows(block))
+                total[-1] += targets[block] @ rows
             return total
 
         coordinates.rows(self.x[:1])

@@ -15,6 +15,7 @@ _LOG_2_HEAD, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # Added to a number, it leaves a double's exponent in the last bits.
 _ONE, _ROOT_HALF = 1023 << 52, 0x3FE6A09E667F3BCD  # as bits
 _EXP_TERMS = tuple((1 / math.factorial(n + 1), 1 / math.factorial(n)) for n in range(12, 0, -2))
+_SERIES_REACH = 1e-3  # Up to here four terms give 14 digits, and beyond, the difference gives 12.
 _LOG_TERMS = tuple(2 / n for n in range(21, 1, -2))
 
 
@@ -43,20 +44,41 @@ def _expm1(x: float) -> float:
     return fma(power, rest, power - 1)
 
 
-def _log1p(x: float) -> float:
-    """With 1 + x = 2ᵏ·(1 + f), by the series of 2·artanh(f / (2 + f)). x is finite."""
-    k = (np.float64(1 + x).view(np.int64) - _ROOT_HALF) >> 52
+def _log_of_sum(a: float, x: float) -> float:
+    """With a + x = 2ᵏ·(1 + f), by the series of 2·artanh(f / (2 + f)). The sum is normal."""
+    k = (np.float64(a + x).view(np.int64) - _ROOT_HALF) >> 52
     inverse = float(np.int64(_ONE - (k << 52)).view(np.float64))
-    f = fma(x, inverse, inverse - 1)
+    f = fma(x, inverse, a * inverse - 1)
     s, series = f / (2 + f), 0.0
     for term in _LOG_TERMS:
         series = fma(series, s * s, term)
     return fma(float(k), _LOG_2, fma(s, fma(series, s * s, -f), f))
 
 
+def _log1p(x: float) -> float:
+    return _log_of_sum(1.0, x)
+
+
+def _log(x: float) -> float:
+    return _log_of_sum(0.0, x)
+
+
+@compiled_as(_log)
+def log(x: float) -> float:
+    """x must be positive and finite."""
+    return float(np.log(x))
+
+
 @compiled_as(_exp)
 def exp(x: float) -> float:
     return float(np.exp(x))
+
+
+def exp_less_tangent(x: float) -> float:
+    """eˣ − 1 − x, which keeps its digits near 0."""
+    if abs(x) < _SERIES_REACH:
+        return x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120)))
+    return expm1(x) - x if x < 709 else math.inf
 
 
 @compiled_as(_expm1)

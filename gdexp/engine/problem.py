@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import EPS, Array, Indices
+from gdexp.engine.arrays import EPS, Array, Indices, Mask
 from gdexp.engine.design import Coordinates, Design
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
@@ -65,7 +65,9 @@ class Problem(Shared, ABC):
     quadratic = False  # whether the Hessian is constant, which makes the theory exact
     curvature_is_bound = False  # whether L holds everywhere, not just along the way
     bounded_gradient = False  # if so, no η can make the loss grow without bound
-    nonsmooth = False  # whether J has an l1 penalty
+    nonsmooth = False  # whether J has l1 or bounds, which need proximal steps
+    is_convex = False  # whether J is convex and smooth but for those, so that θ* tells all
+    escape_cause = ""  # why J has no minimum, if it is `unbounded`
     interpreted = False  # whether the model is a user's Python
     loss_scale = 1.0  # from the optimizer's losses to the user's
     scoring_cost = 1  # rough operations for one value of `gap`
@@ -173,8 +175,7 @@ class Problem(Shared, ABC):
         """The condition number that the data alone gives J. It is 1 where that is unknown."""
         return 1.0
 
-    @property
-    def columns(self) -> tuple[Matrix, Array]:
+    def columns(self, start: Array) -> tuple[Matrix, Array]:
         """For a linear model: Xᵀ, and the greatest curvature along each column's parameter."""
         raise NotImplementedError
 
@@ -186,7 +187,9 @@ class Problem(Shared, ABC):
         """How well a θ in the user's units, with this loss, fits the training rows."""
         return {}
 
-    def test_scores(self, theta: Array, x: Rows, y: Array) -> dict[str, float]:
+    def test_scores(
+        self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None
+    ) -> dict[str, float]:
         """The same on other rows, and their mean loss without the penalty."""
         return {}
 
@@ -198,6 +201,19 @@ class Problem(Shared, ABC):
     @property
     def notices(self) -> list[str]:
         return []
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The values that it has chosen for keys that were left to `auto`."""
+        return {}
+
+    def projected(self, theta: Array) -> Array:
+        """The nearest θ within the bounds."""
+        return theta
+
+    def is_feasible(self, thetas: Array) -> Mask:
+        """Which rows of `thetas` are within the bounds. J is infinite at the others."""
+        return np.ones(len(thetas), bool)
 
     @property
     def coordinates(self) -> Coordinates:

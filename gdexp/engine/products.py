@@ -8,6 +8,7 @@ from gdexp.engine.arrays import Array, blocks, frozen, indices, zeros
 from gdexp.engine.matrices import Dense, Matrix, Sparse
 from gdexp.engine.rows import Rows, cells, is_sparse, row_span
 from gdexp.engine.threads import in_parallel, spans
+from gdexp.engine.weights import Weights
 from gdexp.jit import run_compiled
 
 
@@ -20,6 +21,12 @@ def _add_products(x: Matrix, weights: Array, out: Array) -> None:
                 line[x.column(second)] += part * x.value(row, second)
 
 
+def gram_of_block(rows: Array, weights: Weights) -> Array:
+    """XᵀWX for a few dense rows. As the square of one matrix, it takes BLAS half the work."""
+    weighted = weights.times(rows, power=0.5)
+    return np.asarray(weighted.T @ weighted)
+
+
 def weighted_gram(rows: Rows, weights: Array) -> Array:
     """XᵀWX, for weights that are not negative."""
     count, width = rows.shape
@@ -30,8 +37,7 @@ def weighted_gram(rows: Rows, weights: Array) -> Array:
             run_compiled(_add_products, Sparse(row_span(rows, span)), frozen(weights[span]), total)
             return total + np.triu(total, 1).T
         for block in blocks(span, max(512, 2**16 // width)):
-            part = rows[block] * np.sqrt(weights[block])[:, None]
-            total += part.T @ part
+            total += gram_of_block(rows[block], Weights(weights[block]))
         return total
 
     work = cells(rows) * (cells(rows) // count // 4 if is_sparse(rows) else 1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array
+from gdexp.engine.weights import EQUAL_WEIGHTS, Weights
 
 Rows = Any  # a 2-D array, or one of SciPy's CSR arrays
 
@@ -44,9 +45,12 @@ def squared(rows: Rows) -> Rows:
     return rows**2
 
 
-def row_squares(rows: Rows) -> Array:
+def row_squares(rows: Rows, weights: Weights = EQUAL_WEIGHTS) -> Array:
+    """The sum of each row's squared entries. `weights` has one for each column."""
     if is_sparse(rows):
-        return np.asarray(squared(rows) @ np.ones(rows.shape[1]))
+        return np.asarray(squared(rows) @ weights.times(np.ones(rows.shape[1])))
+    if weights.differ:
+        return np.asarray(np.einsum("ij,ij,j->i", rows, rows, weights.values))
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 

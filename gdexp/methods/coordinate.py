@@ -12,6 +12,11 @@ from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative
 from gdexp.methods.traits import Traits
 
+_PASSES_UNTIL_EXACT = (
+    4  # An exact distance costs one pass, so this keeps it to a fifth of the work.
+)
+_SAFE_SHARE = 0.999  # of the slack, so that rounding never skips a step that was due
+
 
 @dataclass(frozen=True, kw_only=True)
 class Coordinate(Iterative):
@@ -27,27 +32,41 @@ class Coordinate(Iterative):
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):
-            raise Unsuited("Coordinate descent needs a built-in loss over rows. Use optimizer=cg.")
-        return Sweeps(model, *objective.problem.columns)
+            raise Unsuited("Coordinate descent needs a loss of one row. Use optimizer=cg.")
+        if not model.penalty.is_separable:
+            raise Unsuited("Coordinate descent cannot take your own prox. Use optimizer=fista.")
+        return Sweeps(model, *objective.problem.columns(theta))
 
 
 class Sweeps(Stepper):
-    """A parameter at 0 is passed over while the scores have not moved far enough to lift it.
+    """Keeps every row's scores and slopes up to date, so that a step reads only its own column.
 
-    That leaves every step as it was. Johnson and Guestrin (2017).
+    A parameter that l1 holds at 0 is passed over until the scores have moved far enough to lift
+    it. That leaves every step as it was. Johnson and Guestrin (2017).
     """
 
     def __init__(self, model: Linear, columns: Matrix, curvatures: Array) -> None:
         self.model, self.columns, self.curvatures = model, columns, curvatures
         loss, rows = model.row_loss, len(model.y)
-        # θᵀx of every row. Less the target, that is also the slope of a squared error.
-        self.scores = -model.y if loss.is_squared_error() else np.zeros(rows * loss.outputs())
-        self.slopes = self.scores if loss.is_squared_error() else np.zeros(rows)
-        self.by_output, self.rivals = self.scores.reshape(-1, rows), np.zeros(rows)
-        self.earlier = self.scores.copy()  # as this sweep found them
-        self.travel = 0.0  # of the scores, from sweep to sweep
-        self.wakes = np.zeros(len(curvatures) * loss.outputs())  # at this travel
-        self.norms = np.sqrt(curvatures * rows / model.total / loss.max_curvature)  # at least ‖xⱼ‖
+        # The slope of a squared error is its score less its target, so one array can hold both.
+        self.scores_are_slopes = loss.is_squared_error and not model.row_weights.differ
+        self.scores = -model.y if self.scores_are_slopes else np.zeros(rows * loss.outputs())
+        self.slopes = self.scores if self.scores_are_slopes else np.zeros(rows)
+        self.by_output, self.logsumexp_of_others = self.scores.reshape(-1, rows), np.zeros(rows)
+
+        self.scores_before_sweep = self.scores.copy()
+        self.path_length = 0.0  # how far the scores have moved, summed over the sweeps
+        self.skip_until = np.zeros(len(curvatures) * loss.outputs())  # such a path length
+        # At least each column's norm. Without a curvature bound it is 0, so none is skipped.
+        self.norms = np.sqrt(curvatures * rows / model.total / loss.max_curvature)
+
+    def start_from(self, scores: Array) -> None:
+        """Start at a θ that has these scores, with a row for each row of the data."""
+        self.by_output += scores.T
+
+    def current_scores(self) -> Array:
+        targets = self.model.y if self.scores_are_slopes else 0.0
+        return np.ascontiguousarray((self.by_output + targets).T)
 
     def step(self, theta: Array, objective: Objective) -> None:
         model = self.model
@@ -61,46 +80,57 @@ class Sweeps(Stepper):
 
     def sweep(self, theta: Array) -> None:
         model, loss, penalty = self.model, self.model.row_loss, self.model.penalty
-        weight, outputs = model.total / len(model.y), loss.outputs()
-        self.travel += self._distance()
-        copy(self.earlier, self.scores)
-        away, shifted = 0.0, 0  # a bound on their distance, and the entries since it was exact
-        for output in range(outputs):
-            for row in indices(0 if loss.is_squared_error() else len(model.y)):
-                self.rivals[row] = loss.rivals(self.by_output, row, output)
+        per_row = model.total / len(model.y)
+        self.path_length += self._distance_in_sweep()
+        copy(self.scores_before_sweep, self.scores)
+        # A bound on how far the scores have moved in this sweep. It is made exact now and then.
+        moved, entries_since_exact = 0.0, 0
+        for output in range(loss.outputs()):
+            for row in indices(0 if self.scores_are_slopes else len(model.y)):
+                others = loss.logsumexp_of_others(self.by_output, row, output)
+                self.logsumexp_of_others[row] = others
                 self._update_slope(output, row)
             for j in indices(model.x.width):
                 column, curvature = np.uint64(j), self.curvatures[j]
                 index = model.offset(output) + column
-                if not curvature or self.travel + away < self.wakes[index]:
+                if not curvature or self.path_length + moved < self.skip_until[index]:
                     continue
                 old = theta[index]
-                slope = weight * self.columns.dot(j, self.slopes, np.uint64(0))
+                slope = per_row * self.columns.dot(j, self.slopes, np.uint64(0))
                 slope += penalty.slope(column, old)
                 theta[index] = penalty.prox(column, old - slope / curvature, 1 / curvature)
                 if theta[index] != old:
                     self._shift(output, j, theta[index] - old)
-                    away += abs(theta[index] - old) * self.norms[j]
-                    shifted += self.columns.mean_entries
-                    if shifted > 4 * len(self.scores):
-                        away, shifted = self._distance(), 0
+                    moved += abs(theta[index] - old) * self.norms[j]
+                    entries_since_exact += self.columns.mean_entries
+                    if entries_since_exact > _PASSES_UNTIL_EXACT * len(self.scores):
+                        moved, entries_since_exact = self._distance_in_sweep(), 0
                 elif old == 0:
-                    slack = 0.999 * (penalty.kink(column) - abs(slope))
-                    self.wakes[index] = self.travel - away + slack * self.norms[j] / curvature
+                    slack = _SAFE_SHARE * (penalty.l1_weight(column) - abs(slope))
+                    way = slack * self.norms[j] / curvature
+                    self.skip_until[index] = self.path_length - moved + way
 
-    def _distance(self) -> float:
-        total = 0.0
-        for i in indices(len(self.scores)):
-            total += (self.scores[i] - self.earlier[i]) ** 2
+    def _distance_in_sweep(self) -> float:
+        total, rows = 0.0, len(self.model.y)
+        for start in range(0, len(self.scores), rows):
+            for row in indices(rows):
+                i = np.uint64(start) + np.uint64(row)
+                shift = self.scores[i] - self.scores_before_sweep[i]
+                total += self.model.row_weights.of_row(row) * shift**2
         return math.sqrt(total)
 
     def _shift(self, output: int, j: int, change: float) -> None:
+        """Update the rows after a parameter in column j has changed."""
         columns, scores = self.columns, self.by_output[output]
+        if self.scores_are_slopes:
+            columns.add(j, change, scores, np.uint64(0))
+            return
         for entry in columns.entries(j):
             scores[columns.column(entry)] += change * columns.value(j, entry)
-            if not self.model.row_loss.is_squared_error():
-                self._update_slope(output, columns.column(entry))
+            self._update_slope(output, columns.column(entry))
 
     def _update_slope(self, output: int, row: Place) -> None:
-        lead = self.by_output[np.uint64(output), row] - self.rivals[row]
-        self.slopes[row] = self.model.row_loss.slope(lead, output, float(self.model.y[row]))
+        model = self.model
+        margin = self.by_output[np.uint64(output), row] - self.logsumexp_of_others[row]
+        slope = model.row_loss.slope(margin, output, float(model.y[row]))
+        self.slopes[row] = model.row_weights.of_row(row) * slope

@@ -7,12 +7,14 @@ on every machine.
 _LEAST_OPERATIONS = 5e9  # Two or three seconds, which any job can spare.
 _PASSES = 2000  # over the table. An ordinary search takes 20 to 500.
 _CALL = 20_000  # What the interpreter adds to each piece of work.
+MOST_EFFORT = 10  # times the usual budget, which is about a minute for a small table
 BLAS_SPEEDUP = 15  # Dense factorizations do about this many operations in the time of one.
 
 
 class Budget:
     def __init__(self, pass_cost: float, effort: float = 1.0) -> None:
         """`effort` multiplies the usual allowance."""
+        self.effort = effort
         self.total = effort * (_LEAST_OPERATIONS + _PASSES * pass_cost)
         self.left = self.total
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.design import Design
-from gdexp.engine.models import KernelLoss
+from gdexp.engine.loss import Loss, total_and_slopes
+from gdexp.engine.penalties import Penalty
 from gdexp.engine.problem import Evaluation
 from gdexp.engine.rows import cells, linear_scores, row_span
 from gdexp.engine.threads import in_parallel, spans
-from gdexp.reference.fit import derivatives
 
 # How many roundings of its terms a long sum may be off by. It also covers columns that count as
 # dependent, which differ by up to 16.
@@ -21,23 +21,12 @@ _ROUNDINGS = 64 * EPS
 
 
 def evaluate(
-    design: Design, loss: KernelLoss, weight: float, l2: Array, l1: Array, theta: Array
+    design: Design, loss: Loss, per_row: float, penalty: Penalty, theta: Array
 ) -> Evaluation:
-    """θ, and the penalties of the columns, are in the user's units."""
+    """θ, the loss and the penalty are in the user's units."""
     theta, lead = theta.reshape(loss.outputs(), -1), int(design.intercept)
-
-    def sums(span: slice) -> Array:
-        """The losses, the squares of their slopes, and the gradient."""
-        x = row_span(design.x, span)
-        scores = linear_scores(x, theta, design.intercept)
-        total, slopes = derivatives(loss, scores, design.y[span])
-        gradient = np.hstack([slopes.sum(axis=0)[:, None][:, :lead], slopes.T @ x])
-        return np.concatenate([[total, np.vdot(slopes, slopes)], gradient.ravel()])
-
-    found = weight * reduce(np.add, in_parallel(sums, spans(design.count, cells(design.x))))
-    value = found[0] + (theta**2 @ l2 / 2 + np.abs(theta) @ l1).sum()
-    gradient, total = found[2:].reshape(theta.shape), weight * design.count
-    typical_slope, curvature = np.sqrt(found[1] / total), loss.max_curvature
+    value, typical_slope, curvature, gradient = _one_pass(design, loss, per_row, theta)
+    value, total = value + penalty.total(theta), per_row * design.count
 
     mean, deviation = design.moments
     mean, deviation = np.r_[[1.0] * lead, mean], np.r_[[0.0] * lead, deviation]
@@ -48,17 +37,50 @@ def evaluate(
     # A coefficient is moved together with the intercept, so that an offset hides no slope.
     center = mean * lead * (np.arange(len(mean)) > 0)
     spread = np.hypot(mean - center, deviation)
-    slope = gradient - center * gradient[:, :1] + l2 * theta
-    slope = np.where(theta == 0, slope - np.clip(slope, -l1, l1), slope + l1 * np.sign(theta))
+    slope = gradient - center * gradient[:, :1] + penalty.l2 * theta
+    slope += penalty.balancing_slope(theta, slope)
     noise = total * (_ROUNDINGS * sizes * typical_slope + curvature * score_error * spread)
     steepness = np.maximum(np.abs(slope) - noise, 0)
-    room = np.where((l1 > 0) & (slope * theta > 0), np.abs(theta), np.inf)  # up to l1's kink
+    low, high = penalty.smooth_range(theta)
+    room = np.where(slope > 0, theta - low, high - theta)
 
-    def best_fall(widths: Array) -> float:
-        bends = total * curvature * widths**2 + l2
-        steps = np.minimum(steepness / np.where(bends > 0, bends, np.inf), room)
-        return float((steps * (steepness - bends * steps / 2)).max())
+    def best_step(widths: Array) -> tuple[float, Array]:
+        """The most that a step in one parameter gains on a parabola, and that step."""
+        curvatures = total * curvature * widths**2 + penalty.l2
+        lengths = np.minimum(steepness / np.where(curvatures > 0, curvatures, np.inf), room)
+        falls, step = lengths * (steepness - curvatures * lengths / 2), np.zeros_like(theta)
+        best = np.unravel_index(falls.argmax(), falls.shape)
+        step[best] = -np.sign(slope[best]) * lengths[best]
+        step[:, 0] -= step @ center
+        return float(falls[best]), step
 
+    sure_fall, step = best_step(spread)
+    if sure_fall > rounding and not np.isfinite(loss.max_curvature):  # No parabola is a bound.
+        after = _one_pass(design, loss, per_row, theta + step)[0] + penalty.total(theta + step)
+        sure_fall = min(sure_fall, float(np.fmax(value - after - 2 * rounding, 0)))
     # Without an intercept, other columns may still add up to a constant and stand in for it.
-    possible = best_fall(np.where(deviation > 0, deviation, spread))
-    return Evaluation(float(value), float(rounding), best_fall(spread), possible)
+    possible_fall, _ = best_step(np.where(deviation > 0, deviation, spread))
+    return Evaluation(float(value), float(rounding), sure_fall, possible_fall)
+
+
+def _one_pass(
+    design: Design, loss: Loss, per_row: float, theta: Array
+) -> tuple[float, float, float, Array]:
+    """The rows' part of J, their typical slope, their greatest curvature, and the gradient."""
+    lead = int(design.intercept)
+
+    def sums(span: slice) -> Array:
+        x, y, weights = row_span(design.x, span), design.y[span], design.weights.of_rows(span)
+        scores = linear_scores(x, theta, design.intercept)
+        total, slopes = total_and_slopes(loss, scores, y, weights)
+        curvature = loss.max_curvature
+        if not np.isfinite(curvature):
+            curvature = float(np.abs(loss.hessians(scores, slopes, y).own).max())
+        weighted = weights.times(slopes)
+        gradient = np.hstack([weighted.sum(axis=0)[:, None][:, :lead], weighted.T @ x])
+        return np.concatenate([[curvature, total, np.vdot(weighted, slopes)], gradient.ravel()])
+
+    parts = in_parallel(sums, spans(design.count, cells(design.x)))
+    found, curvature = reduce(np.add, parts), max(part[0] for part in parts)
+    gradient = per_row * found[3:].reshape(theta.shape)
+    return per_row * found[1], np.sqrt(found[2] / design.count), curvature, gradient

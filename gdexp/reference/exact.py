@@ -11,6 +11,7 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
 from gdexp.engine.threads import over_rows
+from gdexp.engine.weights import Weights
 from gdexp.jit import compiled, fma
 from gdexp.reference.factor import Factor
 
@@ -37,34 +38,59 @@ def _add_product(high: float, low: float, a: float, b: float) -> tuple[float, fl
 
 
 def _sum_residuals(
-    x: Array, y: Array, center: Array, offset: float, slopes: Array, high: Array, low: Array
+    x: Array,
+    y: Array,
+    weights: Weights,
+    center: Array,
+    offset: float,
+    slopes: Array,
+    high: Array,
+    low: Array,
 ) -> None:
-    """Add up (X − center)ᵀr, then Σr and Σr², each as high + low."""
+    """Add up (X − center)ᵀWr, then Σwr and Σwr², each as high + low."""
     columns = x.shape[1]
     for i in range(x.shape[0]):
         rough, lost = _add_product(y[i], 0.0, -1.0, offset)
         for j in range(columns):
             rough, lost = _add_product(rough, lost, -x[i, j], slopes[j])
-        residual, lost = _add_product(rough, 0.0, 1.0, lost)
+        plain, lost = _add_product(rough, 0.0, 1.0, lost)
+        residual, lost = _add_product(0.0, weights.of_row(i) * lost, weights.of_row(i), plain)
         for j in range(columns):
             high[j], low[j] = _add_product(high[j], low[j] + x[i, j] * lost, x[i, j], residual)
         high[-2], low[-2] = _add_product(high[-2], low[-2] + lost, 1.0, residual)
-        high[-1], low[-1] = _add_product(high[-1], low[-1], residual, residual)
+        high[-1], low[-1] = _add_product(high[-1], low[-1], residual, plain)
     for j in range(columns):
         high[j], low[j] = _add_product(high[j], low[j] - center[j] * low[-2], -center[j], high[-2])
 
 
 def _residual_sums(design: Design, center: Array, theta: Array) -> tuple[Array, float]:
-    """Xᵀr for centred columns, and Σr², where r = y − Xθ."""
+    """XᵀWr for centred columns, and Σwr², where r = y − Xθ."""
     lead = int(design.intercept)
     offset, slopes = float(theta[:lead].sum()), theta[lead:].copy()
     kernel = compiled(
-        _sum_residuals, design.x, design.y, center, 0.0, slopes, slopes, slopes, exact=True
+        _sum_residuals,
+        design.x,
+        design.y,
+        design.weights,
+        center,
+        0.0,
+        slopes,
+        slopes,
+        slopes,
+        exact=True,
     )
 
     def work(span: slice) -> Array:
         sums = np.zeros((2, len(slopes) + 2))
-        kernel(design.x[span], design.y[span], center, offset, slopes, sums[0], sums[1])
+        kernel(
+            design.x[span],
+            design.y[span],
+            design.weights.of_rows(span),
+            center,
+            offset,
+            slopes,
+            *sums,
+        )
         return sums
 
     high, low = np.zeros((2, len(slopes) + 2))

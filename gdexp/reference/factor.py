@@ -1,15 +1,18 @@
-"""A square root of XᵀX + penalty that keeps the digits, whatever the shape and rank of X."""
+"""A square root of XᵀX + penalty that keeps the digits, whatever the shape and rank of X.
+
+Where rows have weights, X stands for the rows times the roots of their weights.
+"""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
-from gdexp.engine.arrays import EPS, Array, Mask, blocks
+from gdexp.engine.arrays import EPS, Array, Mask
 from gdexp.engine.design import Coordinates, Design
 from gdexp.engine.rows import dense, row_span
 from gdexp.engine.threads import in_parallel, over_rows, spans
+from gdexp.reference.decompositions import cholesky, merged_triangle, qr_triangle, scaled_svd
 
 # Past this many columns, and with fewer rows than columns, no columns × columns matrix is formed.
 WIDE = 1000
@@ -17,6 +20,8 @@ WIDE = 1000
 _ROUNDINGS = 16
 # QR fills sparse rows, and takes rows × columns² operations. This many take about half a second.
 _MOST_SPARSE_QR = 2e9
+# A solve with this relative error gains seven digits in each round of refinement.
+_REFINABLE_ERROR = 1e-7
 
 
 @dataclass(frozen=True)
@@ -60,29 +65,25 @@ def factorize(design: Design, ridge: float) -> Factor:
 
 def _by_cholesky(design: Design, penalty: Array) -> Factor | None:
     """The fast way, where squaring the condition number leaves enough digits to refine."""
-    normal = design.standard_gram[0] + np.diag(penalty)
-    root, failed = lapack.dpotrf(normal)
-    if failed:
+    rounding = EPS * design.size
+    found = cholesky(design.standard_gram[0] + np.diag(penalty), _REFINABLE_ERROR / rounding)
+    if not found:
         return None
-    inverse, _ = lapack.dtrtri(root)
-    error = EPS * design.size * float(np.einsum("ij,ij->i", inverse, inverse) @ np.diag(normal))
-    return Factor(design.standard, penalty, root, inverse, error) if error < 1e-7 else None
+    error = rounding * found.condition
+    return Factor(design.standard, penalty, found.root, found.inverse_root, error)
 
 
 def _by_qr(design: Design, penalty: Array) -> Factor:
     coordinates = design.standard
 
-    def triangle(span: slice) -> Array:
-        upper = np.empty((0, design.size))
-        for block in blocks(span, max(4 * design.size, 2**17 // design.size)):
-            upper = _triangle([upper, dense(coordinates.rows(row_span(design.x, block)))])
-        return upper
+    def weighted(block: slice) -> Array:
+        rows = dense(coordinates.rows(row_span(design.x, block)))
+        return design.weights.of_rows(block).times(rows, power=0.5)
 
-    parts = [*over_rows(triangle, design.count, design.size), np.diag(np.sqrt(penalty))]
-    upper = _triangle(parts)
-    norms = np.linalg.norm(upper, axis=0)
-    norms[norms == 0] = 1.0
-    _, values, vectors = np.linalg.svd(upper / norms)
+    parts = over_rows(
+        lambda span: qr_triangle(weighted, span, design.size), design.count, design.size
+    )
+    values, vectors, norms = scaled_svd(merged_triangle([*parts, np.diag(np.sqrt(penalty))]))
     kept = _within_rank(values, vectors, _noise(design, coordinates) / norms)
     return _from_singular_pairs(design, penalty, values, vectors, norms, kept)
 
@@ -107,12 +108,8 @@ def _from_singular_pairs(
     return Factor(design.standard, penalty, root, inverse, _error(values, design.size), null=null)
 
 
-def _triangle(parts: list[Array]) -> Array:
-    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
-
-
 def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: float) -> Factor:
-    values, vectors = singular_pairs(design.rows_in(coordinates))
+    values, vectors = singular_pairs(design.weights.times(design.rows_in(coordinates), power=0.5))
     if not (kept := _within_rank(values, vectors, _noise(design, coordinates))).all():
         values, vectors = values[kept], vectors[kept]
     inverse = vectors.T / np.sqrt(values**2 + ridge)

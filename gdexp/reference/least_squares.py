@@ -5,10 +5,10 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
 from gdexp.engine.models import Model, Quadratic
-from gdexp.objectives.base import RowLoss
-from gdexp.reference.convex import ConvexProblem
+from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.exact import refine
 from gdexp.reference.factor import is_wide
+from gdexp.reference.glm import GLMProblem
 from gdexp.reference.linear import LinearProblem, Reference
 from gdexp.reference.noise import Noise
 from gdexp.timing import Stopwatch, once
@@ -29,7 +29,7 @@ class LeastSquaresProblem(LinearProblem):
             theta = self.coordinates.from_user(solution.theta)
             surplus = self.coordinates.step_to_user(theta - self.identifiable(theta))
             solution = refine(design, factor, solution.theta - surplus)
-        loss = self.weight * solution.squares / 2 / self.loss_scale
+        loss = self.per_row * solution.squares / 2 / self.loss_scale
         return Reference(solution.theta, loss, "The exact least-squares solution, in closed form")
 
     @once
@@ -42,8 +42,8 @@ class LeastSquaresProblem(LinearProblem):
             theta[0] = (rhs[0] - gram[0, 1:] @ theta[1:]) / gram[0, 0]
         return theta
 
-    def without_optimum(self, reason: str) -> ConvexProblem:
-        return ConvexProblem(self.design, self.objective, withdrawn=reason)
+    def without_optimum(self, reason: str) -> GLMProblem:
+        return GLMProblem(self.design, self._as_given, withdrawn=reason)
 
     @once
     def rank(self) -> int:
@@ -54,13 +54,13 @@ class LeastSquaresProblem(LinearProblem):
         heights = errors @ self.root.T
         doubled = np.einsum("ij,ij->i", heights, heights)
         if self.factor.penalty_apart:
-            doubled += errors**2 @ self.l2
+            doubled += errors**2 @ self.penalty.l2
         return np.asarray(doubled / 2)
 
     @once
     def _normal_equations(self) -> tuple[Array, Array]:
         gram, rhs = self.design.gram
-        return self.weight * gram + np.diag(self.l2), self.weight * rhs
+        return self.per_row * gram + np.diag(self.penalty.l2), self.per_row * rhs
 
     @once
     def noise(self) -> Noise | None:
@@ -70,9 +70,9 @@ class LeastSquaresProblem(LinearProblem):
             return None
         some = slice(None, None, -(-self.count // max(5000, 10**8 // self.size**2 // 10)))
         rows, y = (part[some] for part in self.design.matrix)
-        total, along = self.weight * self.count, rows @ vectors.T
-        gradients = (total * (rows @ self.optimum - y))[:, None] * along
-        squares = total * along**2
+        total, along = self.per_row * self.count, rows @ vectors.T
+        weighted = total * self.design.weights.of_rows(some).times(along)
+        gradients, squares = (rows @ self.optimum - y)[:, None] * weighted, weighted * along
         coupling = squares.T @ squares / len(y) - np.diag(squares.mean(axis=0) ** 2)
         return Noise(values, gradients.var(axis=0), coupling)
 
@@ -95,5 +95,5 @@ class LeastSquaresProblem(LinearProblem):
 
     def scores(self, theta: Array, loss: float) -> dict[str, float]:
         # The loss already holds the squares, which saves each run a pass over the data.
-        penalty = float(self.coordinates.from_user(theta) ** 2 @ self.l2 / 2)
+        penalty = float(self.coordinates.from_user(theta) ** 2 @ self.penalty.l2 / 2)
         return {"r2": 1 - (loss / self.loss_scale - penalty) / (self.constant_loss or np.nan)}

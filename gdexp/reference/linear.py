@@ -1,21 +1,29 @@
 """What all linear models share: rows, a penalty and a bound on the curvature."""
 
+import math
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import EPS, Array
+from gdexp.engine.arrays import EPS, Array, Mask
 from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.loss import Loss, total_and_slopes
 from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
-from gdexp.engine.models import ElasticNet, Linear, Model, Penalty
+from gdexp.engine.models import Linear, Model
+from gdexp.engine.penalties import Penalty, penalty_of
 from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transposed
-from gdexp.objectives.base import RowLoss
+from gdexp.engine.weights import Weights
+from gdexp.objectives.row_loss import RowLoss
+from gdexp.reference.constant import Constant, best_constant
+from gdexp.reference.decompositions import largest_eigenvalue
 from gdexp.reference.evaluation import evaluate
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
-from gdexp.reference.fit import derivatives
+from gdexp.reference.scores import fit_scores
+from gdexp.text import number
 from gdexp.timing import once
 
 # A full spectrum of higher rank would cost more than most runs.
@@ -24,6 +32,7 @@ _WIDEST_SPARSE_FACTOR = 500  # Beyond, a dense factor would cost more than the s
 NEGLIGIBLE = 1e-6  # of the best constant model's loss. A θ* that explains less is as good as 0.
 # Of equal columns, l1 leaves some with a coefficient that is only the rounding of the others.
 _DUST = 1e-12
+_LANCZOS_TOLERANCE = 1e-6  # of the residual. The eigenvalue is right to about its square.
 
 
 class Reference(NamedTuple):
@@ -36,26 +45,36 @@ class Reference(NamedTuple):
 
 
 class LinearProblem(Problem):
-    """A loss of θᵀx over rows, plus (l2/2)‖θ‖² + l1·‖θ‖₁ without the intercept."""
+    """A loss of θᵀx over rows, plus a penalty and bounds on all of θ but the intercept."""
 
     design: Design
-    curvature_is_bound = True
 
     def __init__(self, design: Design, objective: RowLoss) -> None:
         super().__init__()
-        self.design = design
-        self.objective = objective
-        self.row_loss = objective.row_loss(design.classes)
+        self.design, self._as_given = design, objective
+        self.objective = objective = objective.for_targets(design.y, design.weights)
+        own, coefficients = design.coordinates, design.size - design.intercept
+        self.row_loss = objective.in_units(own.y_scale).for_engine(design.classes)
         self.outputs, self.width, self.count = self.row_loss.outputs(), design.size, design.count
         self.size, self.summed = self.outputs * self.width, objective.reduction == "sum"
-        self.weight = 1.0 if self.summed else 1 / design.count
-        self.bound = self.weight * self.row_loss.max_curvature  # the Hessian is at most this · XᵀX
-        penalized: Array = (np.arange(self.width) >= design.intercept).astype(float)
-        self.l2 = objective.l2 * penalized
-        self.l1 = objective.l1 * penalized
-        self.nonsmooth = objective.l1 > 0
-        self.quadratic = not (objective.classifies or self.nonsmooth)
-        self.loss_scale = design.coordinates.y_scale**2
+        # J is this times the sum of the rows' weighted losses, and the weights have a mean of 1.
+        self.per_row = (design.total_weight if self.summed else 1.0) / design.count
+        self.loss_scale = own.y_scale**2
+
+        # l2 and l1 apply in the optimizer's coordinates, and the bounds in the user's.
+        self._to_user = own.y_scale / np.r_[np.ones(own.lead), own.scale]
+        is_penalized = (np.arange(self.width) >= own.lead).astype(float)
+        lower, upper = objective.bounds(coefficients)
+        self._bounds = np.r_[[-np.inf] * own.lead, lower], np.r_[[np.inf] * own.lead, upper]
+        terms = objective.l2 * is_penalized, objective.l1 * is_penalized
+        self.penalty = penalty_of(*terms, *(bound / self._to_user for bound in self._bounds))
+
+        self.nonsmooth = not self.penalty.is_smooth
+        self.quadratic = objective.is_squared_error and not self.nonsmooth
+        self.is_convex = objective.is_convex and objective.is_smooth
+        self.curvature_is_bound = math.isfinite(self.row_loss.max_curvature)
+        self.bounded_gradient = objective.has_bounded_derivative and not objective.l2
+        self.escape_cause = objective.escape_cause
 
     @property
     @abstractmethod
@@ -65,37 +84,99 @@ class LinearProblem(Problem):
     def optimal_loss(self) -> float:
         return self.reference.loss if self.reference else 0.0
 
+    @once
+    def coordinates(self) -> Coordinates:
+        return replace(self.design.coordinates, outputs=self.outputs)
+
+    @cached_property
+    def _every_penalty(self) -> Penalty:
+        """The penalty with a column for each entry of θ, whichever output it belongs to."""
+        return self.penalty.of_columns(np.tile(np.arange(self.width), self.outputs))
+
+    @cached_property
+    def _users_penalty(self) -> Penalty:
+        penalty = self.penalty.rescaled(self._to_user, self.loss_scale)
+        penalty.lower, penalty.upper = self._bounds  # exactly as they were typed
+        return penalty
+
+    @cached_property
+    def _users_loss(self) -> Loss:
+        """The loss for targets in the user's units."""
+        return self.objective.for_engine(self.design.classes)
+
     def evaluate(self, theta: Array) -> Evaluation:
-        own = self.design.coordinates
-        scale = np.r_[np.ones(own.lead), own.scale]
-        penalties = self.l2 * scale**2, self.l1 * scale * own.y_scale
-        return evaluate(self.design, self.row_loss, self.weight, *penalties, theta)
+        return evaluate(self.design, self._users_loss, self.per_row, self._users_penalty, theta)
+
+    def projected(self, theta: Array) -> Array:
+        return self._every_penalty.projected(theta)
+
+    def is_feasible(self, thetas: Array) -> Mask:
+        if not self.penalty.is_bounded.any():
+            return super().is_feasible(thetas)
+        return self._every_penalty.allows(thetas)
 
     def without_dust(self, theta: Array) -> Array:
-        """Under l1, with a true 0 for each coefficient whose part in the scores is rounding."""
+        """θ with a true 0 for each coefficient that l1 or a bound holds there, but for rounding."""
         if not self.nonsmooth:
             return theta
         own, sizes = self.design.coordinates, np.abs(theta.reshape(self.outputs, self.width))
         spread = (sizes[:, own.lead :] @ (self.design.moments[1] / own.scale)).sum()
-        dust = (sizes * self._column_sizes < _DUST * spread) & (self.l1 > 0)
+        zeros = np.zeros(self.width)
+        is_held = ~self.penalty.is_free(zeros) & (self.penalty.projected(zeros) == 0)
+        dust = (sizes * self._column_sizes < _DUST * spread) & is_held
         return np.where(dust.ravel(), 0.0, theta)
 
     def reported(self, theta: Array) -> Array:
-        return super().reported(self.without_dust(theta))
+        users = super().reported(self.without_dust(theta)).reshape(self.outputs, self.width)
+        return self._users_penalty.projected(users).ravel()
 
     def reported_optimum(self, theta: Array) -> Array:
         assert self.reference
         return self.reference.theta
 
     @once
-    def coordinates(self) -> Coordinates:
-        return replace(self.design.coordinates, outputs=self.outputs)
+    def constant(self) -> Constant:
+        """The best constant model, for the targets that the optimizer sees."""
+        y = self.design.coordinates.targets(self.design.y)
+        return best_constant(self.row_loss, self.objective.link, y, self.design.weights)
 
     @once
     def constant_loss(self) -> float:
+        is_perfect = self.objective.is_zero_at_best and not np.ptp(self.design.y)
+        return 0.0 if is_perfect else self.per_row * self.count * self.constant.loss
+
+    @once
+    def loss_to_explain(self) -> float:
+        """Where a constant may have been added to the loss, its slopes have to tell."""
+        if self.objective.is_zero_at_best or not np.ptp(self.design.y):
+            return self.constant_loss if self.objective.is_zero_at_best else 0.0
+        # This is the constant model's loss if each row's is a parabola whose minimum is 0.
+        squares = self.design.weights.mean(self.constant.slopes**2)
+        by_slopes = self.per_row * self.count * squares / (2 * self._curvature_at_constant)
+        lowest = self.lowest_known
+        return max(by_slopes, self.constant_loss - lowest[1] if lowest else 0.0)
+
+    @once
+    def _curvature_at_constant(self) -> float:
+        """The rows' mean second derivative, or for a straight loss how quickly its slope turns."""
+        y, weights = self.design.coordinates.targets(self.design.y), self.design.weights
+        scores, slopes = np.tile(self.constant.scores, (self.count, 1)), self.constant.slopes
+        if self.is_convex and (mean := weights.mean(self.row_loss.hessians(scores, slopes, y).own)):
+            return abs(mean)
+        spread = weights.mean(np.abs(y - weights.mean(y))) or 1.0
+        return weights.mean(np.abs(slopes)) / spread or 1.0
+
+    @property
+    def typical_curvature(self) -> float:
+        """The bound on a row's second derivative, or without one its mean at the constant model."""
         return (
-            self.weight * self.count * self.row_loss.constant_loss(self.design.y) / self.loss_scale
+            self.row_loss.max_curvature if self.curvature_is_bound else self._curvature_at_constant
         )
+
+    @property
+    def _hessian_scale(self) -> float:
+        """J's Hessian is at most this times XᵀWX, plus l2. Without a bound, it is about that."""
+        return self.per_row * self.typical_curvature
 
     @once
     def _column_sizes(self) -> Array:
@@ -113,18 +194,18 @@ class LinearProblem(Problem):
     @once
     def least_length(self) -> float:
         """A change of θ this long hardly shows in the loss."""
-        spread = np.sqrt(2 * NEGLIGIBLE * self.constant_loss / (self.bound * self.count))
+        spread = np.sqrt(2 * NEGLIGIBLE * self.loss_to_explain / (self._hessian_scale * self.count))
         return float(spread / np.linalg.norm(self._column_sizes))
 
     @once
     def loss_rounding(self) -> float:
         return (
-            self.weight * (64 * EPS) ** 2 * float(self.design.y @ self.design.y) / self.loss_scale
+            self.per_row * (64 * EPS) ** 2 * float(self.design.y @ self.design.y) / self.loss_scale
         )
 
     @once
     def factor(self) -> Factor:
-        return factorize(self.design, self.objective.l2 / self.bound)
+        return factorize(self.design, self.objective.l2 / self._hessian_scale)
 
     @once
     def root(self) -> Array:
@@ -132,7 +213,7 @@ class LinearProblem(Problem):
         root, working = self.factor.root, self.factor.coordinates
         if not self.design.standardize:
             root = working.gradient_to_user(root) * working.y_scale
-        return np.asarray(root * np.sqrt(self.bound))
+        return np.asarray(root * np.sqrt(self._hessian_scale))
 
     @property
     def is_factored(self) -> bool:
@@ -141,12 +222,16 @@ class LinearProblem(Problem):
 
     @once
     def spectrum(self) -> Curvature:
-        """Of that Hessian, for the parameters of one output."""
+        """The eigenvalues of that matrix, for the parameters of one output."""
         if not self.is_factored:
-            return self._top_of_spectrum(self.design.matrix[0], self.bound, self.l2)
+            return self._top_of_spectrum(
+                self.design.matrix[0],
+                self.design.weights.times(np.full(self.count, self._hessian_scale)),
+                self.penalty.l2,
+            )
         factor = self.factor
         if factor.penalty_apart or (factor.unique and self.width > LARGEST_SPECTRUM):
-            return self._top_of_spectrum(self.root, 1.0, self.l2 * factor.penalty_apart)
+            return self._top_of_spectrum(self.root, 1.0, self.penalty.l2 * factor.penalty_apart)
         if self._rows_are_eigenvectors:
             values = np.linalg.norm(self.root, axis=1)
             vectors = self.root / values[:, None]
@@ -160,18 +245,13 @@ class LinearProblem(Problem):
         """A wide design is factored by its SVD, which may be in the optimizer's coordinates."""
         return is_wide(self.design) and self.design.standardize
 
-    def _top_of_spectrum(self, rows: Rows, weight: float, diagonal: Array) -> Curvature:
-        """L of weight·XᵀX + diag(diagonal), by Lanczos's method."""
-        from scipy.sparse.linalg import LinearOperator, eigsh
+    def _top_of_spectrum(self, rows: Rows, weights: Array | float, diagonal: Array) -> Curvature:
+        """The largest eigenvalue of XᵀWX + diag(diagonal)."""
 
         def times(vector: Array) -> Array:
-            return np.asarray(weight * ((rows @ vector) @ rows) + diagonal * vector)
+            return np.asarray((weights * (rows @ vector)) @ rows + diagonal * vector)
 
-        hessian = LinearOperator((self.width, self.width), times, dtype=float)
-        start = np.random.default_rng(0).standard_normal(self.width)
-        return Curvature(
-            float(eigsh(hessian, 1, v0=start, ncv=10, tol=1e-7, return_eigenvectors=False)[0])
-        )
+        return Curvature(largest_eigenvalue(times, self.width, _LANCZOS_TOLERANCE))
 
     def curvature(self, start: Array) -> Curvature:
         return self.spectrum
@@ -203,7 +283,8 @@ class LinearProblem(Problem):
         """The part of a change in θ that changes the loss."""
         steps = step.reshape(self.outputs, self.width)
         if self.outputs > 1:  # Adding one vector to every class's θ changes no probability.
-            steps = steps - steps.mean(axis=0) * ((self.l2 == 0) & (self.l1 == 0))
+            is_free = (self.penalty.l2 == 0) & (self.penalty.l1 == 0) & ~self.penalty.is_bounded
+            steps = steps - steps.mean(axis=0) * is_free
         if self.nonsmooth or self.rank in (self.width, None):
             return steps.ravel()
         if (null := self._null_space) is not None:
@@ -219,55 +300,83 @@ class LinearProblem(Problem):
         stored = np.bincount(self.design.matrix[0].indices, minlength=self.width)
         return np.asarray(self.count / np.where(stored, stored, np.inf))
 
+    @property
+    def default_start(self) -> Array:
+        return self.projected(np.zeros(self.size))
+
     def random_start(self, random: np.random.Generator) -> Array:
         """Sparse steps never visit an empty column, so that starts at 0."""
         used = np.tile(self._column_weights > 0, self.outputs) if self.design.sparse else 1
-        return super().random_start(random) * used
+        return self.projected(super().random_start(random) * used)
+
+    @property
+    def _l2_of_a_row(self) -> float:
+        """The most curvature that l2 adds to a sampled step, which is in the rarest column."""
+        return self.objective.l2 * float(self._column_weights.max() if self.design.sparse else 1)
 
     @once
     def _steepest_row(self) -> float:
-        rows = self.design.matrix[0]
-        rarest = self._column_weights.max() if self.design.sparse else 1.0
-        return float(self.bound * self.count * row_squares(rows).max() + rarest * self.objective.l2)
+        longest = float(self.design.weights.times(row_squares(self.design.matrix[0])).max())
+        return self._hessian_scale * self.count * longest + self._l2_of_a_row
 
     def row_curvature(self, start: Array) -> float:
         return self._steepest_row
 
     @once
-    def columns(self) -> tuple[Matrix, Array]:
+    def _columns(self) -> tuple[Matrix, Array]:
         columns = transposed(self.design.matrix[0])
-        return matrix(columns), self.bound * row_squares(columns) + self.l2
+        squares = row_squares(columns, self.design.weights)
+        return matrix(columns), self._hessian_scale * squares + self.penalty.l2
+
+    def columns(self, start: Array) -> tuple[Matrix, Array]:
+        return self._columns
 
     def model(self, by_rows: bool) -> Model:
-        rows, targets = self.design.matrix
+        (rows, y), total = self.design.matrix, self.per_row * self.count
         x = Sparse(rows, self._column_weights, self.outputs) if self.design.sparse else Dense(rows)
-        penalty = ElasticNet(self.l2, self.l1) if self.nonsmooth else Penalty(self.l2)
-        return Linear(self.row_loss, x, targets, penalty, self.weight * self.count)
+        return Linear(self.row_loss, x, y, self.design.weights, self.penalty, total)
 
     def row_cost(self, by_rows: bool) -> float:
         return self.outputs * (cells(self.design.x) / self.count + 20)
 
     def slopes(self, thetas: Array) -> Array:
-        gradients, l1 = self.gradients(thetas), np.tile(self.l1, self.outputs)
-        at_zero = gradients - np.clip(gradients, -l1, l1)
-        return np.where(thetas == 0, at_zero, gradients + l1 * np.sign(thetas))
+        gradients = self.gradients(thetas)
+        return gradients + self._every_penalty.balancing_slope(thetas, gradients)
 
     def scores(self, theta: Array, loss: float) -> dict[str, float]:
-        scores = linear_scores(self.design.x, theta, self.design.intercept)
-        found = self.row_loss.score_fit(scores, self.design.y)
+        design = self.design
+        scores = linear_scores(design.x, theta, design.intercept)
+        found = fit_scores(
+            self.objective, scores, design.y, Weights.normalized(design.sample_weights)
+        )
         slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.lead :]
         return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.nonsmooth else {})
 
-    def test_scores(self, theta: Array, x: Rows, y: Array) -> dict[str, float]:
+    def test_scores(
+        self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None
+    ) -> dict[str, float]:
+        """Class weights count in the loss, but not in the accuracy."""
         scores = linear_scores(x, theta, self.design.intercept)
-        loss = derivatives(self.row_loss, scores, y)[0] / len(y)
-        return {"loss": loss, **self.row_loss.score_fit(scores, y)}
+        weights = self.design.weights_of(y, sample_weights)
+        loss = total_and_slopes(self._users_loss, scores, y, weights)[0] / len(y)
+        return {"loss": loss} | fit_scores(
+            self.objective, scores, y, Weights.normalized(sample_weights)
+        )
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        automatic = (
+            key for key, value in self._as_given.in_force().items() if str(value) == "auto"
+        )
+        settled = {key: getattr(self.objective, key, None) for key in automatic}
+        return {key: value for key, value in settled.items() if isinstance(value, float)}
 
     @property
     def notices(self) -> list[str]:
-        if self.nonsmooth or self.rank in (self.width, None):
-            return []
-        return [
-            f"θ is not unique: dependent columns leave a rank of {self.rank:,} in "
-            f"{self.width:,}. The loss and the fitted values are unique."
-        ]
+        notices = [f"objective.{key}=auto is {number(v)} here." for key, v in self.metrics.items()]
+        if not (self.nonsmooth or self.rank in (self.width, None)):
+            notices.append(
+                f"θ is not unique: dependent columns leave a rank of {self.rank:,} in "
+                f"{self.width:,}. The loss and the fitted values are unique."
+            )
+        return notices

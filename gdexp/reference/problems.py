@@ -4,10 +4,11 @@ from typing import Any
 
 from gdexp.engine.design import Design
 from gdexp.engine.problem import Problem
-from gdexp.objectives.base import Landscape, RowLoss
+from gdexp.objectives.base import Landscape
 from gdexp.objectives.formula import Formula
-from gdexp.reference.convex import ConvexProblem
+from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.functions import LandscapeProblem
+from gdexp.reference.glm import GLMProblem
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.users import UsersProblem
 
@@ -20,6 +21,8 @@ def make_problem(objective: Any, design: Design | None) -> Problem:
 
         return FormulaProblem(objective)
     if isinstance(objective, RowLoss) and design:
-        closed_form = not (objective.classifies or objective.l1 or design.sparse)
-        return (LeastSquaresProblem if closed_form else ConvexProblem)(design, objective)
+        has_closed_form = (
+            objective.is_quadratic(design.size - design.intercept) and not design.sparse
+        )
+        return (LeastSquaresProblem if has_closed_form else GLMProblem)(design, objective)
     return UsersProblem(objective, design)

@@ -244,7 +244,9 @@ class UsersProblem(FunctionProblem):
     def row_cost(self, by_rows: bool) -> float:
         return super().row_cost(by_rows) + _INTERPRETER_COST / (1 if by_rows else self.count or 1)
 
-    def test_scores(self, theta: Array, x: Array, y: Array) -> dict[str, float]:
+    def test_scores(
+        self, theta: Array, x: Array, y: Array, sample_weights: Array | None = None
+    ) -> dict[str, float]:
         held_out = _UsersModel(
             self.objective, (self.coordinates.rows(x if is_sparse(x) else frozen(x)), y)
         )

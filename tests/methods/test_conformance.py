@@ -21,7 +21,8 @@ def posed(objective):
     if not needs_data(objective):
         return make_problem(objective(), None)
     x, y = regression(5, rows=60)
-    y = (y + 2 * np.sin(np.arange(60)) > np.median(y)) * 1.0 if objective.classifies else y
+    y = (y + 2 * np.sin(np.arange(60)) > np.median(y)) * 1.0 if objective().classifies else y
+    y = np.abs(y) if objective.target == "nonnegative" else y
     data = from_arrays(as_table(x, "X"), as_table(y, "y"), Dataset(), objective())
     return make_problem(objective(), data.design)
 

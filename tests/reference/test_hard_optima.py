@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import gdexp
 from gdexp import SAGA, Analytic, Batch, Coordinate, LeastSquares, Logistic, Newton
-from gdexp.reference import convex
+from gdexp.reference import glm
 from tests.support import X, Y, with_ones
 
 
@@ -151,8 +151,8 @@ def test_a_target_whose_squares_vanish_gets_a_message():
 
 
 def test_the_search_for_an_optimum_keeps_to_its_budget(monkeypatch):
-    budgets, make = [], convex.Budget
-    monkeypatch.setattr(convex, "Budget", lambda *a: budgets.append(make(*a)) or budgets[-1])
+    budgets, make = [], glm.Budget
+    monkeypatch.setattr(glm, "Budget", lambda *a: budgets.append(make(*a)) or budgets[-1])
     random = np.random.default_rng(0)
     x = scipy.sparse.random_array((1000, 10_000), density=0.002, random_state=random).tocsr()
     y = random.standard_normal(1000)

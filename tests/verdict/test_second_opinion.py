@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 import gdexp
 from gdexp import Analytic, Batch, LeastSquares, Logistic
 from gdexp.engine.design import Design
-from gdexp.reference import convex, least_squares
+from gdexp.reference import glm, least_squares
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
 from tests.support import X, Y
@@ -29,16 +29,18 @@ def assert_withdrawn(x, y, objective):
 @pytest.mark.parametrize("objective", [LeastSquares(), LeastSquares(l1=0.1), Logistic()])
 @pytest.mark.parametrize("fault", ["stops early", "wrong theta"])
 def test_a_faulty_solver_is_caught(monkeypatch, objective, fault):
-    name = "sparse_optimum" if objective.l1 else "smooth_optimum"
-    solver = getattr(convex, name)
+    name = "nonsmooth_optimum" if objective.l1 else "smooth_optimum"
+    solver = getattr(glm, name)
 
-    def faulty(fit):
-        found = solver(fit)
+    def faulty(search):
+        found = solver(search)
         other = 0.9 * found.point.theta
-        point = fit.at(other) if fault == "stops early" else found.point._replace(theta=other)
+        point = (
+            search.risk.at(other) if fault == "stops early" else found.point._replace(theta=other)
+        )
         return found._replace(point=point)
 
-    monkeypatch.setattr(convex, name, faulty)
+    monkeypatch.setattr(glm, name, faulty)
     x, y = csr_array(X[:, None]), CLASSES if isinstance(objective, Logistic) else Y
     assert_withdrawn(x, y, objective)
     with pytest.raises(gdexp.GdexpError, match="fails a plain check"):

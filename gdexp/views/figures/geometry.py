@@ -7,7 +7,7 @@ import numpy as np
 
 from gdexp.data.recipe import Recipe
 from gdexp.engine.rows import linear_scores
-from gdexp.objectives.logistic import class_scores, likeliest, probabilities
+from gdexp.objectives.links import class_scores, likeliest, probabilities
 from gdexp.ranking.record import Run
 from gdexp.text import number
 from gdexp.views.figures.looks import Look

@@ -1,0 +1,5 @@
+defaults:
+  - /common/row_loss@_here_
+  - _self_
+
+_target_: gdexp.Poisson

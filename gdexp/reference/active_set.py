@@ -1,0 +1,213 @@
+"""The optimum under an l1 penalty or bounds.
+
+A parameter is pinned where it sits at a bound or at l1's kink, and free elsewhere. Coordinate
+descent on a working set finds out which are pinned. J is smooth in the free ones, so Newton's
+method takes them the rest of the way. A duality gap or Newton's decrement certifies the result.
+"""
+
+import numpy as np
+
+from gdexp.engine.arrays import EPS, Array, Mask
+from gdexp.engine.matrices import matrix
+from gdexp.engine.models import Linear
+from gdexp.engine.rows import is_sparse, row_squares
+from gdexp.jit import compiled
+from gdexp.methods.coordinate import Sweeps
+from gdexp.reference.budget import Budget
+from gdexp.reference.conjugate_gradients import newton_step
+from gdexp.reference.preconditioner import Preconditioner
+from gdexp.reference.risk import Found, Point, Risk
+from gdexp.reference.search import SETTLED, Search, halvings
+from gdexp.reference.separation import is_separable
+
+_MOST_ROUNDS = 500
+_MOST_IDLE_ROUNDS = 4  # in a row, that lower neither J nor its error
+_MOST_NEWTON_STEPS = 10  # in one round, each of which may end by pinning a parameter
+_CERTIFIED = 1e-13  # of J's scale
+_GRADIENT_ROUNDING = 16 * EPS  # of the size of its terms
+
+_ROUGHEST, _FINEST = 0.03, 1e-8  # how exactly a Newton step is solved for
+_LEAST_NEWCOMERS = 50  # to the working set, which otherwise doubles in each round
+_SPARSE_SWEEPS, _DENSE_SWEEPS = 5, 20  # These cost about as much as a Newton step.
+_CAUTION, _MOST_CAUTIONS = 4.0, 30  # Sweeps that raise J are repeated with steps this much shorter.
+
+
+def nonsmooth_optimum(search: Search) -> Found:
+    risk, point = search.risk, search.start
+    norms = np.sqrt(row_squares(risk.columns, risk.weights))
+    best, idle_rounds, tolerance = Found(point, np.inf), 0, _ROUGHEST
+    for _ in range(_MOST_ROUNDS):
+        gradient, scale = risk.gradient(point), search.scale(point)
+        subgradient = gradient + risk.penalty.balancing_slope(point.theta, gradient)
+        if risk.penalty.l1.any():
+            error = _duality_gap(search, point, subgradient, norms)
+        else:
+            error = _decrement(search, point, subgradient, tolerance)[0] / 2
+        fall = best.point.loss - point.loss
+        is_progress = error < best.error / 2 or fall > _CERTIFIED * scale
+        best, idle_rounds = (Found(point, error), 0) if is_progress else (best, idle_rounds + 1)
+        if error <= _CERTIFIED * scale or idle_rounds == _MOST_IDLE_ROUNDS or risk.budget.is_spent:
+            break
+        # Under a tiny l1 the gap stays loose to the very end, so a small fall also shows nearness.
+        by_fall = np.sqrt(abs(fall) / scale) / _ROUGHEST if fall else tolerance / 10
+        tolerance = float(np.clip(min(error / scale, by_fall), _FINEST, _ROUGHEST))
+        point = _sweep(search, point, subgradient, norms)
+        point = _newton_steps(search, point, tolerance)
+    if _escapes(search, best.point):
+        return Found(best.point, np.inf, escapes=True)
+    return best
+
+
+def _duality_gap(search: Search, point: Point, subgradient: Array, norms: Array) -> float:
+    """A bound on J − J* under l1, after Dünner, Forte, Takáč and Jaggi (2016).
+
+    By convexity, J − J* is at most subgradient·(θ − θ*), and l1·‖θ*‖₁ is at most J. The gradient
+    is trusted only up to its rounding, which can be as large as a tiny l1. `norms` are those of
+    the columns.
+    """
+    risk, theta = search.risk, point.theta
+    l1, size = risk.penalty.l1, max(abs(point.loss), search.start.loss - point.loss)
+    curvatures = search.damped_hessians(point).own
+    terms = (risk.weights.times(t, power=0.5) for t in (point.slopes, curvatures * point.scores))
+    rounding = _GRADIENT_ROUNDING * risk.per_row * sum(map(np.linalg.norm, terms)) * norms
+    unbalanced = np.maximum(np.abs(subgradient) - rounding, 0)
+    # A parameter that J pulls back towards 0 can gain no more than its way there.
+    outwards = np.where(subgradient * theta > 0, np.maximum(unbalanced - 2 * l1, 0), unbalanced)
+    excess = (outwards[:, l1 > 0] / l1[l1 > 0]).max(initial=0.0)
+    # An intercept is taken to be off by no more than would cost all of J.
+    total_curvature = risk.per_row * float(risk.weights.times(curvatures).sum(axis=0).mean())
+    intercept_way = np.sqrt(size / total_curvature) if total_curvature else 0.0
+    by_intercept = intercept_way * unbalanced[:, l1 == 0].sum()
+    return float(np.vdot(np.abs(theta), unbalanced) + excess * size + by_intercept)
+
+
+def _decrement(
+    search: Search, point: Point, subgradient: Array, tolerance: float
+) -> tuple[float, Array]:
+    """Newton's decrement and step, in the free parameters and those that J pulls off a bound."""
+    risk, step = search.risk, np.zeros_like(point.theta)
+    movable = risk.penalty.is_free(point.theta) | (subgradient != 0)
+    if not len(used := np.flatnonzero(movable.any(axis=0))):
+        return 0.0, step
+    part, hessians = risk.of_columns(used), search.damped_hessians(point)
+    inverse = Preconditioner(part, hessians, movable[:, used])
+    step[:, used], is_solved = newton_step(part, hessians, subgradient[:, used], inverse, tolerance)
+    return search.undamped(abs(float(np.vdot(subgradient, step)))) if is_solved else np.inf, step
+
+
+def _escapes(search: Search, point: Point) -> bool:
+    """Whether J falls for ever within the bounds. Any penalty would prevent that."""
+    risk = search.risk
+    if risk.penalty.l1.any() or risk.penalty.l2.any():
+        return False
+    if risk.loss.margins(point.scores, risk.y) is None:
+        return False
+    gradient = risk.gradient(point) * risk.penalty.is_free(point.theta)
+    return bool(is_separable(risk, point, _decrement(search, point, gradient, _FINEST)[1]))
+
+
+def _working_set(is_free: Mask, subgradient: Array, curvatures: Array) -> Mask:
+    """The free columns, and as many again of the pinned ones that would gain most by moving."""
+    chosen = np.asarray(is_free.any(axis=0))
+    gains = np.abs(subgradient).max(axis=0) / np.sqrt(np.maximum(curvatures, 1e-300))
+    wanted = np.flatnonzero((gains > 0) & ~chosen)
+    newcomers = max(_LEAST_NEWCOMERS, int(chosen.sum()))
+    chosen[wanted[np.argsort(-gains[wanted], kind="stable")[:newcomers]]] = True
+    return chosen
+
+
+def _sweep(search: Search, point: Point, subgradient: Array, norms: Array) -> Point:
+    """Some sweeps of coordinate descent over the working set."""
+    risk = search.risk
+    if np.isfinite(bound := risk.loss.max_curvature):
+        curvatures = risk.per_row * bound * norms**2 + risk.penalty.l2
+    else:
+        curvatures = risk.hessian_diagonal(search.damped_hessians(point).own)[0]
+    # `Sweeps` passes over the columns whose curvature is given as 0.
+    curvatures *= _working_set(risk.penalty.is_free(point.theta), subgradient, curvatures)
+    total = risk.per_row * len(risk.y)
+    model = Linear(risk.loss, matrix(risk.x), risk.y, risk.weights, risk.penalty, total)
+
+    def swept(share: float) -> Point:
+        theta, sweeps = point.theta.copy(), Sweeps(model, matrix(risk.columns), curvatures / share)
+        sweeps.start_from(point.scores)
+        sweep = compiled(Sweeps.sweep, sweeps, theta.reshape(-1))
+        for _ in range(_SPARSE_SWEEPS if is_sparse(risk.x) else _DENSE_SWEEPS):
+            sweep(sweeps, theta.reshape(-1))
+            risk.budget.spend(2 * risk.pass_cost * np.mean(curvatures > 0))
+        return risk.at(theta, sweeps.current_scores())
+
+    return search.backtrack(point, swept, _CAUTION ** -np.arange(_MOST_CAUTIONS))[0]
+
+
+def _newton_steps(search: Search, point: Point, tolerance: float) -> Point:
+    """Newton's steps in the free parameters. One that would pass a bound or a kink stops there."""
+    risk = search.risk
+    if not len(used := np.flatnonzero(risk.penalty.is_free(point.theta).any(axis=0))):
+        return point
+    part = risk.of_columns(used)
+    here = part.at(point.theta[:, used], point.scores)
+    for _ in range(_MOST_NEWTON_STEPS):
+        here, has_stopped_short = _newton_step(search, part, here, tolerance)
+        if not has_stopped_short or risk.budget.is_spent:
+            break
+    theta = point.theta.copy()
+    theta[:, used] = here.theta
+    return risk.at(theta, here.scores)
+
+
+def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> tuple[Point, bool]:
+    """The next point, and whether the step ended early at the first wall that it met."""
+    theta, hessians = here.theta, search.damped_hessians(here)
+    free, (low, high) = part.penalty.is_free(theta), part.penalty.smooth_range(theta)
+    gradient = part.gradient(here) + part.penalty.l1 * np.sign(theta)
+    # Dependent columns leave directions in which J falls in a straight line, up to a wall.
+    inverse = Preconditioner(part, hessians, free, ridge=1e-20 + 1e-4 * tolerance**2)
+    step, _ = newton_step(part, hessians, gradient, inverse, tolerance)
+    if inverse.is_exact and inverse.roots is not None:
+        flat = (array.ravel() for array in (theta, low, high, gradient))
+        step = _bent_at_walls(*flat, root=inverse.roots[0], budget=part.budget).reshape(step.shape)
+    walls = np.where(step > 0, high, low)
+    to_walls = np.divide(walls - theta, step, np.full(step.shape, np.inf), where=step != 0)
+
+    def at(length: float) -> Point:
+        # A step that was bent to end at a wall may miss it by a rounding.
+        moved = np.where(to_walls <= length * (1 + SETTLED), walls, theta + length * step)
+        return part.at(moved, here.scores + part.times(moved - theta))
+
+    # Going past the first wall pins many parameters at once, so that is tried first.
+    first_wall = min(float(to_walls.min()), 1.0)
+    lengths = [
+        *(length for length in (1.0, 0.5, 0.1) if length > first_wall),
+        *halvings(first_wall),
+    ]
+    there, length = search.backtrack(here, at, lengths)
+    search.adapt_damping(length / first_wall if first_wall else 1.0)
+    return there, 0 < length <= first_wall < 1
+
+
+def _bent_at_walls(
+    theta: Array, low: Array, high: Array, gradient: Array, *, root: Array, budget: Budget
+) -> Array:
+    """Newton's step, bent anew each time that a parameter reaches the end of its range.
+
+    root·rootᵀ is the Hessian's inverse. In the coordinates of `root` the Hessian is the identity,
+    so pinning a parameter is a projection.
+    """
+    moved, way_left, normals = theta.copy(), -gradient @ root, np.empty(root.shape)
+    is_pinned = np.zeros(len(theta), bool)
+    for count in range(len(theta)):
+        step = np.where(is_pinned, 0.0, root @ way_left)
+        budget.spend(root.size / 2)
+        walls = np.where(step > 0, high, low)
+        to_walls = np.divide(walls - moved, step, np.full(len(step), np.inf), where=step != 0)
+        length, j = min(max(to_walls.min(), 0.0), 1.0), to_walls.argmin()
+        moved += length * step
+        if not length < 1 or budget.is_spent:
+            break
+        moved[j], is_pinned[j], normal = walls[j], True, root[j]
+        for _ in range(2):  # Twice is enough to keep Gram and Schmidt's vectors orthogonal.
+            normal = normal - (normals[:count] @ normal) @ normals[:count]
+        normals[count] = normal / (np.linalg.norm(normal) or 1.0)
+        way_left = (1 - length) * (way_left - normals[count] * (normals[count] @ way_left))
+    return moved - theta

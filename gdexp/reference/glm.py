@@ -1,0 +1,299 @@
+"""Generalized linear models: any loss of a row, whose optimum has to be searched for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, blocks, frozen
+from gdexp.engine.design import Design
+from gdexp.engine.loss import Loss
+from gdexp.engine.matrices import Matrix
+from gdexp.engine.penalties import Penalty
+from gdexp.engine.problem import Curvature
+from gdexp.engine.products import multiplier, weighted_gram
+from gdexp.engine.rows import Rows, cells, row_span
+from gdexp.engine.weights import Weights
+from gdexp.jit import compiled
+from gdexp.objectives.row_loss import RowLoss
+from gdexp.reference.active_set import nonsmooth_optimum
+from gdexp.reference.budget import MOST_EFFORT, Budget
+from gdexp.reference.linear import LARGEST_SPECTRUM, NEGLIGIBLE, LinearProblem, Reference
+from gdexp.reference.newton import smooth_optimum
+from gdexp.reference.risk import Found, Point, Risk, pass_cost
+from gdexp.reference.search import Search
+from gdexp.reference.smoothness import Smoothness
+from gdexp.timing import Stopwatch, once
+
+_CERTAIN = 1e-9  # An optimum that may be further off, as a share of J's scale, counts as unknown.
+_LOSS_COST = 40  # rough operations for one row's divergence
+_FEW_COLUMNS = 0.2  # Where a smaller share of the columns has moved, they are copied out.
+_BLOCK_SCORES = 2**16  # are worked on at a time, so that they stay in the cache
+_MOST_TILT = 1e-6  # of a gap
+_FLAT = 1e-6  # J is flat in a direction in which it has this share of its rows' curvature.
+
+
+def _add_divergences(
+    loss: Loss,
+    scores: Array,
+    slopes: Array,
+    y: Array,
+    weights: Weights,
+    shifts: Array,
+    room: Array,
+    out: Array,
+) -> None:
+    for k in range(len(out)):
+        out[k] += loss.bregman_divergence(scores, slopes, y, weights, shifts[k], room)
+
+
+class GLMProblem(LinearProblem):
+    def __init__(
+        self, design: Design, objective: RowLoss, effort: float = 1.0, withdrawn: str = ""
+    ) -> None:
+        """`effort` multiplies the budget of the search for θ*."""
+        super().__init__(design, objective)
+        self.scoring_cost = self.outputs * (cells(design.x) + _LOSS_COST * self.count)
+        self.withdrawn = withdrawn or (
+            "the loss is not convex"
+            if not self.objective.is_convex
+            else "the loss has a kink" * (not self.objective.is_smooth)
+        )
+        self._budget = Budget(pass_cost(design.x, self.row_loss), effort)
+
+    def without_optimum(self, reason: str) -> "GLMProblem":
+        return type(self)(self.design, self._as_given, withdrawn=reason)
+
+    def searched_harder(self, work: float) -> "GLMProblem | None":
+        budget = self._budget
+        if not self._is_unsettled or not budget.is_spent:
+            return None
+        if work <= budget.total or budget.effort == MOST_EFFORT:
+            return None
+        return self.remembered(
+            "searched harder", lambda: type(self)(self.design, self._as_given, MOST_EFFORT)
+        )
+
+    @property
+    def _is_unsettled(self) -> bool:
+        """Whether the search has found neither an optimum nor that there is none."""
+        return not (self.withdrawn or self.unbounded or self.optimum is not None)
+
+    @property
+    def doubt(self) -> str:
+        if not self._is_unsettled:
+            return self.withdrawn
+        if self._budget.is_spent:
+            return "the search for it ran out of its budget"
+        return "rounding keeps the search for it from settling"
+
+    # The search.
+
+    def _risk_on(self, rows: Rows, y: Array, penalty: Penalty, budget: Budget) -> Risk:
+        return Risk(rows, y, self.design.weights, self.row_loss, self.per_row, penalty, budget)
+
+    @once
+    def _risk(self) -> Risk:
+        """J in the optimizer's coordinates, without a budget."""
+        return self._risk_on(*self.design.matrix, self.penalty, Budget(np.inf))
+
+    def _at(self, theta: Array) -> Point:
+        return self._risk.at(theta.reshape(self.outputs, self.width))
+
+    @once
+    def _found(self) -> Found:
+        """It is in the optimizer's coordinates, though a raw table is solved on z-scores."""
+        design = self.design
+        if design.standardize or not design.intercept:
+            return self._search(*design.matrix, self.penalty, 0.0)
+        working = replace(design.standard, outputs=self.outputs, y_scale=1.0)
+        rows, y = design.rows_in(working), working.targets(design.y)
+        penalty = self.penalty.rescaled(np.r_[1.0, working.scale])
+        point = (found := self._search(rows, y, penalty, working.y_center)).point
+        theta = working.to_user(point.theta.ravel()).reshape(point.theta.shape)
+        scores = point.scores + working.y_center
+        return found._replace(
+            point=point._replace(theta=self.penalty.projected(theta), scores=scores)
+        )
+
+    def _search(self, rows: Rows, y: Array, penalty: Penalty, y_shift: float) -> Found:
+        """`y_shift` has been taken off the optimizer's targets."""
+        constant = self.constant.scores - y_shift if self.design.intercept else None
+        search = Search(self._risk_on(rows, y, penalty, self._budget), constant)
+        if not np.isfinite(search.start.loss):
+            return Found(search.start, np.inf)
+        found = (smooth_optimum if penalty.is_smooth else nonsmooth_optimum)(search)
+        is_certain = found.error <= _CERTAIN * search.scale(found.point)
+        return found if is_certain else found._replace(error=np.inf)
+
+    @once
+    def _intercept_escapes(self) -> bool:
+        """Whether J falls for ever along an intercept, which no penalty or bound holds back."""
+        if not self.design.intercept:
+            return False
+        y = self.design.y if self.outputs == 1 else np.unique(self.design.y)
+        for direction in (*np.eye(self.outputs), *-np.eye(self.outputs)):
+            growth = self.row_loss.margins(np.tile(direction, (len(y), 1)), y)
+            if growth is not None and (growth >= 0).all() and growth.any():
+                return True
+        return False
+
+    @property
+    def unbounded(self) -> bool:
+        return self._intercept_escapes or (not self.withdrawn and self._found.escapes)
+
+    @once
+    def optimum(self) -> Array | None:
+        if self.withdrawn or self.unbounded or self._found.error == np.inf:
+            return None
+        return self.without_dust(self.identifiable(self._found.point.theta.ravel()))
+
+    @property
+    def lowest_known(self) -> tuple[Array, float] | None:
+        """Where a loss is not convex, the search still ends in a local minimum."""
+        if self.objective.is_convex or self._found.error == np.inf:
+            return super().lowest_known
+        return self._found.point.theta.ravel(), self._found.point.loss
+
+    @once
+    def reference(self) -> Reference | None:
+        if self.optimum is None:
+            return None
+        way = "a duality gap" if self.objective.l1 else "Newton's decrement"
+        kind = "Sparse data has no exact solver" if self.quadratic else "There is no closed form"
+        account = f"{kind}: this is the optimum as {way} certifies it"
+        theta, found = self.reported(self.optimum), self._found
+        if self.outputs > 1 and self.design.intercept:
+            theta[:: self.width] -= theta[:: self.width].mean()
+        return Reference(theta, found.point.loss, account, found.error)
+
+    # Scoring.
+
+    def gap(self, thetas: Array) -> Array:
+        """Each term of J counts by how far it lies above its tangent at θ*, so nothing cancels."""
+        if self.optimum is None:
+            gaps = np.array([self._at(theta).loss for theta in thetas])
+            return np.where(self.is_feasible(thetas), gaps, np.inf)
+        errors, penalty = thetas - self.optimum, self._every_penalty
+        gaps = self.per_row * self._divergences(errors) + errors**2 @ penalty.l2 / 2
+        balancing_slope, tilt = self._tangent
+        if self.nonsmooth:
+            growth = np.abs(thetas) - np.abs(self.optimum)
+            gaps += (penalty.l1 * growth - balancing_slope * errors).sum(axis=1)
+        # The tilt counts far from θ*. Next to it, it is no more than the doubt about θ*.
+        gaps += np.clip(errors @ tilt, -_MOST_TILT * np.abs(gaps), _MOST_TILT * np.abs(gaps))
+        return np.where(self.is_feasible(thetas), gaps, np.inf)
+
+    @once
+    def _tangent(self) -> tuple[Array, Array]:
+        """At θ*: the slope of l1 and the bounds that balances the rest, and the tilt left over."""
+        point = self._found.point
+        gradient = self._risk.gradient(point)
+        balancing_slope = self.penalty.balancing_slope(point.theta, gradient)
+        return balancing_slope.ravel(), (gradient + balancing_slope).ravel()
+
+    def _divergences(self, errors: Array) -> Array:
+        """The rows' total Bregman divergence from θ*, for each of these differences from it."""
+        (x, y), point, is_sparse = self.design.matrix, self._found.point, self.design.sparse
+        moves = errors.reshape(-1, self.width)
+        if self.nonsmooth and not is_sparse and (used := moves.any(axis=0)).mean() < _FEW_COLUMNS:
+            x, moves = x[:, used], moves[:, used]
+        totals, times = np.zeros(len(errors)), multiplier(moves, is_sparse)
+        rows = max(256, _BLOCK_SCORES // len(moves)) * (8 if is_sparse else 1)
+        room = np.empty((3, max(min(rows, self.count), self.outputs)))
+        for block in blocks(slice(0, self.count), rows):
+            shifts = frozen(times(row_span(x, block))).reshape(len(errors), self.outputs, -1)
+            known = (frozen(table[block].T) for table in (point.scores, point.slopes, y))
+            weights = self.design.weights.of_rows(block)
+            self._add_divergences(self.row_loss, *known, weights, shifts, room, totals)
+        return totals
+
+    @cached_property
+    def _add_divergences(self) -> Callable[..., None]:
+        flat, table, stack = (frozen(np.empty((1,) * depth)) for depth in (1, 2, 3))
+        read = self.row_loss, table, table, flat, self.design.weights, stack
+        return compiled(_add_divergences, *read, np.empty((3, 1)), np.empty(1))
+
+    def distance(self, theta: Array, start: Array) -> float:
+        """Where θ* may be one of many, and the others are unknown, the gap stands in for it."""
+        is_unique = self.objective.l2 or not (self.nonsmooth or self.rank is None)
+        if is_unique and not self._is_flat_towards(theta):
+            return super().distance(theta, start)
+        gap, *initial = self.gap(np.array([theta, start, self.default_start]))
+        scale = max(*initial, NEGLIGIBLE * self.loss_to_explain, 1e-300)
+        is_there = np.linalg.norm(self.from_optimum(theta)) <= self.rounding
+        return 0.0 if is_there else float(np.sqrt(max(gap, 0) / scale))
+
+    def _is_flat_towards(self, theta: Array) -> bool:
+        """Whether J hardly rises from θ* to θ, as can happen where a loss has straight parts."""
+        curvatures = self._curvatures_at_optimum
+        if self.outputs > 1 or curvatures.min() > _FLAT * curvatures.max():
+            return False
+        shifts = self._risk.times(self.from_optimum(theta)[None])
+        rise = self.design.weights.mean(shifts**2) * max(curvatures.max(), self.typical_curvature)
+        return bool(self.gap(theta[None])[0] < _FLAT * self.per_row * self.count * rise / 2)
+
+    @once
+    def _curvatures_at_optimum(self) -> Array:
+        return self._risk.hessians(self._found.point).own
+
+    # Curvature.
+
+    def hessian(self, theta: Array) -> Array:
+        return self._hessian(self._at(theta))
+
+    def _hessian(self, point: Point) -> Array:
+        x, outputs, hessians = (
+            self.design.matrix[0],
+            range(self.outputs),
+            self._risk.hessians(point),
+        )
+
+        def block(curvatures: Array) -> Array:
+            weighted = self.design.weights.times(curvatures)
+            total = weighted_gram(x, np.maximum(weighted, 0))
+            return (
+                total - weighted_gram(x, np.maximum(-weighted, 0)) if weighted.min() < 0 else total
+            )
+
+        blocks = {(a, a): block(hessians.own[:, a]) for a in outputs}
+        if (u := hessians.u) is not None:
+            blocks |= {(a, b): -block(u[:, a] * u[:, b]) for a in outputs for b in range(a)}
+        whole = np.block([[blocks[max(a, b), min(a, b)] for b in outputs] for a in outputs])
+        return np.asarray(self.per_row * whole + np.diag(self._every_penalty.l2))
+
+    def _smoothness(self, start: Array) -> Smoothness:
+        with Stopwatch():  # No method is charged for the search that this relies on.
+            return self.remembered(
+                f"smoothness from {start.tobytes().hex()}",
+                lambda: Smoothness(self._risk, self._at(start), self._found.point),
+            )
+
+    def curvature(self, start: Array) -> Curvature:
+        if self.curvature_is_bound:
+            return super().curvature(start)
+        return Curvature(self._smoothness(start).largest)
+
+    def row_curvature(self, start: Array) -> float:
+        if self.curvature_is_bound:
+            return super().row_curvature(start)
+        of_row = self._smoothness(start).of_steepest_row + self._l2_of_a_row
+        return max(of_row, self.curvature(start).largest)
+
+    def columns(self, start: Array) -> tuple[Matrix, Array]:
+        columns, bounds = super().columns(start)
+        return columns, bounds if self.curvature_is_bound else self._smoothness(start).of_columns
+
+    def optimum_curvature(self, start: Array) -> Curvature:
+        return self._spectrum_at_optimum or Curvature(self.curvature(start).largest)
+
+    @once
+    def _spectrum_at_optimum(self) -> Curvature | None:
+        if self.optimum is None or self.size > LARGEST_SPECTRUM // 2 or self.rank is None:
+            return None
+        flat = (self.width - self.rank) * self.outputs
+        if self.outputs > 1:
+            flat += int(self.design.intercept) if self.objective.l2 else self.rank
+        hessian = self._hessian(self._found.point)
+        return Curvature.of(hessian, flat) if hessian.any() else None
