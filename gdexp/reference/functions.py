@@ -10,8 +10,8 @@ from gdexp.engine.models import Model
 from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.jit import always_compiled
 from gdexp.objectives.base import Landscape
-from gdexp.reference.local import find_bottom
-from gdexp.reference.surface import Surface
+from gdexp.reference.local import follow_descent
+from gdexp.reference.local.surface import Surface
 
 _SCOUTING_STEPS = 40
 _POWER_STEPS = 12
@@ -91,7 +91,7 @@ class FunctionProblem(Problem):
         """Those at which a descent has to be stable. At a kink none can be."""
         walk = self._walk(start)
         walk += [start + share * (walk[1] - start) for share in (0.01, 0.1) if walk[1:]]
-        if len(self.minima) or not (bottom := find_bottom(self, start)).at_rest:
+        if len(self.minima) or not (bottom := follow_descent(self, start)).is_minimum:
             return [*self.minima, *walk]
         # The walk may have jumped to another basin, or down an endless slope.
         inside = np.array(walk)[self.gap(np.array(walk)) >= bottom.loss]

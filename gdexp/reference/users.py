@@ -12,7 +12,7 @@ from gdexp.errors import GdexpError
 from gdexp.reference.convexity import scan
 from gdexp.reference.factor import factorize
 from gdexp.reference.functions import FunctionProblem
-from gdexp.reference.local import Bottom, find_bottom
+from gdexp.reference.local import DescentEnd, follow_descent
 from gdexp.text import number, point
 from gdexp.timing import once
 
@@ -84,7 +84,7 @@ class UsersProblem(FunctionProblem):
         self.count = design.count if design else 0
         self.scoring_cost = self.count * (self.size + 20) + _INTERPRETER_COST
         self.gradient_calls = getattr(objective, "gradient_calls", 1)
-        self._lowest_found: Bottom | None = None
+        self._lowest_found: DescentEnd | None = None
         with np.errstate(all="ignore"):
             if not (trusted or self.gradient_calls > 1):
                 self._check_gradient()
@@ -97,17 +97,17 @@ class UsersProblem(FunctionProblem):
         """Each is checked by a descent, which also supplies the digits that were not typed."""
         bottoms = []
         for minimum in listed:
-            bottom, height = find_bottom(self, minimum), self._model.loss(minimum)
+            bottom, height = follow_descent(self, minimum), self._model.loss(minimum)
             way = np.linalg.norm(bottom.theta - minimum)
-            if height <= bottom.loss + bottom.doubt and not bottom.endless:
+            if height <= bottom.loss + bottom.error and not bottom.keeps_falling:
                 bottom = bottom._replace(theta=minimum, loss=height)
-            elif not (bottom.at_rest and way <= _TYPED_ERROR * max(np.abs(minimum).max(), 1.0)):
+            elif not (bottom.is_minimum and way <= _TYPED_ERROR * max(np.abs(minimum).max(), 1.0)):
                 self.withdrawn = f"J falls from {point(minimum)}, which is listed as a minimum"
                 return
             bottoms.append(bottom)
         if bottoms:
             best = min(bottoms, key=lambda bottom: bottom.loss)
-            lowest = np.array([b.loss - b.doubt <= best.loss + best.doubt for b in bottoms])
+            lowest = np.array([b.loss - b.error <= best.loss + best.error for b in bottoms])
             minima = np.array([bottom.theta for bottom in bottoms])
             self.minima, self._least, self._local_minima = (
                 minima[lowest],
@@ -145,8 +145,8 @@ class UsersProblem(FunctionProblem):
     def _solve(self, design: Design) -> None:
         """A loss over rows has a θ* if it is convex, and a careful descent ends without a slope."""
         start, basis = self.default_start, self.even_basis
-        bottom = find_bottom(self, start)
-        if not bottom.at_rest:
+        bottom = follow_descent(self, start)
+        if not bottom.is_minimum:
             return
         basis = np.eye(min(self.size, 3), self.size) if basis is None else basis
         mixed = np.random.default_rng(0).standard_normal(len(basis)) @ basis / len(basis) ** 0.5
@@ -155,8 +155,8 @@ class UsersProblem(FunctionProblem):
         lines = np.array([np.eye(1, self.size)[0], mixed, along_data])
         found = scan(self, bottom.theta, lines, float(np.abs(design.y).max()) or 1.0)
         if not found.is_convex:
-            others = (find_bottom(self, theta) for theta in found.other_basins)
-            bottoms = [bottom, *(other for other in others if other.at_rest)]
+            others = (follow_descent(self, theta) for theta in found.other_basins)
+            bottoms = [bottom, *(other for other in others if other.is_minimum)]
             self._lowest_found = min(bottoms, key=lambda bottom: bottom.loss)
             self.withdrawn = "the loss is not convex"
             return

@@ -138,8 +138,8 @@ def _report(run: Evidence) -> Outcome:
         metrics["optimal_loss"] = problem.optimal_loss * problem.loss_scale
         metrics["final_gap"] = curve["gap"][-1]
         optimum = problem.reported_optimum(trace.theta)
-    elif run.site and run.site.bottom.at_rest:
-        metrics["minimum_loss"] = run.site.bottom.loss - run.site.bottom.doubt
+    elif run.site and run.site.ahead.is_minimum:
+        metrics["minimum_loss"] = run.site.ahead.loss - run.site.ahead.error
     if run.stepper.is_users and run.iterations and not trace.epochs[-1]:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:

@@ -126,13 +126,13 @@ def start_at(run: Evidence, theta: Array) -> Advice:
 def go_further(run: Evidence) -> Advice | None:
     """For a run that was still on its way when it ended."""
     problem, site = run.problem, run.site
-    if problem.optimum is None and not (site and site.bottom.at_rest):
+    if problem.optimum is None and not (site and site.ahead.is_minimum):
         return None
     # Without an optimum, the gap is already measured from the minimum ahead.
     if run.height_above_lowest > (0 if problem.optimum is None else run.gap / 2):
         return move_on(run)
-    if site and site.exit is not None:  # It is heading for a saddle or an inflection.
-        return _mid_swing(run) or start_at(run, site.exit)
+    if site and site.escape is not None:  # It is heading for a saddle or an inflection.
+        return _mid_swing(run) or start_at(run, site.escape)
     return _mid_swing(run) or _around_kink(run) or _more_patience(run) or _more_steps(run)
 
 

@@ -59,7 +59,7 @@ def stronger_method(run: Evidence) -> Overrides:
         if isinstance(run.optimizer, Newton):
             return {}
     # Where J is nearly a kink, its Hessian says little about the way there.
-    has_use_for_hessian = problem.size <= 1000 and not (run.site and run.site.bottom.is_kink)
+    has_use_for_hessian = problem.size <= 1000 and not (run.site and run.site.ahead.is_kink)
     overrides: Overrides = {"optimizer": "newton" if has_use_for_hessian else "lbfgs"}
     wanted = {"max_iter": 1000, "max_epochs": 200 * (min(problem.size, 1000) + 2)}
     for (key, least), cap in zip(

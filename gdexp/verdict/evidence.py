@@ -12,9 +12,8 @@ from gdexp.engine.problem import Curvature, Evaluation
 from gdexp.methods.base import Limit
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.linear import LinearProblem
-from gdexp.reference.local import Ground, Site, examine
+from gdexp.reference.local import NEAR, LocalAnalysis, PointKind, examine
 from gdexp.reference.noise import predicted_floor
-from gdexp.reference.probes import NEAR
 from gdexp.reference.theory import Forecast
 from gdexp.text import count
 from gdexp.verdict.levels import held
@@ -55,7 +54,7 @@ class Evidence(Plan):
         return self.problem.distance(self.trace.theta, self.start) if known else None
 
     @cached_property
-    def site(self) -> Site | None:
+    def site(self) -> LocalAnalysis | None:
         """What lies around the end, unless the problem is convex or the run is at its optimum."""
         settled = isinstance(self.problem, LinearProblem) or self.problem.quadratic
         blew_up = self.trace.ending == "blowup" and self.trace.gaps[-1] > self.trace.gaps[0]
@@ -73,14 +72,14 @@ class Evidence(Plan):
         """What the problem's `gap` gives where the run's `gaps` are 0."""
         if self.problem.optimum is not None or not self.site:
             return 0.0
-        return self.site.bottom.loss if self.site.bottom.at_rest else float(self.trace.gaps.min())
+        return self.site.ahead.loss if self.site.ahead.is_minimum else float(self.trace.gaps.min())
 
     @cached_property
     def minimum(self) -> Array | None:
         """The θ at which the `gaps` are 0, if there is one."""
         if self.problem.optimum is not None:
             return self.problem.nearest_optimum(self.trace.theta)
-        return self.site.bottom.theta if self.site and self.site.bottom.at_rest else None
+        return self.site.ahead.theta if self.site and self.site.ahead.is_minimum else None
 
     @cached_property
     def growth(self) -> float:
@@ -89,14 +88,14 @@ class Evidence(Plan):
 
     @property
     def loss_rounding(self) -> float:
-        return self.site.bottom.doubt if self.site else self.problem.loss_rounding
+        return self.site.ahead.error if self.site else self.problem.loss_rounding
 
     @property
     def way_left(self) -> float:
         """From the end to the minimum that it was heading for, or 0 if there is none."""
         theta = self.trace.theta
-        if self.site and self.site.bottom.at_rest:
-            return float(np.linalg.norm(theta - self.site.bottom.theta))
+        if self.site and self.site.ahead.is_minimum:
+            return float(np.linalg.norm(theta - self.site.ahead.theta))
         known = self.problem.optimum is not None
         return float(np.linalg.norm(self.problem.from_optimum(theta))) if known else 0.0
 
@@ -104,7 +103,7 @@ class Evidence(Plan):
     def heads_for_kink(self) -> bool:
         # A loss over rows gets its optimum only if it is smooth there, however sharp it looks.
         is_smooth = self.problem.count and self.problem.optimum is not None
-        return bool(self.site and self.site.bottom.is_kink and not is_smooth)
+        return bool(self.site and self.site.ahead.is_kink and not is_smooth)
 
     @property
     def gap(self) -> float:
@@ -135,10 +134,10 @@ class Evidence(Plan):
     @property
     def at_a_minimum(self) -> bool:
         site = self.site
-        if not (site and site.ground == Ground.MINIMUM):
+        if not (site and site.kind == PointKind.MINIMUM):
             return False
         return bool(
-            self.trace.gaps[-1] + self.problem.optimal_loss - site.bottom.loss <= self.good_gap
+            self.trace.gaps[-1] + self.problem.optimal_loss - site.ahead.loss <= self.good_gap
         )
 
     @property
@@ -151,11 +150,11 @@ class Evidence(Plan):
     @property
     def height_above_lowest(self) -> float:
         """Of the minimum that the run was heading for, over the lowest that is known."""
-        bottom, lowest = self.site and self.site.bottom, self.problem.lowest_known
-        if not (bottom and bottom.at_rest and lowest):
+        bottom, lowest = self.site and self.site.ahead, self.problem.lowest_known
+        if not (bottom and bottom.is_minimum and lowest):
             return 0.0
         height = bottom.loss - lowest[1]
-        return height if height > 2 * bottom.doubt + self.problem.loss_rounding else 0.0
+        return height if height > 2 * bottom.error + self.problem.loss_rounding else 0.0
 
     @property
     def costs(self) -> dict[float, float]:

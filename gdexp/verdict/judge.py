@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.reference.local import Ground
-from gdexp.reference.probes import NEAR
+from gdexp.reference.local import NEAR, PointKind
 from gdexp.text import count, number, point
 from gdexp.verdict import advice
 from gdexp.verdict.evidence import Evidence
@@ -79,7 +78,7 @@ def _diverged(run: Evidence) -> Finding:
 def _falls_for_ever(run: Evidence) -> bool:
     if run.trace.ending == "blowup" and run.growth < -_ENDLESS_FALL:
         return True
-    return bool(run.site and run.site.ground == Ground.SLOPE and run.site.bottom.endless)
+    return bool(run.site and run.site.kind == PointKind.SLOPE and run.site.ahead.keeps_falling)
 
 
 def _no_optimum(run: Evidence) -> Finding:
@@ -166,13 +165,13 @@ def _stalled(run: Evidence) -> Finding:
     if run.trace.ending != "rule" or run.schedule_ran_out:
         return None
     site, optimizer = run.site, run.optimizer
-    if site and site.ground not in (Ground.SLOPE, Ground.MINIMUM):
-        cause = f"Stopped on {site.ground}, where the slope vanishes but there is no minimum"
-        if site.bottom.at_rest and site.exit is not None:
-            cause += f". J falls to {number(site.bottom.loss, 6)} at {point(site.bottom.theta)}"
-        if site.exit is None or site.bottom.endless:
+    if site and site.kind not in (PointKind.SLOPE, PointKind.MINIMUM):
+        cause = f"Stopped on {site.kind}, where the slope vanishes but there is no minimum"
+        if site.ahead.is_minimum and site.escape is not None:
+            cause += f". J falls to {number(site.ahead.loss, 6)} at {point(site.ahead.theta)}"
+        if site.escape is None or site.ahead.keeps_falling:
             return cause, advice.move_on(run)
-        return cause, advice.start_at(run, site.exit)
+        return cause, advice.start_at(run, site.escape)
     if run.distance is None:
         where = "on a slope" if site else "with no optimum to compare with"
     elif run.distance > NEAR:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gdexp.methods.learning_rate import Descent
-from gdexp.reference.probes import NEAR
+from gdexp.reference.local import NEAR
 from gdexp.settings import shown
 from gdexp.text import amount, number
 from gdexp.verdict.evidence import Evidence

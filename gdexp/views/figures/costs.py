@@ -10,7 +10,7 @@ import numpy as np
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
-from gdexp.reference.probes import NEAR
+from gdexp.reference.local import NEAR
 from gdexp.settings import LEVELS
 from gdexp.text import number
 from gdexp.views.figures.looks import Colors, Look

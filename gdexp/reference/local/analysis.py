@@ -7,9 +7,9 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
-from gdexp.reference.probes import NEAR, Face, Probes, extent
-from gdexp.reference.surface import End, Spot, Surface, is_far_below, is_out_of_reach
-from gdexp.reference.surroundings import Surroundings
+from gdexp.reference.local.probes import NEAR, Face, Probes, extent
+from gdexp.reference.local.surface import End, Spot, Surface, is_far_below, is_out_of_reach
+from gdexp.reference.local.surroundings import Surroundings
 
 _LONGEST_LEAP = 0.5  # of θ's size
 _EXIT = 0.05  # of θ's size: far enough from a level place for a descent to get going
@@ -19,7 +19,7 @@ _MOST_HEIGHT = 0.01  # of J's variation around the start. A run that ends higher
 _STEEPENING = 6
 
 
-class Ground(StrEnum):
+class PointKind(StrEnum):
     MINIMUM = "a minimum"
     SADDLE = "a saddle"
     MAXIMUM = "a maximum"
@@ -28,24 +28,24 @@ class Ground(StrEnum):
     SLOPE = "a slope"
 
 
-class Bottom(NamedTuple):
+class DescentEnd(NamedTuple):
     """Where a careful descent ends."""
 
     theta: Array
     loss: float
-    at_rest: bool = False  # whether J rises or stays level all around
-    endless: bool = False  # whether J goes on falling, to a limit or without bound
-    doubt: float = 0.0  # by how much `loss` may be too high
+    is_minimum: bool = False  # whether J rises or stays level all around
+    keeps_falling: bool = False  # whether J goes on falling, to a limit or without bound
+    error: float = 0.0  # by how much `loss` may be too high
     is_kink: bool = False  # whether the slope stays steep right up to it
 
 
-class Site(NamedTuple):
-    ground: Ground
-    bottom: Bottom  # the lowest place that was reached from there
-    exit: Array | None = None  # a start from which descent leaves the level place here or ahead
+class LocalAnalysis(NamedTuple):
+    kind: PointKind
+    ahead: DescentEnd  # the lowest place that was reached from there
+    escape: Array | None = None  # a start from which descent leaves the level place here or ahead
 
 
-def examine(problem: Problem, theta: Array, start: Array) -> Site:
+def examine(problem: Problem, theta: Array, start: Array) -> LocalAnalysis:
     """For the end θ of a run from `start`."""
     surface = Surface(problem)
     origin, spot = surface.locate(start), surface.locate(theta)
@@ -56,20 +56,22 @@ def examine(problem: Problem, theta: Array, start: Array) -> Site:
     def is_near(other: Array) -> bool:
         return bool(np.linalg.norm(other - theta) <= NEAR * extent(theta, start))
 
-    if bottom.at_rest and is_near(bottom.theta) and _is_in_the_dip(surface, spot, bottom):
-        if spot.loss - bottom.loss <= _MOST_HEIGHT * problem.relief(start) + bottom.doubt:
-            return Site(Ground.PLATEAU if below.is_constant else Ground.MINIMUM, bottom)
-        return Site(Ground.SLOPE, bottom)
+    if bottom.is_minimum and is_near(bottom.theta) and _is_in_the_dip(surface, spot, bottom):
+        if spot.loss - bottom.loss <= _MOST_HEIGHT * problem.relief(start) + bottom.error:
+            return LocalAnalysis(
+                PointKind.PLATEAU if below.is_constant else PointKind.MINIMUM, bottom
+            )
+        return LocalAnalysis(PointKind.SLOPE, bottom)
     # A descent can end on a level place ahead of θ, and it can slip off one that θ is on.
-    if end.at_rest and (ground := _ground(below)) != Ground.SLOPE:
-        ground = ground if is_near(surface.theta(end.spot.z)) else Ground.SLOPE
-        return Site(ground, bottom, _exit(below, bottom))
+    if end.at_rest and (ground := _ground(below)) != PointKind.SLOPE:
+        ground = ground if is_near(surface.theta(end.spot.z)) else PointKind.SLOPE
+        return LocalAnalysis(ground, bottom, _exit(below, bottom))
     here = Surroundings(surface, spot, origin.z).focused(with_hessian=False)
-    ground = Ground.SLOPE if here.is_steep else _ground(here)
-    return Site(ground, bottom, None if ground == Ground.SLOPE else _exit(here, bottom))
+    ground = PointKind.SLOPE if here.is_steep else _ground(here)
+    return LocalAnalysis(ground, bottom, None if ground == PointKind.SLOPE else _exit(here, bottom))
 
 
-def find_bottom(problem: Problem, start: Array) -> Bottom:
+def follow_descent(problem: Problem, start: Array) -> DescentEnd:
     surface = Surface(problem)
     origin = surface.locate(start)
     end = _first_descent(surface, origin, origin)
@@ -80,7 +82,7 @@ def _first_descent(surface: Surface, spot: Spot, start: Spot) -> End:
     return Probes(surface, spot, start.z).focused(with_hessian=False).descend(spot)
 
 
-def _follow(here: Surroundings, at_rest: bool, start: Spot) -> Bottom:
+def _follow(here: Surroundings, at_rest: bool, start: Spot) -> DescentEnd:
     """Go on from where a descent has ended, for as long as there is a lower place nearby."""
     surface = here.surface
     while not is_out_of_reach(spot := here.centre):
@@ -89,22 +91,24 @@ def _follow(here: Surroundings, at_rest: bool, start: Spot) -> Bottom:
             if here.is_pole or here.fades(only_onwards=True):
                 break
             if not at_rest and surface.is_exhausted:
-                return Bottom(theta, spot.loss, endless=is_far)
+                return DescentEnd(theta, spot.loss, keeps_falling=is_far)
             if not (here.is_enclosed or here.falls_nearby) and (is_far or here.fades()):
                 break
         if not here.is_bowl and here.way_down:
             spot = _leap(here, *here.way_down)
             if surface.is_exhausted:
-                return Bottom(surface.theta(spot.z), spot.loss, endless=is_far)
+                return DescentEnd(surface.theta(spot.z), spot.loss, keeps_falling=is_far)
             spot, at_rest = here.descend(spot)
         else:
             end = End(spot, True) if at_rest else here.descend(spot)
             if spot.loss - end.spot.loss <= here.least_change:
                 is_minimum = here.is_bowl or not here.is_at_edge
-                return Bottom(theta, spot.loss, is_minimum, doubt=here.doubt, is_kink=here.is_kink)
+                return DescentEnd(
+                    theta, spot.loss, is_minimum, error=here.doubt, is_kink=here.is_kink
+                )
             spot, at_rest = end
         here = Surroundings(surface, spot, start.z).focused()
-    return Bottom(surface.theta(spot.z), spot.loss, endless=spot.loss <= start.loss)
+    return DescentEnd(surface.theta(spot.z), spot.loss, keeps_falling=spot.loss <= start.loss)
 
 
 def _leap(here: Surroundings, face: Face, box: float) -> Spot:
@@ -116,7 +120,7 @@ def _leap(here: Surroundings, face: Face, box: float) -> Spot:
     return here.lowest(face, box)
 
 
-def _is_in_the_dip(surface: Surface, spot: Spot, bottom: Bottom) -> bool:
+def _is_in_the_dip(surface: Surface, spot: Spot, bottom: DescentEnd) -> bool:
     """Whether J falls at once on the way to the bottom. From a saddle beside it, it does not.
 
     In the first hundredth of the way, a convex J loses a hundredth of its height or more, and √|x|
@@ -124,15 +128,15 @@ def _is_in_the_dip(surface: Surface, spot: Spot, bottom: Bottom) -> bool:
     """
     height, towards = spot.loss - bottom.loss, surface.locate(bottom.theta).z - spot.z
     fall = spot.loss - surface.at(spot.z + towards / 100).loss
-    return bool(height <= bottom.doubt or fall + surface.rounding(spot) >= height / 400)
+    return bool(height <= bottom.error or fall + surface.rounding(spot) >= height / 400)
 
 
-def _ground(here: Surroundings) -> Ground:
+def _ground(here: Surroundings) -> PointKind:
     """For a place that is not known to be a minimum."""
     if here.is_bowl or not here.way_down:
-        return Ground.SLOPE
+        return PointKind.SLOPE
     if here.is_flat:
-        return Ground.PLATEAU
+        return PointKind.PLATEAU
     box = (
         2 * here.way_down[1]
     )  # The level point itself may be as far away as the first box reaches.
@@ -143,18 +147,18 @@ def _ground(here: Surroundings) -> Ground:
     fall, rises = here.centre.loss - far.loss, here.rises(4 * box)
     is_ridge = (rises.max(axis=1) < -fall / 4).any()  # It falls both ways, though it may be sharp.
     if not is_ridge and (here.is_kink or fall <= _STEEPENING * (here.centre.loss - near.loss)):
-        return Ground.SLOPE
+        return PointKind.SLOPE
     # A change by under a hundredth of the fall ahead counts as none.
     behind = (here.surface.at(2 * here.centre.z - far.z).loss - here.centre.loss) / fall
     if behind < -0.01 and max(rises.max(), here.diagonal_rises(4 * box).max()) <= here.rounding:
-        return Ground.MAXIMUM
+        return PointKind.MAXIMUM
     lower = {face for face in here.faces if here.is_lower(face, 4 * box)}
     if any(face.opposite in lower for face in lower):
-        return Ground.SADDLE
-    return Ground.INFLECTION if behind > 0.01 else Ground.PLATEAU
+        return PointKind.SADDLE
+    return PointKind.INFLECTION if behind > 0.01 else PointKind.PLATEAU
 
 
-def _exit(here: Surroundings, bottom: Bottom) -> Array:
+def _exit(here: Surroundings, bottom: DescentEnd) -> Array:
     """Some way down from a level place, but no more than half of the way to the bottom."""
     assert here.way_down
     centre = here.surface.theta(here.centre.z)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.reference.surface import End, Spot, Surface
+from gdexp.reference.local.surface import End, Spot, Surface
 
 NEAR = 1e-3  # the distance within which θ counts as the optimum
 PRECISION = 1e-6  # of a radius. A descent may miss the floor of a valley by this much.
