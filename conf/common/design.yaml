@@ -6,3 +6,4 @@ standardize: true # descend on z-scores; θ and losses are still reported in you
 test_fraction: 0.0 # share of the rows held out for scoring
 stratify: true # with classes, hold out that share of each
 seed: 0 # for generated data and the test split
+class_weight: null # balanced gives every class the same total weight

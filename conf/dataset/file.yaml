@@ -5,6 +5,7 @@ defaults:
 _target_: gdexp.data.datasets.File
 path: null # delimited text or LIBSVM (also compressed), xlsx or Parquet
 target: null # a name, or a position from 0; null is the last column
+sample_weight: null # the column with each row's weight; a weight of 2 equals two such rows
 features: null # a list of columns; null is all the usable ones
 exclude: null # columns to leave out
 categorical: null # numeric codes to turn into indicator columns

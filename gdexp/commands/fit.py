@@ -1,6 +1,6 @@
 """One fit on arrays. It writes nothing, and needs neither Hydra nor MLflow."""
 
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from gdexp.commands.result import Result, warn
 from gdexp.config.run import Report, TopLevel
 from gdexp.data.datasets import Dataset, OwnTable
-from gdexp.data.in_memory import as_table
+from gdexp.data.in_memory import as_table, as_weights
 from gdexp.data.prepare import Prepared, from_arrays
 from gdexp.engine.arrays import Array
 from gdexp.engine.objective import Objective
@@ -36,7 +36,7 @@ class UserLoss(Protocol):
 
 
 def _as_given(classes: list[str], y: Any) -> NDArray[Any]:
-    """Labels are kept as text; find them among the caller's own."""
+    """The caller's own label for each class, which a recipe keeps only as text."""
     given = np.asarray(y)
     if given.dtype.kind in "fiu":
         return np.array(list(map(float, classes))).astype(given.dtype)
@@ -91,6 +91,8 @@ def fit(
     optimizer: Optimizer | UserOptimizer = Batch(),  # noqa: B008  Settings are frozen.
     objective: RowLoss | UserLoss = LeastSquares(),  # noqa: B008
     *,
+    sample_weight: ArrayLike | str | None = None,
+    class_weight: Literal["balanced"] | None = Dataset.class_weight,
     intercept: bool = Dataset.intercept,
     degree: int = Dataset.degree,
     interactions: bool = Dataset.interactions,
@@ -106,6 +108,8 @@ def fit(
     accuracy: float | None = Report.accuracy,
 ) -> Result:
     """Fit θ to the rows of X, which may be an array, a SciPy sparse matrix or a DataFrame.
+
+    `sample_weight` has a weight for each row, or names the column of a DataFrame that has them.
 
     >>> fit([1, 2, 3, 4, 5], [3, 5, 8, 9, 12], Analytic()).theta
     array([0.8, 2.2])
@@ -125,6 +129,7 @@ def fit(
         cross_categories=cross_categories,
         drop_counters=drop_counters,
         drop_sums=drop_sums,
+        class_weight=class_weight,
     )
     with explaining_memory(), one_blas_thread():
         target = as_table(y, "y")
@@ -134,6 +139,7 @@ def fit(
             settings,
             objective,
             None if positive is None else str(positive),
+            as_weights(sample_weight),
         )
         result = result_of(
             make_problem(objective, data.design), data, optimizer, seed, accuracy, target.columns[0]

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdexp.data.prediction import new_rows, score
+from gdexp.data.prediction import Predictions, new_rows, predictions, score
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
 from gdexp.errors import GdexpError
-from gdexp.objectives.links import likeliest, probabilities
 from gdexp.solver.solve import Curve
 from gdexp.text import number
 
@@ -25,19 +24,19 @@ class Result:
 
     status: str
     reason: str
-    advice: dict[str, Any]  # the overrides that the reason recommends, by dotted key
+    advice: dict[str, Any]  # The overrides that the reason recommends, by dotted key.
     iterations: int
     theta: Array
     optimum: Array | None = field(repr=False)
     metrics: dict[str, float] = field(repr=False)
-    curve: Curve = field(repr=False)  # step, epoch, seconds, loss and gap; a DataFrame takes it
-    notices: list[str] = field(repr=False)  # what was decided about the data
-    classes: NDArray[Any] | None = field(repr=False)  # for a logistic fit, as y had them
+    curve: Curve = field(repr=False)  # Step, epoch, seconds, loss and gap, by name.
+    notices: list[str] = field(repr=False)  # What was decided about the data.
+    classes: NDArray[Any] | None = field(repr=False)  # A classifier's labels, as y had them.
     recipe: Recipe | None = field(repr=False)
-    variables: list[str] = field(repr=False)  # of a function without data
+    variables: list[str] = field(repr=False)  # The names in a function without data.
     method: str = field(repr=False)
-    standardized: bool = field(repr=False)  # whether the optimizer ran on z-scores
-    trials: Curve | None = field(repr=False)  # of `lr="tune"`
+    standardized: bool = field(repr=False)  # Whether the optimizer ran on z-scores.
+    trials: Curve | None = field(repr=False)  # The rates that `lr="tune"` tried.
 
     @property
     def names(self) -> list[str]:
@@ -59,29 +58,33 @@ class Result:
         return display(self)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The value or the class of each row; NaN or None where it lacks a value."""
-        scores = self._scores(X)
+        """The mean or the class of each row. A row without a prediction gets NaN or None."""
+        values = self._predictions(X).values
         if self.classes is None:
-            return scores[:, 0]
-        chosen, unknown = self.classes[likeliest(scores)], np.isnan(scores[:, 0])
+            return values
+        chosen, unknown = self.classes[np.nan_to_num(values).astype(int)], np.isnan(values)
         return np.where(unknown, np.array(None), chosen) if unknown.any() else chosen
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability of `classes[1]`; with more than two, a column for each class."""
-        if self.classes is None:
-            raise GdexpError("Only objective=gdexp.Logistic() gives probabilities. Use predict.")
-        chances = probabilities(self._scores(X))
-        return chances[:, 1] if len(self.classes) == 2 else chances
+        if (chances := self._predictions(X).probabilities) is None:
+            lacks = "has no classes" if self.classes is None else 'does not declare link = "logit"'
+            raise GdexpError(
+                f"The objective of this fit {lacks}, so it gives no probabilities. Use predict, "
+                "or fit with gdexp.Logistic()."
+            )
+        return chances[:, 1] if chances.shape[1] == 2 else chances
 
-    def _scores(self, X: Any) -> Array:
+    def _predictions(self, X: Any) -> Predictions:
         if not (recipe := self.recipe):
             raise GdexpError("A function without data has no model to predict with.")
         scores = score(recipe, self.theta, new_rows(recipe, X))
         warn(scores.notices, "No prediction", depth=4)
-        return scores.values
+        return predictions(recipe, scores.values)
 
 
 def warn(notices: list[str], opening: str, depth: int) -> None:
+    """Turn the notices that start so into warnings, at the line `depth` calls up the stack."""
     for notice in notices:
         if notice.startswith(opening):
             warnings.warn(notice, stacklevel=depth)

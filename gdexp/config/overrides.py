@@ -22,10 +22,10 @@ from gdexp.errors import GdexpError
 MOST_RUNS = 100_000  # A larger sweep is most likely a typing error, and is slow even to plan.
 # The values of these keys are the user's own names, in which brackets call no function.
 _KEYS_OF_NAMES = re.compile(
-    r"dataset\.(path|target|features|exclude|categorical|positive|sheet|na_values)$"
+    r"dataset\.(path|target|sample_weight|features|exclude|categorical|positive|sheet|na_values)$"
 )
 # These take one name, even if it looks like a list or a number.
-_KEYS_OF_ONE_NAME = re.compile(r"dataset\.(path|target|positive|sheet)$")
+_KEYS_OF_ONE_NAME = re.compile(r"dataset\.(path|target|sample_weight|positive|sheet)$")
 _BRACKETS = str.maketrans("（）", "()")
 
 

@@ -123,7 +123,11 @@ class Planner(Composer):
             if override.is_sweep_override() and not self.multirun:
                 key, value = str(override.input_line).split("=", 1)
                 plain = value.replace("'", "")
-                whole = f"'{plain}'" if key.endswith(("path", "target", "sheet")) else f"[{plain}]"
+                whole = (
+                    f"'{plain}'"
+                    if key.endswith(("path", "target", "sample_weight", "sheet"))
+                    else f"[{plain}]"
+                )
                 raise GdexpError(
                     f"{key} has several values. Add -m to sweep over them, or write "
                     f'"{key}={whole}" if they are one.'

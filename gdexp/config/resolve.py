@@ -131,6 +131,8 @@ class Resolver:
                 f"{group}.name labels the runs, so it must be text. Rename that field of "
                 f"{schema.__name__}."
             )
+        # null switches a key off, and so keeps it out of the config. That is a use of it too.
+        self.used |= {f"{group}.{key}" for key, value in values.items() if value is None}
         self.names[group].add(name)
         self.accepted |= {f"{group}.{key}" for key in accepted}
         self.used |= {group, *(f"{group}.{key}" for key in (*used, "name", "_target_"))}

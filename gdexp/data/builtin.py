@@ -1,23 +1,18 @@
 """Datasets that need no file."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from gdexp.data.datasets import Blobs, BreastCancer, Dataset, Diabetes, Digits, Iris, Synthetic
 from gdexp.data.recipe import Numbered
-from gdexp.engine.arrays import Array, blocks
+from gdexp.data.sample import Sample
+from gdexp.engine.arrays import blocks
 from gdexp.engine.memory import check_memory
-from gdexp.engine.rows import Rows
 
-
-class Sample(NamedTuple):
-    x: Rows
-    y: Array
-    names: list[str] | Numbered
-    target: str = "y"
-    classes: list[str] | None = None
+# With this many rows for each column, Gaussian columns are so nearly orthogonal that Cholesky's
+# method, which is quicker than QR, makes them orthogonal to full accuracy.
+_TALL = 4
+_BLOCK_ROWS = 4096  # Rows are mixed in blocks, so that no second copy of the table is needed.
 
 
 def built_in(settings: Dataset) -> Sample:
@@ -51,12 +46,12 @@ def _synthetic(settings: Synthetic) -> Sample:
     directions = np.linalg.qr(random.standard_normal((features, rank))).Q
     mixing = (directions * np.sqrt(rows * eigenvalues)).T
     x = random.standard_normal((rows, rank))
-    x -= x.mean(axis=0)  # Keeps the intercept apart, with an eigenvalue of 1.
-    if rows < 4 * rank:
+    x -= x.mean(axis=0)  # This keeps the intercept apart, with an eigenvalue of 1.
+    if rows < _TALL * rank:
         x = np.linalg.qr(x).Q @ mixing
-    else:  # Tall Gaussian columns are nearly orthogonal already, so Cholesky is enough.
+    else:
         mixing = solve_triangular(np.linalg.cholesky(x.T @ x).T, mixing)
-        for block in blocks(slice(0, rows), 4096):
+        for block in blocks(slice(0, rows), _BLOCK_ROWS):
             x[block] = x[block] @ mixing
     theta = random.standard_normal(features + 1)
     y = (

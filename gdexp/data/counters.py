@@ -21,7 +21,8 @@ _COUNTER_HEADING = re.compile(
 _TIME = re.compile(
     r"\b(?:time|hour|day|date|week|month|quarter|year|period|step|epoch)\b|[年月周日期]|时间"
 )
-_INDEX_HEADINGS = "", "Unnamed: 0"  # as pandas and R write their index, and as pandas reads it
+# pandas and R write their index without a heading, and pandas reads that back as "Unnamed: 0".
+_INDEX_HEADINGS = "", "Unnamed: 0"
 # In a shorter table, 1, 2, 3, … without a header is as likely to be an exercise's x, and measured
 # whole numbers, as under `NO` or `Index`, are often distinct and close together by chance.
 _FEWEST_ROWS = 20
@@ -30,13 +31,13 @@ _LEAST_FILL = 0.5
 
 
 def is_saved_index(headings: list[str] | None, j: int, values: Array) -> bool:
-    """Distinct whole numbers in a first column whose heading was left empty."""
+    """Whether it is a first column of distinct whole numbers, whose heading was left empty."""
     unnamed = j == 0 and headings is not None and headings[0] in _INDEX_HEADINGS
     return unnamed and _are_distinct_and_whole(values)
 
 
 def is_counter(headings: list[str] | None, j: int, values: Array) -> bool:
-    """A column that is headed like an ID and numbers the rows, or a nameless first that counts."""
+    """Whether it numbers the rows, and is headed like an ID or comes first without a header."""
     if headings is None:
         return j == 0 and len(values) >= _FEWEST_ROWS and counts_rows(values)
     if not (names_a_counter(headings[j]) and _are_distinct_and_whole(values)):
@@ -47,7 +48,8 @@ def is_counter(headings: list[str] | None, j: int, values: Array) -> bool:
 
 
 def names_a_counter(heading: str) -> bool:
-    words = loose(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", heading))  # as in PassengerId or row_no
+    # PassengerId and row_no each have two words.
+    words = loose(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", heading))
     return bool(_COUNTER_HEADING.fullmatch(words)) and not _TIME.search(words)
 
 

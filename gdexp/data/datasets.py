@@ -1,7 +1,7 @@
 """Settings of the datasets."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -26,6 +26,7 @@ class Dataset(Settings):
     test_fraction: Share = 0.0
     stratify: Flag = True
     seed: Seed = 0
+    class_weight: Annotated[Literal["balanced"] | None, "balanced or null"] = None
 
     def in_force(self) -> dict[str, Any]:
         used = super().in_force()
@@ -35,6 +36,9 @@ class Dataset(Settings):
             used.pop("cross_categories", None)
         if not self.test_fraction:
             del used["stratify"]
+        for key in ("sample_weight", "class_weight"):
+            if key in used and used[key] is None:  # Runs from before these keys then compare.
+                del used[key]
         return used
 
 
@@ -92,6 +96,7 @@ class File(OwnTable, Reading):
     """A user's table in a file."""
 
     target: Annotated[Column | None, "one column's name or position"] = None
+    sample_weight: Annotated[Column | None, "one column's name or position"] = None
     features: Columns = None
     exclude: Columns = None
     categorical: Columns = None

@@ -1,5 +1,6 @@
 """Tables that a Python caller holds: arrays, lists, and pandas objects."""
 
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ class InMemoryTable(NamedTuple):
 
     values: Any
     headings: list[str] | None
-    labels: Any = None  # pandas's index
+    labels: Any = None  # The index of a pandas object.
 
     @property
     def columns(self) -> list[Any]:
@@ -26,13 +27,17 @@ class InMemoryTable(NamedTuple):
         return [name for name, kind in kinds if kind.name == "category"]
 
     @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.values, "tocsr") and not self.headings
+
+    @property
     def is_numeric(self) -> bool:
         kinds = self.values.dtypes if self.headings else [self.values.dtype]
         return all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds)
 
 
 def as_table(given: Any, what: str) -> InMemoryTable:
-    """A flat array or a Series is a single column."""
+    """What the caller gave as a table. A flat array or a Series is a single column."""
     if hasattr(given, "iloc"):
         frame = given.to_frame() if given.ndim == 1 else given
         if frame.size and not (given.ndim == 1 and given.name is None):
@@ -55,7 +60,7 @@ def as_table(given: Any, what: str) -> InMemoryTable:
 
 
 def _compressed(given: Any, what: str) -> Any:
-    """CSR with ascending columns, sharing the caller's arrays where they are that already."""
+    """The matrix as CSR with ascending columns. One that is so already is not copied."""
     from scipy.sparse import csr_array
 
     if given.ndim != 2 or 0 in given.shape or given.dtype.kind not in "fiub":
@@ -69,15 +74,31 @@ def _compressed(given: Any, what: str) -> Any:
     return rows
 
 
-def check_paired(x: InMemoryTable, y: InMemoryTable) -> None:
-    if y.values.shape != (x.values.shape[0], 1):
+def as_weights(given: Any) -> InMemoryTable | str | None:
+    """What the caller gave as `sample_weight`: nothing, a column's name, or the weights."""
+    if given is None or isinstance(given, str):
+        return given
+    if np.isscalar(given) or isinstance(given, dict) or hasattr(given, "tocsr"):
         raise GdexpError(
-            f"X has the shape {x.values.shape} and y {y.values.shape}. Give one y for each row."
+            "sample_weight must be an array, a list or a Series with a weight for each row, or the "
+            f"name of a column of X, not of type {type(given).__name__}."
         )
-    if x.labels is None or y.labels is None or x.labels.equals(y.labels):
-        return
-    if set(x.labels) == set(y.labels):
-        raise GdexpError(
-            "X and y have the same index in different orders. Pass y.loc[X.index] to pair rows "
-            "by label, or y.to_numpy() to pair them by position."
-        )
+    return as_table(given, "sample_weight")
+
+
+def check_paired(x: InMemoryTable, columns: dict[str, InMemoryTable]) -> None:
+    """Check that each of these arguments, such as y, has one value for each row of X, in order."""
+    for name, column in columns.items():
+        if column.values.shape != (x.values.shape[0], 1):
+            raise GdexpError(
+                f"X has the shape {x.values.shape} and {name} {column.values.shape}. "
+                f"Give one {name} for each row."
+            )
+    indexed = {k: v.labels for k, v in ({"X": x} | columns).items() if v.labels is not None}
+    for (first, labels), (second, others) in combinations(indexed.items(), 2):
+        if not labels.equals(others) and set(labels) == set(others):
+            raise GdexpError(
+                f"{first} and {second} have the same index in different orders. Pass "
+                f"{second}.loc[{first}.index] to pair rows by label, or {second}.to_numpy() to "
+                "pair them by position."
+            )

@@ -1,6 +1,7 @@
 """Which column of new rows holds each input of a fit."""
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,15 +16,17 @@ if TYPE_CHECKING:
 
 
 def own_width(recipe: Recipe) -> int:
-    """How many columns the training table had beside its target."""
+    """How many columns the training table had beside its target and its weights."""
     if recipe.libsvm_indices:
         first, last = recipe.libsvm_indices
         return last - first + 1
-    return len(recipe.columns) - 1 if recipe.columns else len(recipe.inputs)
+    if not recipe.columns:
+        return len(recipe.inputs)
+    return len(recipe.columns) - 1 - (recipe.weight is not None)
 
 
 def by_name(recipe: Recipe, table: "Table") -> list[int] | None:
-    """None if the training table had no names of its own, and these are others."""
+    """Each input's column. None if some are absent, but the fit's names were only x0, x1, …"""
     from gdexp.tables.table import find
 
     wanted = [source.name for source in recipe.inputs]
@@ -41,7 +44,10 @@ def by_name(recipe: Recipe, table: "Table") -> list[int] | None:
 def by_position(
     recipe: Recipe, width: int, source: str, may_hold_target: bool, doubtful: bool = False
 ) -> Indices:
-    """Where either side has no names, the width tells which of the training columns are there."""
+    """Each input's column where either side has no names, so that only the width can tell.
+
+    A `doubtful` table may have had names that were not recognized, and is refused.
+    """
     if recipe.libsvm_indices and (indices := _indices(recipe)) is not None:
         # The matrix of a LIBSVM file has a column for every index, whether it is used or not.
         first, last = recipe.libsvm_indices
@@ -52,17 +58,28 @@ def by_position(
         return np.arange(width)
     else:
         wanted = [given.name for given in recipe.inputs]
-        everything = recipe.columns or [*wanted, recipe.target]
-        layouts = [[name for name in everything if name != recipe.target]]
-        for names in layouts + [everything] * may_hold_target:
-            if len(names) == width and not doubtful:
-                places = {name: j for j, name in enumerate(names)}
-                return np.array([places[name] for name in wanted], int)
+        # One column fewer may mean no target or no weights, which can put the inputs differently.
+        readings = {
+            tuple(places[name] for name in wanted)
+            for places in _layouts(recipe, may_hold_target)
+            if len(places) == width
+        }
+        if len(readings) == 1 and not doubtful:
+            return np.array(readings.pop(), int)
         expected = listing(wanted)
     raise GdexpError(
         f"Cannot match the {count(width, 'column')} of {source} to the fit. "
         f"Give it a header, or exactly these columns in order: {expected}."
     )
+
+
+def _layouts(recipe: Recipe, may_hold_target: bool) -> Iterator[dict[str, int]]:
+    """Where the training table's columns would be, with and without its target and weights."""
+    everything = recipe.columns or [*(given.name for given in recipe.inputs), recipe.target]
+    for absent_target in [recipe.target, None] if may_hold_target else [recipe.target]:
+        for absent_weight in (recipe.weight, None):
+            names = [name for name in everything if name not in (absent_target, absent_weight)]
+            yield {name: j for j, name in enumerate(names)}
 
 
 def by_index(recipe: Recipe, present: Indices) -> Indices | None:

@@ -1,13 +1,13 @@
 """Applying a fitted θ to new rows, prepared as the training rows were.
 
-`gdexp predict`, `Result.predict` and the MLflow model all call `score`. The table readers are
-imported only when they are needed, so that predicting from an array of numbers stays quick.
+`gdexp predict`, `Result.predict` and the MLflow model all call `score`, then `predictions`. The
+table readers are imported only when they are needed, so that predicting from an array stays quick.
 """
 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from gdexp.engine.arrays import Array, Indices, Mask
 from gdexp.engine.memory import check_memory
 from gdexp.engine.rows import Rows, is_sparse, linear_scores
 from gdexp.errors import GdexpError
-from gdexp.objectives.links import likeliest, probabilities
+from gdexp.objectives.links import likeliest, mean_of, probabilities
 from gdexp.redaction import on_screen
 from gdexp.text import count, listing
 
@@ -29,12 +29,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scores:
-    values: Array  # θᵀx for each row and output, or NaN
+    values: Array  # θᵀx for each row and output. A row without a prediction has NaN.
     notices: list[str]
 
 
+class Predictions(NamedTuple):
+    values: Array  # The target's mean or the index of a class for each row, or NaN if it has none.
+    probabilities: Array | None  # A column for each class, if the link gives probabilities.
+
+
+def predictions(recipe: Recipe, scores: Array) -> Predictions:
+    """What scores θᵀx predict. Their last axis has an entry for each output of the fit."""
+    if recipe.classes is None:
+        return Predictions(mean_of(recipe.link, scores[..., 0]), None)
+    chosen = np.where(np.isnan(scores[..., 0]), np.nan, likeliest(scores))
+    return Predictions(chosen, probabilities(scores) if recipe.link == "logit" else None)
+
+
 def new_rows(recipe: Recipe, given: Any) -> InMemoryTable:
-    """What a Python caller gave. A flat array is one row, unless the fit had one column."""
+    """A Python caller's new rows. A flat array is one row, unless the fit had one column."""
     if np.ndim(given) == 1 and not hasattr(given, "tocsr") and own_width(recipe) > 1:
         given = given.to_frame().T.infer_objects() if hasattr(given, "iloc") else [given]
     return as_table(given, "X")
@@ -82,10 +95,10 @@ def _score_matrix(
             scores = linear_scores(
                 x, _lined_up(recipe, theta, places, x.shape[1]), recipe.intercept
             )
-        if np.isfinite(scores).all():
+        if not _overflowed(recipe, scores).any():
             return Scores(scores, notices)
         if is_sparse(x):  # It holds no missing values.
-            return _explained(scores, {}, notices)
+            return _explained(recipe, scores, {}, notices)
 
     if not len(places):  # Only the intercept was fitted.
         return Scores(linear_scores(x[:, :0], theta, recipe.intercept), notices)
@@ -111,17 +124,17 @@ def _lined_up(recipe: Recipe, theta: Array, places: Indices, width: int) -> Arra
 
 
 def _score_table(recipe: Recipe, theta: Array, table: "Table") -> Scores:
-    from gdexp.tables.summary_rows import summary_rows, without
+    from gdexp.tables.summary_rows import drop_rows, summary_rows
 
     table = copy(table)  # The caller's table keeps its rows of totals.
     places = _places(recipe, table)
     levels = {level for source in recipe.inputs for level in source.levels or ()}
     summaries = [i for i, label in summary_rows(table).items() if label not in levels]
-    kept = without(table, summaries)
+    kept = drop_rows(table, summaries)
     columns, causes = _read_inputs(recipe, table, places)
     with np.errstate(all="ignore"):
         scores = linear_scores(recipe.features(columns, len(table.rows)), theta, recipe.intercept)
-    found = _explained(scores, causes, list(map(on_screen, table.notices)))
+    found = _explained(recipe, scores, causes, list(map(on_screen, table.notices)))
     if not summaries:
         return found
     values = np.full((len(kept), scores.shape[1]), np.nan)
@@ -152,8 +165,8 @@ def _read_inputs(
     from gdexp.tables.columns import as_labels, as_numbers
 
     absent, unknown = np.zeros((2, len(table.rows)), bool)
-    columns, strangers = [], []
-    table.doubts_points |= recipe.decimal_comma
+    columns, new_levels = [], []
+    table.point_may_group |= recipe.decimal_comma
     for source, j in zip(recipe.inputs, places, strict=True):
         if source.levels is None:
             values = as_numbers(table, j, recipe.na_values)
@@ -169,17 +182,25 @@ def _read_inputs(
             values = labels.among(source.levels)
             absent |= np.isnan(labels.codes)
             unknown |= (new := np.isnan(values) & ~np.isnan(labels.codes))
-            strangers += [f"{source.name}={level}" for level in labels.present(new)]
+            new_levels += [f"{source.name}={level}" for level in labels.present(new)]
         columns.append(values)
     return columns, {
         "a missing value": absent,
-        f"an unknown level ({listing(strangers, 5)})": unknown,
+        f"an unknown level ({listing(new_levels, 5)})": unknown,
     }
 
 
-def _explained(scores: Array, causes: dict[str, Mask], notices: list[str]) -> Scores:
+def _overflowed(recipe: Recipe, scores: Array) -> Mask:
+    """Which scores are not finite, or predict a mean that is not."""
+    means = scores if recipe.classes else mean_of(recipe.link, scores)
+    return np.asarray(~(np.isfinite(scores) & np.isfinite(means)))
+
+
+def _explained(
+    recipe: Recipe, scores: Array, causes: dict[str, Mask], notices: list[str]
+) -> Scores:
     """Blank the rows that cannot be predicted, and count each under its first cause."""
-    overflow = np.asarray(~np.isfinite(scores).all(axis=1))
+    overflow = np.asarray(_overflowed(recipe, scores).any(axis=1))
     causes = causes | {"numbers too large to compute with": overflow}
     blanked = np.zeros(len(scores), bool)
     for cause, rows in causes.items():
@@ -191,12 +212,15 @@ def _explained(scores: Array, causes: dict[str, Mask], notices: list[str]) -> Sc
 
 
 def predicted_columns(recipe: Recipe, scores: Array) -> dict[str, Any]:
-    """The prediction, and the probability of the second of two classes or of each of more."""
+    """The prediction, and any probability: of the second of two classes, or of each of more."""
+    values, chances = predictions(recipe, scores)
     if recipe.classes is None:
-        return {"prediction": scores[:, 0]}
-    labels = np.where(np.isnan(scores[:, 0]), "", np.array(recipe.classes)[likeliest(scores)])
-    chances = probabilities(scores).T.copy()
+        return {"prediction": values}
+    labels = np.array([*recipe.classes, ""])[np.nan_to_num(values, nan=-1).astype(int)]
+    columns = {"prediction": labels.tolist()}
+    if chances is None:
+        return columns
     if len(recipe.classes) == 2:
-        return {"prediction": labels.tolist(), "probability": chances[1]}
+        return columns | {"probability": chances[:, 1].copy()}
     names = (f"probability_{label}" for label in recipe.classes)
-    return {"prediction": labels.tolist(), **dict(zip(names, chances, strict=True))}
+    return columns | dict(zip(names, chances.T.copy(), strict=True))

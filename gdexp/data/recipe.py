@@ -10,18 +10,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, blocks
+from gdexp.data.origin import Origin
+from gdexp.engine.arrays import Array, Mask, blocks
 from gdexp.engine.rows import Rows
 from gdexp.engine.threads import over_rows
+from gdexp.objectives.links import Link
+
+# Blocks that fit the cache make turning columns into rows several times faster. Each block costs
+# a NumPy call for every feature, which is only repaid by enough rows.
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 2**16, 2048
+# For the same reason, threads gain nothing from more features than one for this many rows.
+_ROWS_PER_FEATURE = 100
 
 
 @dataclass(frozen=True)
 class Input:
+    """A column of the user's table that the fit reads."""
+
     name: str
-    levels: list[str] | None = None  # None for numbers
-    baseline: int = 1  # how many leading levels get no indicator
-    percent: bool = False  # whether 20% was read as 20
-    powers: bool = True  # False for two values, whose powers would add nothing
+    levels: list[str] | None = None  # A category has levels, and a column of numbers has None.
+    baseline: int = 1  # This many leading levels get no indicator.
+    percent: bool = False  # Whether 20% was read as 20.
+    powers: bool = True  # A column of two values gets no powers, since they would add nothing.
 
 
 class Factor(NamedTuple):
@@ -50,23 +60,30 @@ class Recipe:
     target: str
     intercept: bool
     degree: int
-    classes: list[str] | None = None  # the labels of 0, 1, …
+    classes: list[str] | None = None  # The labels of the classes 0, 1, …
     na_values: list[str | float] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)  # of the training table, if there were others
-    named: bool = True  # whether that table had a header
-    decimal_comma: bool = False  # and whether it wrote 1,5 for one and a half
+    # Every column of the training table. It is empty if that had only the inputs and the target.
+    columns: list[str] = field(default_factory=list)
+    named: bool = True  # Whether the training table had a header.
+    decimal_comma: bool = False  # Whether it wrote 1,5 for one and a half.
     interactions: bool = False
     # Whether indicators enter the interactions. A recipe of format 1 or 2 lacks it, and they don't.
     cross_categories: bool = False
-    libsvm_indices: list[int] | None = None  # the first and the last, if the table was LIBSVM
+    libsvm_indices: list[int] | None = None  # The first and the last index of a LIBSVM table.
+    link: Link = "identity"  # It is stored, so that a run predicts without its loss's code.
+    weight: str | None = None  # The one of `columns` that held the sample weights.
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Recipe":
         inputs = stored["inputs"]
         plain = isinstance(inputs, dict)
-        if plain and stored["target"] == "label" and "libsvm_indices" not in stored:  # format 2
+        if plain and stored["target"] == "label" and "libsvm_indices" not in stored:
+            # Format 2 did not store the range of a LIBSVM table's indices.
             numbers = inputs["numbers"]
             stored = stored | {"libsvm_indices": [min(numbers[0], 1), numbers[-1]]}
+        if stored.get("classes") and "link" not in stored:
+            # Before the link was stored, the only classifier was logistic regression.
+            stored = stored | {"link": "logit"}
         return replace(
             cls(**stored), inputs=Numbered(**inputs) if plain else [Input(**i) for i in inputs]
         )
@@ -129,7 +146,8 @@ class Recipe:
         """The number of features, the intercept aside. It is known before any is made."""
         if self.is_plain:
             return len(self.inputs)
-        uncrossed, by_degree = 0, [1] + [0] * self.degree  # how many products have each degree
+        # `by_degree` counts the products of each degree, and `uncrossed` the other features.
+        uncrossed, by_degree = 0, [1] + [0] * self.degree
         for source in self.inputs:
             highest = self.degree if source.powers else 1
             if source.levels:
@@ -148,7 +166,7 @@ class Recipe:
 
     @cached_property
     def names(self) -> list[str]:
-        """A name for each entry of θ, or of each of its rows."""
+        """A name for each entry of θ, or for each of its columns if it has a row for each class."""
         names = ["intercept"] if self.intercept else []
         if isinstance(self.inputs, Numbered) and self.is_plain:
             return names + [f"x{number}" for number in self.inputs.numbers]
@@ -166,13 +184,12 @@ class Recipe:
         out = np.empty((rows, self.width))
 
         def fill(span: slice) -> None:
-            # Blocks that fit the cache make turning columns into rows several times faster.
-            for block in blocks(span, max(2048, 2**16 // out.shape[1])):
+            for block in blocks(span, max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // out.shape[1])):
                 with np.errstate(over="ignore", invalid="ignore"):
                     out[block] = np.array(list(self._expand(columns, block))).T
 
         if out.size:
-            over_rows(fill, rows, min(out.shape[1], rows // 100))
+            over_rows(fill, rows, min(out.shape[1], rows // _ROWS_PER_FEATURE))
         return out
 
     def _expand(self, columns: Sequence[Array], block: slice) -> Iterator[Any]:
@@ -200,3 +217,10 @@ class Data:
     y: Array
     recipe: Recipe
     notices: list[str]
+    origin: Origin
+    weights: Array | None = None  # The sample weights, which are all above 0.
+
+    def of_rows(self, kept: Mask) -> "Data":
+        weights = None if self.weights is None else self.weights[kept]
+        origin = self.origin.of_rows(kept)
+        return replace(self, x=self.x[kept], y=self.y[kept], origin=origin, weights=weights)

@@ -1,7 +1,7 @@
 """Messages about a table's faults, with the keys to paste."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from gdexp.tables.reading import as_list
 from gdexp.tables.table import Table
 from gdexp.text import command_line, count, listing
 
-_MOST_STRAYS = 5
+_MOST_STRAYS = 5  # More different stray cells than this are hardly codes for a missing value.
 
 
 def _key(settings: File, key: str, more: Iterable[str]) -> str:
-    """The override that adds to a list."""
+    """The override, ready to paste, that adds these items to the list in a key."""
 
     def item(value: str | float) -> str:
         if not isinstance(value, str) or re.fullmatch(r"(?!(?i:null)$)[^\W\d]\w*", value):
@@ -48,9 +48,12 @@ def bad_columns(table: Table, settings: File, faults: list[BadColumn], target: s
 
 
 def complete_rows(
-    table: Table, settings: File, absent: dict[str, Mask], target: str
+    table: Table, settings: File, absent: dict[str, Mask], required: Container[str]
 ) -> tuple[Mask, str]:
-    """The rows that lack no value, and a notice about the others."""
+    """The rows that lack no value, and a notice about the others.
+
+    If most rows lack one, the notice says which columns to exclude, but never a `required` one.
+    """
     gaps = {name: int(mask.sum()) for name, mask in absent.items() if mask.any()}
     costliest, rows = sorted(gaps, key=lambda name: -gaps[name]), len(table.rows)
     lacking = np.zeros(rows, int)
@@ -58,7 +61,7 @@ def complete_rows(
         lacking += absent[name]
     complete, worst = lacking == 0, listing((f"{name}: {gaps[name]:,}" for name in costliest), 5)
     blamed = []
-    for name in (name for name in costliest if name != target):
+    for name in (name for name in costliest if name not in required):
         if 2 * np.count_nonzero(lacking) > rows:
             blamed.append(name)
             lacking -= absent[name]

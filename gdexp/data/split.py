@@ -8,7 +8,7 @@ from gdexp.errors import GdexpError
 
 
 def held_out(y: Array, settings: Dataset, classifies: bool) -> Mask:
-    """With classes, every seed holds out the same number of rows of each."""
+    """Which rows are for testing. With classes, every seed holds out as many of each."""
     by_class = classifies and settings.stratify
     groups = y.astype(int) if by_class else np.zeros(len(y), int)
     sizes, wanted = np.bincount(groups), round(settings.test_fraction * len(y))

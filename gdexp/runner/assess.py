@@ -16,16 +16,19 @@ def assess(
     """Score the fit, and gather the notices. `curvature` asks for L and μ too."""
     if data is None:
         return outcome, []
-    notices = [*data.notices, *problem.notices]
+    design, notices = data.design, [*data.notices, *problem.notices]
     metrics: dict[str, float | None] = {"n_samples": problem.count, "n_parameters": problem.size}
+    metrics |= problem.metrics
     with np.errstate(all="ignore"):
         metrics["constant_loss"] = (problem.constant_loss or 0.0) * problem.loss_scale
         metrics |= problem.scores(outcome.theta, outcome.metrics["final_loss"])
         if data.test:
             scores = problem.test_scores(outcome.theta, *data.test)
             metrics |= {f"test_{name}": value for name, value in scores.items()}
-            metrics["test_n_samples"] = len(data.test[1])
-            on_training = problem.test_scores(outcome.theta, data.design.x, data.design.y)
+            metrics["test_n_samples"] = len(data.test.y)
+            on_training = problem.test_scores(
+                outcome.theta, design.x, design.y, design.sample_weights
+            )
             metrics["train_loss"] = on_training["loss"]
     if curvature and problem.curvature_is_bound:
         found = problem.curvature(problem.default_start)
@@ -39,7 +42,7 @@ def assess(
         optimum = None if outcome.optimum is None else outcome.optimum.reshape(outputs, -1)
         outcome = replace(outcome, theta=outcome.theta.reshape(outputs, -1), optimum=optimum)
     has_sparse_steps = isinstance(optimizer, Iterative) and optimizer.traits.has_sparse_steps
-    if data.design.sparse and outcome.sampled and not has_sparse_steps:
+    if design.sparse and outcome.sampled and not has_sparse_steps:
         notices.append(
             f"Each sampled step of {optimizer.class_name} works on all {problem.size:,} "
             "parameters, however few entries its rows have."

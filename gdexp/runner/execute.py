@@ -13,6 +13,7 @@ import numpy as np
 
 from gdexp.config.run import build
 from gdexp.data.prepare import Prepared, load
+from gdexp.data.targets import TargetFacts
 from gdexp.engine.problem import Problem
 from gdexp.engine.threads import cores, one_blas_thread, thread_pool
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
@@ -28,15 +29,16 @@ from gdexp.store.curves import POINTS, for_storage, thinned
 from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
 
-_THETAS_AS_METRICS = 16
-_BRIEF_SECONDS = 0.01
+_THETAS_AS_METRICS = 16  # More would crowd MLflow's table, and theta.json has them all.
+_BRIEF_SECONDS = 0.01  # A run that ends within this time has no other started beside it.
 
 
 class ProblemCache:
     """Holds one dataset and one problem at a time. Jobs come sorted, so each is prepared once."""
 
     def __init__(self) -> None:
-        self._data_identity = self._problem_identity = ""
+        self._data_identity: tuple[str, TargetFacts] | None = None
+        self._problem_identity = ""
         self.data: Prepared | None = None
         self.problem: Problem | None = None
         self.generated_digest = ""
@@ -46,15 +48,15 @@ class ProblemCache:
         objective = build(config, "objective", job.root)
         if problem_identity(job) != self._problem_identity:
             self._problem_identity, self.problem = "", None
-        if data_identity(job) != self._data_identity:
-            self._data_identity, self.data, self.generated_digest = "", None, ""
+        if (identity := (data_identity(job), TargetFacts.of(objective))) != self._data_identity:
+            self._data_identity, self.data, self.generated_digest = None, None, ""
             self._stamp = path and file_stamp(path)
             if "dataset" in config:
                 self.data = load(build(config, "dataset", job.root), path, objective)
                 if not path:
                     self.generated_digest = digest(self.data.design.x.data, self.data.design.y.data)
             self._stamp_after = path and file_stamp(path)
-            self._data_identity = data_identity(job)
+            self._data_identity = identity
         if job.stamp and not job.stamp == self._stamp == self._stamp_after:
             raise GdexpError(f"{path} changed while the sweep ran. Repeat the command.")
         if self.problem is None:

@@ -14,11 +14,11 @@ from gdexp.store.provenance import code_digest, data_path, file_digest, file_sta
 @dataclass(frozen=True)
 class Job:
     config: Config
-    root: Path  # where relative paths and plug-ins are found
+    root: Path  # Relative paths and plug-ins are found from here.
     curve_points: int
-    key: str = ""  # names the folder of its result
-    stamp: list[int] | None = None  # of its data file, when that was digested
-    whole_curve: bool = False  # for a result that is only compared, and never stored
+    key: str = ""  # It names the folder of the job's result.
+    stamp: list[int] | None = None  # The data file's stamp at the time when it was digested.
+    whole_curve: bool = False  # A result that is never stored may keep every point.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,11 @@ def _data(path: Path) -> tuple[str, list[int] | None, str | None]:
 
 
 def data_identity(job: Job) -> str:
-    """Equal for jobs that can share a design. The objective decides how the target is read."""
+    """Equal for jobs on the same data with the same class of objective.
+
+    They share a design if their objectives also declare the same `TargetFacts`. Those may depend on
+    an objective's fields, so they are compared where it is built.
+    """
     return json.dumps(
         [job.config.get("dataset"), job.config["objective"]["_target_"], str(job.root)]
     )

@@ -9,9 +9,10 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<
 
 SYMBOL = r"(?:(?:US|HK|NT|R|[AC])?\$|[€£¥₹₩₽元%]|USD|EUR|GBP|CNY|RMB|CHF|JPY)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
-PLAIN = re.compile(rf"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}")  # as programs write one
+# A number as programs write it.
+PLAIN = re.compile(rf"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}")
 _SPACED = r"[1-9][0-9]{0,2}(?:[ '’][0-9]{3})+"
-# Commas may also group by two, as in India.
+# Digits with a decimal point, and with a decimal comma. Commas may also group by two, as in India.
 POINT = (
     rf"(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}}|{_SPACED})(?:\.[0-9]*)?"
     rf"|\.[0-9]+){_EXPONENT}"
@@ -50,7 +51,7 @@ _KNOWN_UNIT = re.compile(
     r"|个月|小时|分钟)\.?$"
 )
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?!.*[a-z]{4}|[a-z]+[ .])[\w ./#-]+", re.ASCII)
-_LONGEST = 400  # characters in a cell that is more than text. It bounds the patterns' work.
+_LONGEST = 400  # A cell with more characters is only text. That bounds the patterns' work.
 _MONTH_AND_YEAR = re.compile(r"[01]?\d\.(?:19|20)\d\d")
 
 
@@ -59,7 +60,7 @@ def _plain(cell: str) -> str:
 
 
 def loose(name: str) -> str:
-    """Without the differences that typing makes: case, width and spacing."""
+    """The name without the differences that typing makes: case, width and spacing."""
     plain = re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", name))
     return " ".join(plain.casefold().split())
 
@@ -70,18 +71,18 @@ def is_number(cell: str) -> bool:
 
 
 def is_quantity(cell: str) -> bool:
-    """A number with a unit, such as 14㎡."""
+    """Whether the cell is a number with a unit, such as 14㎡."""
     return bool(_QUANTITY.fullmatch(_plain(cell))) and not is_date(cell)
 
 
 def has_unit(cell: str) -> bool:
-    """A unit that is known as one. Any other ending may be a code's, as in 2Story."""
+    """Whether a number ends in a known unit. Any other ending may be a code's, as in 2Story."""
     found = _KNOWN_UNIT.search(_plain(cell))
     return bool(found and found[0].strip(" .") and is_quantity(cell))
 
 
 def is_unit(cell: str) -> bool:
-    """As a row under the header gives one."""
+    """Whether the cell is a unit alone, such as kg or (cm), as a row under the header has them."""
     return (
         has_unit(f"1{cell}")
         or is_number(f"1{cell}")
@@ -90,7 +91,7 @@ def is_unit(cell: str) -> bool:
 
 
 def is_identifier(cell: str) -> bool:
-    """Letters and digits, as in B/2 310, that are no phrase and no measurement."""
+    """Whether it mixes letters and digits, as B/2 310 does, and is no phrase or measurement."""
     return bool(_CODE.fullmatch(_plain(cell))) and not has_unit(cell)
 
 
@@ -99,12 +100,12 @@ def is_date(cell: str) -> bool:
 
 
 def is_comment(row: list[str]) -> bool:
-    """A leading #, but not a spreadsheet's #DIV/0! or #N/A, nor a label such as #7."""
+    """Whether the row starts with #, but not with an error such as #N/A or a label such as #7."""
     return bool(re.match(r"#(?![A-Z/0]+[!?]$|N/A$|\d+$)", row[0]))
 
 
 def is_note(row: list[str]) -> bool:
-    """A comment, a lone phrase such as a source line, or only `label: value` cells."""
+    """Whether it is a comment, a lone phrase such as a source, or only `label: value` cells."""
     filled = [cell for cell in row if cell]
     if not filled or is_number(filled[0]) or is_quantity(filled[0]):
         return False

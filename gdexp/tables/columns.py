@@ -19,11 +19,20 @@ from gdexp.text import number_text
 
 Missing = Sequence[str | float]
 Kind = Literal["numbers", "dates", "text", "identifiers", "neither numbers nor text", "empty"]
-_SAMPLE, _MOST_CODES = 1000, 20
+
+_SAMPLE = 1000  # A column's kind is told from this many cells, spread evenly over it.
+# A column is numeric if this share of it is numbers. The share is low, so that a column with many
+# stray words gets an error, and is not quietly left out as text.
+_NUMERIC_SHARE = 0.2
+# Some cells read both as numbers and as dates. If this share reads as numbers, they are numbers.
+_MOST_NUMBERS_AMONG_DATES = 0.8
+_MOST_CODES = 20  # A column of codes such as 1Story or 3+ has at most this many different cells.
+_FEWEST_WORDED_LEVELS = 4  # With fewer levels, one word among numbers is likelier a stray cell.
+_VALUES_PER_IDENTIFIER = 50  # Where identifiers are rarer than this, they are typing errors.
 
 
 class BadColumn(GdexpError):
-    """With the facts apart, so that one message can name several."""
+    """A fault in one column. It keeps its parts, so that one message can name several columns."""
 
     def __init__(self, source: str, name: str, fault: str, remedy: str, strays: list[str]) -> None:
         super().__init__(f"{source}, column {name}, {fault}. {remedy}")
@@ -31,8 +40,8 @@ class BadColumn(GdexpError):
 
 
 class Labels(NamedTuple):
-    levels: list[str]  # sorted
-    codes: Array  # each row's index into `levels`, or NaN
+    levels: list[str]  # They are sorted.
+    codes: Array  # Each row's index into `levels`, or NaN for a missing cell.
 
     def among(self, levels: list[str]) -> Array:
         """Each row's index into other levels, or NaN. The exact spelling wins over a near one."""
@@ -100,7 +109,7 @@ def _text(table: Table, j: int, missing: Missing, na_is_level: bool = False) -> 
 
 
 def kind_of(table: Table, j: int, missing: Missing) -> Kind:
-    """A fair share of numbers makes a column numeric, so that a stray word is an error."""
+    """What column j holds, judged by a sample of its cells."""
     if j in table.opaque:
         return "neither numbers nor text"
     if is_numbers(column := table.columns[j]):
@@ -112,33 +121,30 @@ def kind_of(table: Table, j: int, missing: Missing) -> Kind:
     sample = filled.take(spread).to_pylist()
     sample = [cell for cell in sample if cell.strip("-–—/.")] or sample  # Dashes say nothing.
     others = Counter(cell for cell in sample if not cells.is_number(cell))
-    if (
-        2 * sum(n for cell, n in others.items() if cells.is_date(cell))
-        >= len(sample)
-        > 1.25 * (len(sample) - others.total())
-    ):
+    numbers = len(sample) - others.total()
+    dates = sum(n for cell, n in others.items() if cells.is_date(cell))
+    if 2 * dates >= len(sample) and numbers < _MOST_NUMBERS_AMONG_DATES * len(sample):
         return "dates"
     if codes := _codes(sample, others):
         return codes
     units = Counter(m[1] for cell in sample if (m := re.fullmatch(r"[\d.,]+ (\D+)", cell)))
-    numbers = len(sample) - others.total()
     quantities = sum(map(cells.is_quantity, others.elements()))
     measured = max(*units.values(), 0, numbers + quantities) >= len(sample) / 2
-    return "numbers" if measured or numbers >= 0.2 * len(sample) else "text"
+    return "numbers" if measured or numbers >= _NUMERIC_SHARE * len(sample) else "text"
 
 
 def _codes(sample: list[str], others: Counter[str]) -> Kind | None:
-    """Where the `others`, which are no numbers, show that the digits measure nothing."""
+    """The kind of a column whose digits measure nothing, as `others`, its non-numbers, show."""
     if 2 * sum(map(cells.has_unit, others)) >= len(others):
         return None
     distinct, whole = len(set(sample)), all(cell in others or cell.isdecimal() for cell in sample)
     coded = sum(n for cell, n in others.items() if re.search(r"\d", cell))
     if distinct <= min(_MOST_CODES, len(sample) / 2 + 1) and whole:
-        worded = 2 * len(others) >= max(distinct, 4)  # as in f, r and 4
+        worded = 2 * len(others) >= max(distinct, _FEWEST_WORDED_LEVELS)  # As in f, r and 4.
         repeat = others.total() > len(others)
         return "text" if repeat and (worded or 2 * coded > others.total()) else None
     identifiers = sum(map(cells.is_identifier, others))
-    is_many = identifiers > max(1, len(others) / 2, distinct / 50)
+    is_many = identifiers > max(1, len(others) / 2, distinct / _VALUES_PER_IDENTIFIER)
     return "identifiers" if whole and is_many and others.total() < len(sample) else None
 
 
@@ -175,11 +181,12 @@ def level_order(level: str) -> tuple[int, float, str]:
 
 
 def _is_plain(cell: str) -> bool:
-    """A number, but not a code such as 1E5."""
+    """Whether the cell is a number, and could not be a code such as 1E5."""
     return bool(cells.PLAIN.fullmatch(cell)) and not re.search(r"[eE]\d", cell)
 
 
 def spelling(value: str | float) -> str:
+    """The one way in which a label is written. Integers too long for a float keep their digits."""
     if not isinstance(value, str) or (_is_plain(value) and abs(float(value)) < 2**53):
         return number_text(float(value) + 0.0)
     # Excel, pandas and Parquet each write truth values their own way.
@@ -187,7 +194,7 @@ def spelling(value: str | float) -> str:
 
 
 def _parse(table: Table, j: int, text: Text) -> Array:
-    if table.decimal == "point" or (table.decimal is None and not table.doubts_points):
+    if table.decimal == "point" or (table.decimal is None and not table.point_may_group):
         with suppress(pa.ArrowInvalid):
             return np.asarray(text.cast(pa.float64()))
     if not pc.all(pc.string_is_ascii(text)).as_py():
@@ -219,7 +226,7 @@ def _decimal(table: Table, j: int, text: Text, point: Mask, comma: Mask) -> str:
     if not table.decimal_given and (point != comma).any():
         return "comma" if comma.sum() > point.sum() else "point"
     dotted, grouped = point & _matches(text, r"\."), point & _matches(text, ",")
-    doubtful = dotted * table.doubts_points | grouped * table.doubts_commas
+    doubtful = dotted * table.point_may_group | grouped * table.comma_may_be_decimal
     if doubtful.any() and not table.decimal:
         problem = "may have a decimal mark or a thousands separator"
         _refuse(table, j, doubtful, problem, "Set dataset.decimal=point or dataset.decimal=comma.")

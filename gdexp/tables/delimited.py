@@ -29,11 +29,14 @@ from gdexp.tables.reading import Column, Reading
 from gdexp.tables.table import Table, from_arrow
 from gdexp.text import count
 
-_SAMPLE_CHARACTERS = 100_000
+# The sample is examined in Python, so that of a wide table ends early, though with a few rows.
+_SAMPLE_CHARACTERS, _FEWEST_SAMPLE_ROWS = 100_000, 5
+# Arrow needs every line within one block, so a block holds many of the sample's longest line.
+_LINES_PER_BLOCK, _SMALLEST_BLOCK, _LARGEST_BLOCK = 64, 2**21, 2**30
 
 
 class _PaddedQuote(Exception):
-    """A space before a quote, which Arrow takes for the start of the cell."""
+    """A space stands before a quote, and Arrow takes it for the start of the cell."""
 
 
 class _DoubledTab(Exception):
@@ -53,7 +56,7 @@ def read_delimited(
     for line in islice(lines_of(opener, encoding), above + SAMPLE_ROWS):
         sample.append(line)
         size += len(line) * (len(sample) > above)
-        if size > _SAMPLE_CHARACTERS and len(sample) > above + 5:
+        if size > _SAMPLE_CHARACTERS and len(sample) > above + _FEWEST_SAMPLE_ROWS:
             break
     dialect = dialect_of(sample[above:], reading)
     # New rows for a fit of one feature may be a heading over numbers such as 1,5.
@@ -86,8 +89,8 @@ def read_delimited(
         layout.headings,
         columns,
         numbers,
-        doubts_points=delimiter == ";",
-        doubts_commas=delimiter != ",",
+        point_may_group=delimiter == ";",
+        comma_may_be_decimal=delimiter != ",",
         decimal=decimal,
         titled=bool(layout.skipped),
         notices=layout.notices + reader.notices,
@@ -116,7 +119,7 @@ class _Reader:
             "column_names": self.names,
             "skip_rows": self.skipped_lines,
             "encoding": encoding,
-            "block_size": min(max(2**21, 64 * longest), 2**30),
+            "block_size": min(max(_SMALLEST_BLOCK, _LINES_PER_BLOCK * longest), _LARGEST_BLOCK),
         }
         self.notices: list[str] = []
         self.rewritten = False
@@ -125,18 +128,18 @@ class _Reader:
     def tidy(self, dialect: Dialect) -> None:
         if dialect.tidy:
             lines = lines_of(self.opener, str(self.options["encoding"]))
-            self._take("\n".join(map(dialect.tidy, lines)))
+            self._read_instead("\n".join(map(dialect.tidy, lines)))
             self.notices += filter(None, [dialect.notice])
 
-    def _take(self, text: str) -> None:
+    def _read_instead(self, text: str) -> None:
         content, self.options["encoding"], self.rewritten = text.encode(), "utf8", True
         self.opener = lambda: pa.BufferReader(content)
 
     def rewrite(self) -> None:
-        """As Python's slower reader sees it, without the spaces."""
+        """Rewrite the text through Python's slower reader, which drops spaces before quotes."""
         lines, text = lines_of(self.opener, str(self.options["encoding"])), io.StringIO()
         csv.writer(text, delimiter=self.delimiter).writerows(Dialect(self.delimiter).reader(lines))
-        self._take(text.getvalue())
+        self._read_instead(text.getvalue())
 
     def read(self, sample: list[Row], style: str | None) -> tuple[list[Any], Any]:
         """The columns, and each row's number."""
@@ -205,7 +208,7 @@ class _Reader:
         with self.opener() as stream:
             reading = pa.csv.ReadOptions(use_threads=threads, **self.options)
             columns = pa.csv.read_csv(stream, reading, parse, convert).columns
-        for j, column in enumerate(columns):  # Frees each column's chunks as it goes.
+        for j, column in enumerate(columns):  # Replacing each column frees its chunks.
             column = _decoded(column) if column.type == pa.binary() else column
             if column.type == pa.string():
                 self._check_quotes(column)

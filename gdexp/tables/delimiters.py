@@ -14,12 +14,14 @@ from gdexp.tables.reading import Reading
 
 _WORD = re.compile(r'"[^"]*"|\S+')
 _WORD_BETWEEN_COMMAS = re.compile(r'"[^"]*"|[^\s,]+')
-_JUDGED_LINES = 50  # the last of the sample, which are least likely to be titles
+_JUDGED_LINES = 50  # They are the last of the sample, which are least likely to be titles.
+_JUDGED_CHARACTERS = 2000  # The start of a long line shows its delimiter well enough.
 
 
 class Dialect(NamedTuple):
     delimiter: str
-    tidy: Callable[[str], str] | None = None  # rewrites a line so that the delimiter alone cuts it
+    # It rewrites a line so that the delimiter alone cuts it.
+    tidy: Callable[[str], str] | None = None
     notice: str = ""
 
     def reader(self, lines: Iterable[str]) -> Any:
@@ -56,7 +58,7 @@ _DIALECTS = _TABS, Dialect(";"), Dialect(","), Dialect("|"), _SPACES
 
 
 def aligning_tabs(width: int) -> Dialect:
-    """Tabs, of which a row with all its `width` cells may have more than it needs."""
+    """The dialect of tabs in which a row with all its `width` cells may have spare tabs."""
     return Dialect("\t", partial(_without_doubled_tabs, width=width), "Read doubled tabs as one.")
 
 
@@ -81,7 +83,7 @@ def dialect_of(sample: list[str], reading: Reading) -> Dialect:
 
 
 def _cuts_numbers(line: str, dialect: Dialect) -> bool:
-    pieces = dialect.cells(line[:2000])
+    pieces = dialect.cells(line[:_JUDGED_CHARACTERS])
     others = [re.split(r"[\s;]+", piece) for piece in pieces if not is_number(piece)]
     stuck = any(len(words) > 1 and all(map(is_number, words)) for words in others)
     stuck = stuck or any(piece.startswith(",") for piece in pieces)  # A tab pads, as in 1⇥,2.
@@ -89,13 +91,13 @@ def _cuts_numbers(line: str, dialect: Dialect) -> bool:
 
 
 def _line_above_the_numbers(lines: list[str], dialect: Dialect) -> str:
-    """It may be the header, or a title. It is empty if the numbers come first."""
+    """The header or a title. It is empty if the numbers come first."""
     first = next(i for i, line in enumerate(lines) if _cuts_numbers(line, dialect))
     return lines[first - 1] if first else ""
 
 
 def _tabs(header: str, rows: list[str]) -> Dialect:
-    """Empty cells only align if the lines differ in their tabs, and not in their filled cells."""
+    """Spare tabs only align if the lines differ in their tabs, and not in their filled cells."""
     table = [line.split("\t") for line in (header, *rows)]
     heading_count, *counts = (sum(bool(cell.strip()) for cell in row) for row in table)
     lengths = {len(row) for row in table[heading_count != counts[0] :]}
@@ -112,7 +114,7 @@ def _commas_separate(header: str, rows: list[str], reading: Reading) -> bool:
     joined = [row[place[0]] for row in words]
     if any('"' in word or word.count(",") > 1 for word in joined):
         return False
-    if not all(map(is_number, joined)):  # such as cat,1 or 3,1.5, but not Smith,John
+    if not all(map(is_number, joined)):  # It parts cat,1 and 3,1.5, but not Smith,John.
         return all(word.endswith(",") or any(map(is_number, word.split(","))) for word in joined)
     if not decimal_votes(joined)["comma"]:  # They may all be thousands.
         return False

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gdexp.errors import GdexpError
 
-Opener = Callable[[], Any]  # gives the file's bytes, unpacked, as a new Arrow stream
+Opener = Callable[[], Any]  # It gives the file's bytes, unpacked, as a new Arrow stream.
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ\x00": "xz"}
 _OPENING = rb"(?:\xef\xbb\xbf)?\s*"
 _OTHERS = {
@@ -48,7 +48,7 @@ def opener_of(path: Path) -> Opener:
 
 
 def format_of(path: Path, start: bytes, source: str) -> Literal["parquet", "workbook", "text"]:
-    """`start` is unpacked. A format that gdexp does not read is refused by its name."""
+    """The format, by the file's unpacked `start`. One that gdexp does not read is refused."""
     other = next((name for name, magic in _OTHERS.items() if re.match(magic, start)), None)
     if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:

@@ -26,15 +26,19 @@ HEADER_LIMIT = (
     f"gdexp finds the header only of a table that starts well within the first {SAMPLE_ROWS} rows. "
     "Give its row number in dataset.header=ROW, or remove the rows above it."
 )
+_YEARS = range(1900, 2101)  # Headings among these are taken for years.
+# Headings 0, 1, 2, … cannot be told from data if the column below holds whole numbers under this.
+_SMALL_COUNT = 20
+_MOST_DIGITS = 9  # A longer number is no label of a column, and int() would be slow on a huge one.
 
 
 class Layout(NamedTuple):
     headings: Row | None
-    first: int  # the index of the first row of data
+    first: int  # The index of the first row of data.
     width: int
-    skipped: list[Row]  # titles and comments above the table
-    units: Row | None = None  # a row of them under the header
-    is_header_short: bool = False  # whether it lacks a cell for the first column
+    skipped: list[Row]  # The titles and comments above the table.
+    units: Row | None = None  # The row of units under the header, if there is one.
+    is_header_short: bool = False  # Whether the header lacks a cell for the first column.
 
     @property
     def notices(self) -> list[str]:
@@ -54,7 +58,7 @@ class Layout(NamedTuple):
 
 
 def rows_above(reading: Reading) -> int:
-    """Those above a header whose row the user gave. The sample is counted from below them."""
+    """How many rows lie above a header whose row the user gave. The sample starts below them."""
     return reading.header - 1 if type(reading.header) is int else 0
 
 
@@ -70,7 +74,10 @@ def check_table_has_begun(sample: list[Row], reading: Reading) -> None:
 def find_layout(
     rows: list[Row], reading: Reading, names: Sequence[Column], quoted: bool = False
 ) -> Layout:
-    """`names` should be among the headings. `quoted` says that the rows open with a quote."""
+    """Where the header and the data are in these first rows of a table.
+
+    `names` should be among the headings. `quoted` says that the rows open with a quote.
+    """
     header, source = reading.header, reading.path
     filled = [i for i, row in enumerate(rows) if any(row)]
     if not filled:
@@ -127,19 +134,22 @@ class _Shape:
         }
 
     def is_full(self, row: Row) -> bool:
+        """Whether the row fills most columns, as a header or data does and a title does not."""
         heads_row_numbers = row[0] == "#" and len(row) == self.width
-        filled = len(row) if row[1:] and all(row[1:]) else sum(map(bool, row))  # but for a corner
+        # A header's first cell may be empty, above a column of row names.
+        filled = len(row) if row[1:] and all(row[1:]) else sum(map(bool, row))
         return filled > self.used / 2 and (heads_row_numbers or not is_comment(row))
 
     def is_data(self, row: Row) -> bool:
         return self.is_full(row) and self.numbers(row) > 0 and not self.words(row)
 
     def is_units(self, row: Row) -> bool:
-        """Words and no numbers where the numbers belong. One word alone may be a stray."""
+        """Whether it has only words where numbers belong. One unknown word may be a stray cell."""
         known = any(is_unit(row[j]) for j in self.numeric if j < len(row) and row[j].strip("-"))
         return not (self.numbers(row) or is_comment(row)) and self.words(row) > (not known)
 
     def numbers(self, row: Row) -> int:
+        """How many of the row's cells are numbers, in columns of numbers."""
         if is_comment(row):
             return 0
         return sum(
@@ -149,7 +159,7 @@ class _Shape:
         )
 
     def words(self, row: Row) -> int:
-        """Cells that are no numbers, in columns of numbers."""
+        """How many of the row's cells are no numbers, in columns of numbers."""
         cells = sum(
             cell not in self.missing and cell != "-"
             for j, cell in enumerate(row)
@@ -172,7 +182,7 @@ def _named_header(
     for i in filled if wanted else ():
         row = rows[i]
         holds = wanted <= set(map(loose, _uncommented(row, shape.width)))
-        if shape.is_data(row):  # or a header of numbers, unless those mean positions
+        if shape.is_data(row):  # It may be a header of numbers, unless the names are positions.
             by_position = any(isinstance(n, int) and abs(n) <= shape.width for n in names)
             numbered = all(map(is_number, wanted))
             trusted = numbered and (not by_position or _numbers_label_columns(row, shape))
@@ -227,13 +237,14 @@ def _could_be_headings(upper: Row, lower: Row) -> bool:
 def _numbers_label_columns(row: Row, shape: _Shape) -> bool:
     """Whether a row's numbers are years or other labels, unlike the columns below them."""
     columns = [j for j in sorted(shape.numeric) if j < len(row) and is_number(row[j])]
-    if not (columns and all(row[j].isdecimal() and len(row[j]) < 10 for j in columns)):
+    if not (columns and all(row[j].isdecimal() and len(row[j]) <= _MOST_DIGITS for j in columns)):
         return False
     labels = [int(row[j]) for j in columns]
     below = [cell for j in columns for cell in shape.values[j]]
     if all(map(_is_year, labels)) and len(set(labels)) == len(labels):
-        return 2 * sum(cell.isdecimal() and _is_year(int(cell[:9])) for cell in below) < len(below)
-    # Wavelengths, say, over measurements that are all far smaller.
+        years = sum(cell.isdecimal() and _is_year(int(cell[:_MOST_DIGITS])) for cell in below)
+        return 2 * years < len(below)
+    # Labels such as wavelengths stand over measurements that are all far smaller.
     small = all(
         len(re.split(r"[.,]", cell.lstrip("-"))[0]) < len(str(min(labels))) - 1 for cell in below
     )
@@ -243,23 +254,24 @@ def _numbers_label_columns(row: Row, shape: _Shape) -> bool:
         range(labels[0], labels[0] + len(labels))
     )
     return counting and not all(
-        cell.isdecimal() and int(cell[:9]) < 20 for cell in shape.values[columns[0]]
+        cell.isdecimal() and int(cell[:_MOST_DIGITS]) < _SMALL_COUNT
+        for cell in shape.values[columns[0]]
     )
 
 
 def _is_year(value: int) -> bool:
-    return 1900 <= value <= 2100
+    return value in _YEARS
 
 
 def _uncommented(row: Row, width: int) -> Row:
-    """NumPy writes its header as a comment."""
+    """The row without its leading #, since NumPy writes its header as a comment."""
     if row[0] == "#" and len(row) > width:
         return row[1:]
     return [row[0].removeprefix("# "), *row[1:]]
 
 
 def _aligned(headings: Row, body: list[Row], width: int, quoted: bool) -> Row:
-    """Headings to match rows that differ from them by empty cells, or by leading labels."""
+    """The headings, cut or padded for rows that differ by empty cells or by leading labels."""
     if len(headings) > width and not any(headings[width:]):
         return headings[:width]
     if len(headings) < width and not any(any(row[len(headings) :]) for row in body):

@@ -28,15 +28,20 @@ _ROW = re.compile(
     re.ASCII,
 )
 _CLOCK = re.compile(r"\d\d?:\d\d")
-_BLOCK_BYTES = 2**20
-_MOST_INDEX = 2**31 - 1
+_BLOCK_BYTES = 2**20  # The text is parsed in such blocks, so that it never stands whole in memory.
+_MOST_INDEX = 2**31 - 1  # Indices are stored in 32 bits.
+# The format is told from the first words of the first lines, however long the file and its lines.
+_JUDGED_LINES, _JUDGED_CHARACTERS, _JUDGED_WORDS = 300, 2000, 20
+# Indices are renumbered by a table with a place for each, unless it would be this many times longer
+# than the list of entries. Then they are sorted.
+_LONGEST_LOOKUP = 4
 
 
 @dataclass(frozen=True)
 class SparseTable:
     source: str
-    x: Rows  # the columns that are used
-    numbers: Indices  # their indices in the file, by which another file lines up with this one
+    x: Rows  # It has only the columns whose index occurs in the file.
+    numbers: Indices  # Their indices in the file, by which another file lines up with this one.
     labels: Array | None
 
     def dense(self) -> Table:
@@ -49,13 +54,12 @@ class SparseTable:
 
 
 def is_libsvm(lines: Iterable[str]) -> bool:
-    """By the first line that is more than a comment or a bare label."""
-    filled = list(
-        islice(filter(None, (line.partition("#")[0][:2000].strip() for line in lines)), 300)
-    )
+    """Whether the first line that is more than a comment or a bare label has LIBSVM's form."""
+    starts = (line.partition("#")[0][:_JUDGED_CHARACTERS].strip() for line in lines)
+    filled = list(islice(filter(None, starts), _JUDGED_LINES))
     for line in filled:
         if not PLAIN.fullmatch(line):
-            words = line.split()[:20]
+            words = line.split()[:_JUDGED_WORDS]
             # 12:30 beside a number is a time of day. No one pads an index with a zero.
             clock = _CLOCK.fullmatch(words[-1]) and re.search(r"(^|\s)0\d:", "\n".join(filled))
             return bool(_ROW.fullmatch(" ".join(words))) and not clock
@@ -99,7 +103,7 @@ def read_libsvm(opener: Opener, source: str, encoding: str) -> SparseTable:
 
 def _in_use(indices: Any) -> tuple[Indices, Any]:
     """The distinct indices, and each entry's place among them."""
-    if indices.max(initial=0) > 4 * len(indices):
+    if indices.max(initial=0) > _LONGEST_LOOKUP * len(indices):
         numbers, places = np.unique(indices, return_inverse=True)
         return numbers, places.astype(np.int32)
     used = np.zeros(indices.max(initial=0) + 1, bool)

@@ -14,7 +14,7 @@ from gdexp.tables.cells import is_note
 from gdexp.tables.columns import as_numbers, kind_of
 from gdexp.tables.table import Table, blank, is_numbers
 
-_MOST_CLOSING = 1000  # rows
+_MOST_CLOSING_ROWS = 1000  # They are examined one by one in Python, so their number is bounded.
 _ENDING = r"[\s　]*(?:[:：]|[(（].*)?$"
 _SUBTOTAL = rf"(?i)^(?:(?:grand|sub)[ -]?totals?|[合小总總共][\s　]*[计計]){_ENDING}"
 _TOTAL = rf"(?i)^(?:totals?|summe|gesamt|总和|汇总|累计|总数){_ENDING}"
@@ -32,18 +32,18 @@ _ALSO_NAMES: dict[str, tuple[Callable[[Array], float], float]] = {
 
 
 def summary_rows(table: Table, categorical: Container[int] = ()) -> dict[int, str]:
-    """Each such row's index, with its label. No label counts in a `categorical` column."""
+    """The index and label of each summary row. No label counts in a `categorical` column."""
     labelled = [
         j for j, c in enumerate(table.columns) if not is_numbers(c) and j not in categorical
     ]
     found: dict[int, str] = {}
-    closing: list[tuple[int, int]] = []  # each closing row, from the last, and its label's column
+    closing: list[tuple[int, int]] = []  # Each closing row, last first, and its label's column.
     for j in labelled:
         subtotals, totals = (_rows_like(table, j, pattern) for pattern in (_SUBTOTAL, _TOTAL))
         # A Total that recurs is a category like any other.
         for index in np.flatnonzero(subtotals | (totals & (totals.sum() == 1))).tolist():
             found[index] = table.columns[j][index].as_py()
-    for index in range(len(table.rows) - 1, 0, -1)[:_MOST_CLOSING] if labelled else ():
+    for index in range(len(table.rows) - 1, 0, -1)[:_MOST_CLOSING_ROWS] if labelled else ():
         row = table.row(index)
         j, label = next(((j, cell) for j, cell in enumerate(row) if cell), (0, ""))
         named = j in labelled and _STATISTIC.match(label)
@@ -65,7 +65,7 @@ def _is_a_person(table: Table, index: int, j: int, summaries: dict[int, str]) ->
         return False
     statistic, error = _ALSO_NAMES[label]
     rows = replace(table, padded=False, notices=[], percents=set())
-    without(rows, (other for other in summaries if other != index))
+    drop_rows(rows, (other for other in summaries if other != index))
     if kind_of(rows, j, ()) == "numbers":
         return False
     agree = []
@@ -79,7 +79,7 @@ def _is_a_person(table: Table, index: int, j: int, summaries: dict[int, str]) ->
     return bool(agree and 2 * sum(agree) <= len(agree))
 
 
-def is_margin(table: Table, j: int) -> bool:
+def is_side_note(table: Table, j: int) -> bool:
     """Whether a column has no heading and only a few cells, as notes beside a table have."""
     unheaded = not table.headings[j] if table.headings else not is_numbers(table.columns[j])
     return table.padded and unheaded and bool(blank(table.columns[j]).mean() > 0.5)
@@ -89,7 +89,7 @@ def _rows_like(table: Table, j: int, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(table.columns[j], pattern))
 
 
-def without(table: Table, indices: Iterable[int]) -> Mask:
+def drop_rows(table: Table, indices: Iterable[int]) -> Mask:
     """Take these rows out of the table, and say which of its rows remain."""
     kept = ~np.isin(np.arange(len(table.rows)), list(indices))
     if not kept.all():

@@ -14,26 +14,26 @@ from gdexp.errors import GdexpError
 from gdexp.tables.cells import loose
 from gdexp.text import listing, number_text, suggestion
 
-Text = Any  # a pyarrow array of trimmed strings, with "" for an empty cell
-Cells = Any  # such text, or a NumPy array of numbers with NaN for a missing cell
+Text = Any  # A pyarrow array of trimmed strings, with "" for an empty cell.
+Cells = Any  # Either `Text`, or a NumPy array of numbers with NaN for a missing cell.
 
 
 @dataclass
 class Table:
-    source: str  # for messages
-    headings: list[str] | None  # as written, or None without a header
+    source: str  # What messages call the table.
+    headings: list[str] | None  # They are as written. A table without a header has None.
     columns: list[Cells]
-    rows: Indices  # each row's number as a spreadsheet shows it
-    doubts_points: bool = False  # whether 1.250 may be a thousand, short of other evidence
-    doubts_commas: bool = True  # whether 1,250 may be a fraction
-    decimal: str | None = None  # point or comma, where the file as a whole shows which
-    decimal_given: bool = False
-    titled: bool = False  # whether lines above the table were skipped
-    padded: bool = True  # whether empty rows and columns are mere layout
-    has_keys: bool = True  # whether the user can set dataset keys for it
+    rows: Indices  # Each row's number, as a spreadsheet shows it.
+    point_may_group: bool = False  # Whether 1.250 may mean 1250, short of other evidence.
+    comma_may_be_decimal: bool = True  # Whether 1,250 may mean 1.25, short of other evidence.
+    decimal: str | None = None  # It is "point" or "comma" if the file as a whole shows which.
+    decimal_given: bool = False  # Whether the user has set the decimal mark.
+    titled: bool = False  # Whether lines above the table were skipped.
+    padded: bool = True  # Whether empty rows and columns are mere layout, and are dropped.
+    has_keys: bool = True  # Whether it is a file, for which the user can set dataset keys.
     guessed_encoding: str | None = None
-    opaque: set[int] = field(default_factory=set)  # columns of neither numbers nor text
-    percents: set[int] = field(default_factory=set)  # columns that were read without their %
+    opaque: set[int] = field(default_factory=set)  # These columns hold neither numbers nor text.
+    percents: set[int] = field(default_factory=set)  # These columns were read without their %.
     notices: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -114,7 +114,7 @@ def cell_text(cells: Cells, index: int) -> str:
 
 
 def from_arrow(column: Any) -> Cells:
-    """One of the two kinds of column, from any Arrow type."""
+    """A column of any Arrow type as numbers, or else as text."""
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         with suppress(pa.ArrowInvalid):  # An integer too long for a float keeps its digits as text.

@@ -12,6 +12,8 @@ from gdexp.engine.memory import check_memory
 from gdexp.tables.table import Cells, Table, from_arrow
 
 SMALLER = "Keep fewer rows or columns in the file."
+# Parquet is read this many cells at a time, so that Arrow's copy of the table never stands whole.
+_CELLS_AT_ONCE = 2**22
 
 
 def read_parquet(path: Path, source: str) -> Table:
@@ -26,8 +28,7 @@ def read_parquet(path: Path, source: str) -> Table:
             name for name in dict.fromkeys(schema.names) if not name.startswith("__index_level_")
         ]
         wanted.sort(key=lambda name: name not in index)
-        # A few columns at a time, so that Arrow's copy of the table never stands whole.
-        most, names, opaque = max(2, 2**22 // max(rows, 1)), [], set()
+        most, names, opaque = max(2, _CELLS_AT_ONCE // max(rows, 1)), [], set()
         columns: list[Cells] = []
         for start in range(0, len(wanted), most):
             part = file.read(wanted[start : start + most])
@@ -64,4 +65,6 @@ def table_in_memory(headings: list[str] | None, columns: Sequence[Any]) -> Table
         return from_arrow(_as_text(column))
 
     rows, converted = np.arange(len(columns[0])), list(map(cells, columns))
-    return Table("X", headings, converted, rows, doubts_commas=False, padded=False, has_keys=False)
+    return Table(
+        "X", headings, converted, rows, comma_may_be_decimal=False, padded=False, has_keys=False
+    )

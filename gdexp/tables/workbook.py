@@ -24,9 +24,11 @@ from gdexp.text import listing, number_text, suggestion
 _BYTES_PER_CELL = 32
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>/]*>\s*<[^/]')
-_LONGEST_TAG = 200  # bytes
+_LONGEST_TAG = 200  # No cell's opening tag has more bytes than this.
+_HEAD_BYTES = 4096  # A sheet declares its extent within these.
+_VOTING_ROWS = 200  # Text cells in these first rows tell the decimal mark.
 
-Sheet = dict[int, list[Any]]  # the rows that are not empty, by their index
+Sheet = dict[int, list[Any]]  # The rows that are not empty, by their index.
 
 
 def read_workbook(path: Path, reading: Reading, names: Sequence[Column]) -> Table:
@@ -56,7 +58,9 @@ def read_workbook(path: Path, reading: Reading, names: Sequence[Column]) -> Tabl
     every = range(max(rows) + 1) if sum(map(any, zip(*sample, strict=True))) == 1 else rows
     indices = [index for index in every if index >= layout.first]
     body = [rows.get(index, empty) for index in indices]
-    votes = decimal_votes(cell for row in body[:200] for cell in row if isinstance(cell, str))
+    votes = decimal_votes(
+        cell for row in body[:_VOTING_ROWS] for cell in row if isinstance(cell, str)
+    )
     return Table(
         reading.path,
         layout.headings,
@@ -85,7 +89,7 @@ def _check_extents(path: Path, source: str) -> None:
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
                 continue
             with archive.open(member) as sheet:
-                declared = _EXTENT.search(sheet.read(4096))
+                declared = _EXTENT.search(sheet.read(_HEAD_BYTES))
                 if not declared or _fits(declared[1], int(declared[2])):
                     continue
                 # The declared extent counts cells that are only formatted, which take no memory.
