@@ -20,7 +20,7 @@ from gdexp.engine.models import Model
 from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
 from gdexp.errors import GdexpError
-from gdexp.jit.reach import is_object
+from gdexp.jit import is_object
 from gdexp.methods.custom import Custom
 from gdexp.text import number
 from gdexp.timing import Stopwatch, thread_clock

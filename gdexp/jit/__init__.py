@@ -1,20 +1,53 @@
-"""Running plain Python as machine code. Numba is loaded only when something is compiled.
+"""Running plain Python as machine code. The rest of gdexp imports only from this file.
 
-A kernel takes numbers, arrays and plain objects. It can read and assign the objects' attributes,
-and call their methods and other functions, none of which needs a mark. So the same source also
-runs in the interpreter, as it must beside a user's objective. gdexp's own kernels allocate nothing.
+A kernel is a function that is given to `compiled` or `run_compiled`, together with all that it
+calls. It needs no decorator, so the same source also runs in the interpreter, as all of gdexp does
+under NUMBA_DISABLE_JIT=1. Numba is loaded only when something is compiled.
+
+A kernel may:
+
+- take numbers, tuples, contiguous arrays, and plain objects that hold these or other objects;
+- read its objects' attributes, and call their methods and properties;
+- assign a number or an array to an attribute, if it keeps its type. Python sees the new value
+  when the kernel returns;
+- call plain functions by their global names, and whatever Numba knows of `math` and NumPy;
+- raise an exception;
+- call the interpreter, through a method that is marked `never_compiled`.
+
+A kernel may not:
+
+- allocate. gdexp's kernels run without reference counts, which would cost more than a row's step.
+  So `np.empty(n)` and `a + b` on arrays are refused: make scratch arrays beforehand, and write
+  loops. Slices are allowed;
+- use a list, a dictionary or a set, make an object, assign one to an attribute, or call `super()`;
+- rely on the order of a sum, unless it is compiled with `exact=True`. The order is fixed when the
+  kernel is compiled, so results still repeat;
+- rely on an index being checked, or on an error when a float is divided by 0;
+- live outside the folders that `sources.py` lists, or the cache would miss an edit to it.
+
+A kernel is compiled once for each set of its arguments' types, and is then cached on disk. The
+type of an object is its class and the types of those attributes that the kernel's code names.
+
+A user's code may allocate, keeps its rounding, has its indices checked, and is never cached on
+disk. It gets into a kernel in one of two ways. A user's object may be an argument, and then the
+whole kernel is compiled again around it. Or one method is compiled by itself as a `ScalarMethod`,
+which the cached kernels call through its address.
 """
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from gdexp.jit import sources  # noqa: F401  It must see the files before any kernel is loaded.
+from gdexp.jit.marks import Function
+from gdexp.jit.marks import compiled_as as compiled_as
+from gdexp.jit.marks import never_compiled as never_compiled
+from gdexp.jit.marks import never_inlined as never_inlined
 from gdexp.jit.primitives import fma as fma
 from gdexp.jit.primitives import prefetch as prefetch
+from gdexp.jit.reach import is_object as is_object
+from gdexp.jit.scalar_method import ScalarMethod as ScalarMethod
 from gdexp.timing import Stopwatch
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(kernel: Function, *arguments: Any, exact: bool = False) -> Function:
@@ -30,7 +63,7 @@ def run_compiled(kernel: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def always_compiled(method: Function) -> Function:
-    """A method that is machine code even when the interpreter calls it."""
+    """Make a method run as machine code even when the interpreter calls it."""
     slot = f"compiled {method.__name__}"
 
     @compiled_as(method)
@@ -43,23 +76,6 @@ def always_compiled(method: Function) -> Function:
     return cast(Function, call)
 
 
-def compiled_as(source: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Kernels call `source` in place of the decorated function."""
-
-    def mark(function: Function) -> Function:
-        function.source = source  # type: ignore[attr-defined]
-        return function
-
-    return mark
-
-
-def never_compiled(method: Function) -> Function:
-    """A method of `self` alone for which kernels call the interpreter. It may only fill arrays."""
-    method.in_python = True  # type: ignore[attr-defined]
-    return method
-
-
-def never_inlined(method: Function) -> Function:
-    """A long method with several callers, which would take long to compile into each."""
-    method.apart = True  # type: ignore[attr-defined]
-    return method
+def load_compiler() -> None:
+    """Import Numba now, for a caller that has time to spare before its first kernel."""
+    import gdexp.jit.compiler  # noqa: F401

@@ -26,7 +26,7 @@ from gdexp.jit.semantics import Refusal, TooNarrow, place
 from gdexp.jit.sources import PACKAGE, source_digest
 
 _NUMBA = Path(numba.__file__).resolve().parent
-_compiling = RLock()
+COMPILING = RLock()
 _versions: dict[object, int] = {}  # a number for each state that a user's code has been seen in
 log = logging.getLogger("gdexp")
 
@@ -36,8 +36,8 @@ def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
         return kernel
     names, objects = reach(kernel, arguments)
     users = [thing for thing in objects if not is_own(type(thing))]
-    typer = _Typer(names, allocates=bool(users))
-    with _compiling:
+    typer = Typer(names, allocates=bool(users))
+    with COMPILING:
         if not users:
             signature = tuple(map(typer.type_of, arguments))
             code = _compile_own(kernel, signature, exact)
@@ -63,7 +63,7 @@ def _announce(version: int) -> None:
 
 
 @dataclass
-class _Typer:
+class Typer:
     """An attribute's type holds its present value, and all that the code may assign to it."""
 
     names: Names
@@ -111,7 +111,7 @@ def _array_type(element: Any, dimensions: int, writable: bool) -> Any:
     return types.Array(numba.from_dtype(element), dimensions, "C", readonly=not writable)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     """Numba's message runs to pages. Keep the cause, and the innermost line of the user's."""
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     lines = (line for line in text.splitlines() if not re.search("Failed in|Resolution fail", line))
@@ -145,7 +145,7 @@ def _compile_users(kernel: FunctionType, signature: tuple[Any, ...], exact: bool
     except Refusal as refusal:
         return f" at {refusal}"
     except Exception as error:  # On code that it does not expect, Numba raises every kind.
-        return f"{_cause(error)}. Keep to numbers, NumPy arrays and the functions that Numba knows"
+        return f"{cause_of(error)}. Keep to numbers, NumPy arrays and the functions that Numba knows"
     made.disable_compile()
     return made
 

@@ -1,19 +1,15 @@
 """Handing a function to Numba, together with the plain functions that it calls."""
 
-from collections.abc import Callable
 from inspect import CO_VARARGS
 from types import CellType, FunctionType
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.core import cgutils
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering, NopythonTypeInference
-from numba.extending import intrinsic
 
-from gdexp.jit.primitives import fma, prefetch
+from gdexp.jit.intrinsics import INTRINSICS
 from gdexp.jit.reach import fingerprint, helpers, is_own
 from gdexp.jit.semantics import CheckMeaning, GuardedLowering
 
@@ -37,7 +33,7 @@ def dispatcher(function: FunctionType, allocates: bool, exact: bool, **options: 
     if options.items() >= _INNER.items():  # It is noted before its helpers, which may call it.
         _inner_functions[fingerprint(function), allocates, exact] = made
     for name, helper in called.items():
-        callee = _INTRINSICS.get(helper) or inner(helper, allocates, exact)
+        callee = INTRINSICS.get(helper) or inner(helper, allocates, exact)
         if name in cells:
             cells[name].cell_contents = callee
         else:
@@ -58,7 +54,7 @@ def _take_parameters(copy: FunctionType, function: FunctionType) -> None:
 
 def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
     return _inner_functions.get((fingerprint(function), allocates, exact)) or dispatcher(
-        function, allocates, exact, forceinline=not hasattr(function, "apart"), **_INNER
+        function, allocates, exact, forceinline=not hasattr(function, "not_inlined"), **_INNER
     )
 
 
@@ -103,25 +99,3 @@ def _only_for_inlining(library: Any) -> None:
         for function in module.functions:
             if not function.is_declaration and function.linkage.name != "internal":
                 function.linkage = linkage
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
-    double = numba.float64
-    return double(double, double, double), lambda _, builder, __, values: builder.fma(*values)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(context: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
-
-    return numba.void(array, numba.intp), generate
-
-
-_INTRINSICS: dict[Callable[..., Any], Any] = {fma: _fma, prefetch: _prefetch}

@@ -29,12 +29,16 @@ class Object(types.Type):
         self, cls: type, fields: Fields, unshared: Unshared, allocates: bool, version: int
     ) -> None:
         self.cls, self.fields, self.unshared, self.allocates = cls, fields, unshared, allocates
+        self.version = version
         parts = cls, fields, unshared, allocates, version
         super().__init__(f"{cls.__name__}#{hashlib.sha256(repr(parts).encode()).hexdigest()[:8]}")
 
     @property
     def key(self) -> Any:
         return self.cls, self.name
+
+    def with_fields(self, fields: Fields) -> "Object":
+        return Object(self.cls, fields, self.unshared, self.allocates, self.version)
 
     def find(self, wanted: str) -> tuple[int, Any, bool] | None:
         """A field's place after the pointer to the Python object, its type, and its `cell`."""
@@ -143,13 +147,15 @@ def _method(name: str) -> type:
 
         def generic(self, kinds: tuple[Any, ...], keywords: Any) -> Any:
             if _stays_in_python(self.this, name):
-                return templates.signature(types.none, recvr=self.this)
+                returns_float = getattr(self.this.cls, name).__annotations__["return"] is float
+                result = types.float64 if returns_float else types.none
+                return templates.signature(result, *[types.float64] * len(kinds), recvr=self.this)
             return _signature(self.context, name, (self.this, *kinds), keywords).as_method()
 
     @lower_builtin(Method.key, Object, numba.types.VarArg(types.Any))  # type: ignore[untyped-decorator]
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if _stays_in_python(signature.args[0], name):
-            return _call_python(context, builder, builder.extract_value(values[0], 0), name)
+            return _call_python(context, builder, name, signature, values)
         return _call(context, builder, name, signature, values)
 
     return Method
@@ -160,15 +166,21 @@ def _call(context: Any, builder: Any, name: str, signature: Any, values: Any) ->
     return function(builder, values)
 
 
-def _call_python(context: Any, builder: Any, thing: Any, name: str) -> Any:
+def _call_python(context: Any, builder: Any, name: str, signature: Any, values: Any) -> Any:
     python = context.get_python_api(builder)
     lock = python.gil_ensure()
-    result = python.call_method(thing, name)
-    python.decref(result)
+    arguments = [python.float_from_double(value) for value in values[1:]]
+    result = python.call_method(builder.extract_value(values[0], 0), name, arguments)
+    answer = cgutils.alloca_once_value(builder, context.get_constant_null(signature.return_type))
+    if signature.return_type == types.float64:
+        with builder.if_then(cgutils.is_not_null(builder, result)):
+            builder.store(python.float_as_double(result), answer)
+    for reference in (result, *arguments):
+        python.decref(reference)
     python.gil_release(lock)
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
         context.call_conv.return_exc(builder)
-    return context.get_dummy_value()
+    return builder.load(answer)
 
 
 @imputils.lower_getattr_generic(Object)  # type: ignore[untyped-decorator]

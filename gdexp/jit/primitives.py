@@ -14,3 +14,16 @@ def fma(a: float, b: float, c: float) -> float:
 
 def prefetch(array: Any, offset: int) -> None:
     """Ask the processor to start loading an element of a contiguous array."""
+
+
+# These two call the machine code of a `ScalarMethod`, so only kernels can use them.
+
+
+def call_address(address: int, a: float, b: float) -> float:
+    """The method's result for one pair of numbers."""
+    raise NotImplementedError
+
+
+def map_address(address: int, a: Any, b: Any, out: Any, count: int) -> None:
+    """Write the method's results for the first `count` entries of two arrays to `out`."""
+    raise NotImplementedError

@@ -70,6 +70,8 @@ class CheckMeaning(AnalysisPass):  # type: ignore[misc]
 def _check_store(context: Any, store: Any, owner: Any, value: Any) -> None:
     _, field, has_cell = owner.find(store.attr) or (None, None, False)
     if not has_cell:
+        if field and not hasattr(field, "cls"):
+            raise Refusal(store, f"it assigns {store.attr}, which compiled code holds constant")
         what = "holds an object" if field else "is a property or a method"
         raise Refusal(
             store, f"{store.attr} {what}, so it cannot be assigned. Assign numbers and arrays only"

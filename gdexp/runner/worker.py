@@ -68,10 +68,11 @@ def main() -> None:
     log.setLevel(logging.DEBUG)
     log.propagate = False
 
+    from gdexp.jit import load_compiler
     from gdexp.runner.execute import ProblemCache
 
     if inbox.empty():  # Nearly every run needs Numba, so it loads while there is nothing to do.
-        import gdexp.jit.compiler  # noqa: F401
+        load_compiler()
 
     cache = ProblemCache()
     while True:
