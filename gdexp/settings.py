@@ -65,7 +65,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         users = (cls for cls in type(self).__mro__ if not cls.__module__.startswith("gdexp."))
-        if own := {"step", "loss", "gradient"} & {name for cls in users for name in vars(cls)}:
+        defined = {name for cls in users for name in vars(cls)}
+        if self.group == "objective" and (own := defined & {"value", "derivative"}):
+            raise GdexpError(
+                f"{type(self).__name__} inherits from a built-in class, whose facts would not hold "
+                f"for its own {max(own)}. Make it a plain dataclass."
+            )
+        if own := defined & {"step", "loss", "gradient"}:
             raise GdexpError(
                 f"{type(self).__name__} inherits from a built-in class, which would ignore its "
                 f"{own.pop()}. Make it a plain dataclass."

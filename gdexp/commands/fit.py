@@ -19,6 +19,7 @@ from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
 from gdexp.methods.custom import Custom
 from gdexp.objectives.base import needs_data
+from gdexp.objectives.custom import CustomLoss, is_users_row_loss
 from gdexp.objectives.least_squares import LeastSquares
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.problems import make_problem
@@ -28,6 +29,11 @@ from gdexp.solver.solve import solve
 
 class UserOptimizer(Protocol):
     def step(self, theta: Array, objective: Objective) -> Array: ...
+
+
+class UserRowLoss(Protocol):
+    def value(self, score: float, y: float, /) -> float: ...
+    def derivative(self, score: float, y: float, /) -> float: ...
 
 
 class UserLoss(Protocol):
@@ -89,7 +95,7 @@ def fit(
     X: Any,
     y: ArrayLike,
     optimizer: Optimizer | UserOptimizer = Batch(),  # noqa: B008  Settings are frozen.
-    objective: RowLoss | UserLoss = LeastSquares(),  # noqa: B008
+    objective: RowLoss | UserRowLoss | UserLoss = LeastSquares(),  # noqa: B008
     *,
     sample_weight: ArrayLike | str | None = None,
     class_weight: Literal["balanced"] | None = Dataset.class_weight,
@@ -115,6 +121,8 @@ def fit(
     array([0.8, 2.2])
     """
     optimizer = ready(optimizer, seed)
+    if is_users_row_loss(type(objective)):
+        objective = CustomLoss(loss=objective)
     known = isinstance(objective, RowLoss) or hasattr(type(objective), "loss")
     if not (known and needs_data(type(objective))):
         raise GdexpError(f"{objective!r} is no loss over rows. Pass one such as gdexp.Logistic().")

@@ -10,6 +10,9 @@ from gdexp.config.plugins import load_class
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
 from gdexp.methods.custom import Custom
+from gdexp.objectives.base import needs_data
+from gdexp.objectives.custom import CustomLoss, is_users_row_loss
+from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import LEVELS, Config, Count, Finite, Flag, Seed, Settings, keys, validated
 from gdexp.text import suggestion
 
@@ -44,10 +47,25 @@ class Report(Settings):
 
 
 def accepted_keys(group: str, schema: type) -> list[str]:
-    """The keys that a class takes. A user's optimizer also gets the loop's."""
+    """The keys that a class takes. A user's optimizer also gets the loop's.
+
+    A user's loss of one row also gets the penalties and the bounds.
+    """
+    if group == "objective" and is_users_row_loss(schema):
+        return list(dict.fromkeys([*keys(RowLoss), *keys(schema)]))
     if group == "optimizer" and not issubclass(schema, Settings):
         return [*keys(Iterative), *keys(schema)]
     return keys(schema)
+
+
+def row_form_remedy(group: str, key: str, schema: type) -> str:
+    """What to do about a penalty or a bound for a user's `loss(theta, X, y)`, which takes none."""
+    if group != "objective" or key not in keys(RowLoss) or key in accepted_keys(group, schema):
+        return ""
+    return needs_data(schema) * (
+        f"{schema.__name__} has the form loss(theta, X, y), to which gdexp can add nothing. Write "
+        "it as value(score, y) and derivative(score, y) of one row, and it takes that key."
+    )
 
 
 def instantiate(group: str, schema: type, values: Config) -> Any:
@@ -57,7 +75,8 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
     for key in values:
         if key not in known:
             choices = suggestion(prefix + key, [prefix + name for name in known])
-            raise GdexpError(f"Unknown key {prefix}{key}. {choices}")
+            remedy = row_form_remedy(group, key, schema) or choices
+            raise GdexpError(f"Unknown key {prefix}{key}. {remedy}")
     for field in fields(schema):
         required = field.init and field.default is field.default_factory is MISSING
         if required and values.get(field.name) is None:
@@ -69,6 +88,9 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
     tuned: Config = {"lr": "tune"} if group == "optimizer" and values.get("lr") == "tune" else {}
     values = values | dict.fromkeys(tuned, 1.0)  # until the search has found one
     own = {key: validated(schema, group, key, values[key]) for key in keys(schema) if key in values}
+    if group == "objective" and is_users_row_loss(schema):
+        shared = {key: value for key, value in values.items() if key in keys(RowLoss)}
+        return CustomLoss(loss=schema(**own), **shared)
     if group == "objective":
         return schema(**own)
     loop = {key: value for key, value in values.items() if key in keys(Iterative)}
@@ -81,6 +103,8 @@ def schema_of(group: str, target: str, root: Path) -> type:
     if not issubclass(schema, Settings):
         if group not in PLUGIN_METHODS:
             raise GdexpError(f"A {group} cannot be a plug-in. Save a table and use dataset=file.")
+        if group == "objective" and is_users_row_loss(schema):
+            return schema  # `CustomLoss` checks its methods.
         for method in PLUGIN_METHODS[group]:
             if not callable(getattr(schema, method, None)):
                 raise GdexpError(f"The {group} {target} needs a method named {method}.")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gdexp.engine.arrays import Array
+from gdexp.objectives.custom import is_users_row_loss
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import Settings
 
@@ -41,5 +42,7 @@ def needs_data(objective: type) -> bool:
     """Whether an objective class, built in or a user's, is a loss over rows."""
     if issubclass(objective, Settings):
         return issubclass(objective, RowLoss)
-    # A user's loss is loss(self, theta) or loss(self, theta, X, y).
+    if is_users_row_loss(objective):
+        return True
+    # Any other of a user's has loss(self, theta) or loss(self, theta, X, y).
     return len(signature(objective.loss).parameters) > 2  # type: ignore[attr-defined]

@@ -81,6 +81,8 @@ class RowLoss(Settings):
     scales_with_target = False
     # Why J has no minimum, where `falling_side` lets that happen.
     escape_cause = "Some rows can be separated from the others"
+    # What a run should tell the user about the loss.
+    notices = ()  # type: tuple[str, ...]
 
     # Methods with a default, which a loss may replace.
 

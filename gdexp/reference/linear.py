@@ -374,6 +374,7 @@ class LinearProblem(Problem):
     @property
     def notices(self) -> list[str]:
         notices = [f"objective.{key}=auto is {number(v)} here." for key, v in self.metrics.items()]
+        notices += self.objective.notices
         if not (self.nonsmooth or self.rank in (self.width, None)):
             notices.append(
                 f"θ is not unique: dependent columns leave a rank of {self.rank:,} in "

@@ -1,0 +1,80 @@
+"""A user's loss of one row, in the form that kernels can call."""
+
+from typing import Any
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, frozen
+from gdexp.jit import ScalarMethod, run_compiled
+from gdexp.objectives.row_loss import RowLoss
+
+
+class Recoded:
+    """Gives the user's methods their own numbers for the two classes, which gdexp calls 0 and 1."""
+
+    def __init__(self, loss: Any, first_class: float) -> None:
+        self.loss, self.is_signed = loss, first_class == -1
+
+    def target(self, y: Any) -> Any:
+        return 2 * y - 1 if self.is_signed else y
+
+    def value(self, score: float, y: float) -> Any:
+        return self.loss.value(score, self.target(y))
+
+    def derivative(self, score: float, y: float) -> Any:
+        return self.loss.derivative(score, self.target(y))
+
+    def second_derivative(self, score: float, y: float) -> Any:
+        return self.loss.second_derivative(score, self.target(y))
+
+
+class Formulas:
+    """It has the same type for every user's loss, so that they all share gdexp's cached kernels."""
+
+    is_squared_error = False
+    bregman_divergence = RowLoss.bregman_divergence
+    _by_differences = RowLoss.second_derivative
+
+    def __init__(self, recoded: Recoded, max_curvature: float) -> None:
+        self.max_curvature = max_curvature
+        self.has_second = hasattr(recoded.loss, "second_derivative")
+        self.values = ScalarMethod(recoded, "value")
+        self.derivatives = ScalarMethod(recoded, "derivative")
+        self.second_derivatives = (
+            ScalarMethod(recoded, "second_derivative") if self.has_second else self.derivatives
+        )
+        # The targets whose loss falls for ever as the score grows, and as it falls.
+        self.falling_targets: tuple[Array, Array] = np.empty(0), np.empty(0)
+
+    @property
+    def methods(self) -> dict[str, ScalarMethod]:
+        """Those that the user wrote, by name."""
+        second = {"second_derivative": self.second_derivatives} if self.has_second else {}
+        return {"value": self.values, "derivative": self.derivatives, **second}
+
+    def value(self, score: float, y: float) -> float:
+        return self.values.at(score, y)
+
+    def derivative(self, score: float, y: float) -> float:
+        return self.derivatives.at(score, y)
+
+    def second_derivative(self, score: float, y: float) -> float:
+        if self.has_second:
+            return self.second_derivatives.at(score, y)
+        return self._by_differences(score, y)  # type: ignore[misc]
+
+    def falling_side(self, y: Array) -> Array:
+        upwards, downwards = self.falling_targets
+        return np.asarray(np.isin(y, upwards) * 1.0 - np.isin(y, downwards))
+
+
+def _fill(method: ScalarMethod, scores: Array, y: Array, out: Array) -> None:
+    method.fill(scores, y, out, len(out))
+
+
+def evaluate(method: ScalarMethod, scores: Any, y: Any) -> Array:
+    """A method at many scores and targets, which are broadcast against each other."""
+    scores, y = np.broadcast_arrays(scores, y)
+    out = np.empty(scores.shape)
+    run_compiled(_fill, method, frozen(scores.ravel()), frozen(y.ravel()), out.reshape(-1))
+    return out
