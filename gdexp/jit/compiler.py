@@ -145,7 +145,9 @@ def _compile_users(kernel: FunctionType, signature: tuple[Any, ...], exact: bool
     except Refusal as refusal:
         return f" at {refusal}"
     except Exception as error:  # On code that it does not expect, Numba raises every kind.
-        return f"{cause_of(error)}. Keep to numbers, NumPy arrays and the functions that Numba knows"
+        return (
+            f"{cause_of(error)}. Keep to numbers, NumPy arrays and the functions that Numba knows"
+        )
     made.disable_compile()
     return made
 

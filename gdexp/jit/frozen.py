@@ -6,6 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import types
+from numba.core.types.containers import BaseAnonymousTuple, Tuple
 from numba.extending import intrinsic
 
 from gdexp.errors import Uncompilable
@@ -42,8 +43,8 @@ def _read_only(kind: Any) -> Any:
     """The same type for a constant, so that code which would write to it does not compile."""
     if isinstance(kind, Object):
         return kind.with_fields(tuple((name, _read_only(of), False) for name, of, _ in kind.fields))
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return types.Tuple([_read_only(item) for item in kind])
+    if isinstance(kind, BaseAnonymousTuple):
+        return Tuple([_read_only(item) for item in kind])
     return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
 
 

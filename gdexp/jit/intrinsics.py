@@ -5,7 +5,8 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils
+from numba.core.types.misc import CPointer
 from numba.extending import intrinsic
 
 from gdexp.jit.primitives import call_address, fma, map_address, prefetch
@@ -73,7 +74,7 @@ def doubles_at(context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.inttoptr(values[0], ir.DoubleType().as_pointer())
 
-    return types.CPointer(_DOUBLE)(numba.intp), generate
+    return CPointer(_DOUBLE)(numba.intp), generate
 
 
 INTRINSICS: dict[Callable[..., Any], Any] = {

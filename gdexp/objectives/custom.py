@@ -74,7 +74,9 @@ class CustomLoss(RowLoss):
     def _read_declarations(self) -> None:
         def refuse(name: str, expected: str) -> NoReturn:
             given = getattr(self.loss, name)
-            raise GdexpError(f"{type(self.loss).__name__}.{name} must be {expected}, not {given!r}.")
+            raise GdexpError(
+                f"{type(self.loss).__name__}.{name} must be {expected}, not {given!r}."
+            )
 
         link, classes, bound = (
             getattr(self.loss, name, None) for name in ("link", "classes", "max_curvature")

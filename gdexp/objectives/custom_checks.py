@@ -1,4 +1,4 @@
-"""Checking what a user's loss declares. A check fails only on evidence that noise cannot explain."""
+"""Checking what a user's loss declares. A check fails only where noise is no excuse."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -115,7 +115,9 @@ class Checks:
         near = _EXPLAINED * shown[:, None]
         # A wide difference can step over a kink, where any slope between its sides will do.
         is_finer = np.cumsum(is_evidence, axis=1) == is_evidence.sum(axis=1, keepdims=True)
-        is_between = np.abs(np.clip(given, np.fmin(left, right), np.fmax(left, right)) - given) < near
+        is_between = (
+            np.abs(np.clip(given, np.fmin(left, right), np.fmax(left, right)) - given) < near
+        )
         is_cleared = (error < near) | (is_finer & is_between & (rounding < near))
         wrong = np.flatnonzero(np.isfinite(shown) & ~is_cleared.any(axis=1))
         if len(wrong):
@@ -252,5 +254,7 @@ def link_mismatch(survey: Survey, link: Link) -> tuple[float, str] | None:
 def _differences(function: ScalarMethod, scores: Array, y: Array, widths: Array) -> tuple[Any, ...]:
     """The slopes to the left and to the right, and how far rounding may have moved them."""
     widths = (scores + np.maximum(widths, 4 * np.spacing(np.abs(scores)))) - scores
-    before, here, after = (evaluate(function, scores + k * widths if k else scores, y) for k in (-1, 0, 1))
+    before, here, after = (
+        evaluate(function, scores + k * widths if k else scores, y) for k in (-1, 0, 1)
+    )
     return (here - before) / widths, (after - here) / widths, ROUNDING * np.abs(here) / widths

@@ -9,6 +9,7 @@ from gdexp.objectives.custom_survey import Survey
 
 _SLOPE_NOISE = 1e-9  # of a derivative. It may fall by this much and still count as rising.
 _VALUE_NOISE = 1e-5  # of a typical change in the loss, which a formula that cancels can reach
+_NUDGE = 0.01  # of the gap to the next score
 _LEAST_KINK = 1e-6  # of a derivative. A smaller jump in it may be rounding.
 _COARSE_STEPS = np.array([-1e3, -30.0, -3.0, -0.3, 0.3, 3.0, 30.0, 1e3])  # in units
 _FIRST_STEP = 1e-6  # in units, on the way out to where a loss stops falling
@@ -24,7 +25,15 @@ def is_convex(survey: Survey) -> bool:
     slopes = np.where(finite, survey.slopes, np.nan)
     if _falls(slopes, survey.typical_slope):
         return False
-    values, widths = np.where(_has_digits(survey), survey.values, np.nan), np.diff(survey.scores)
+    # A narrow dip between two scores of a row shows only if the derivative falls at one of them.
+    widths = np.diff(survey.scores)
+    nudged = evaluate(
+        survey.formulas.derivatives, survey.scores[:, :-1] + _NUDGE * widths, survey.y
+    )
+    nudged[~(finite[:, 1:] & np.isfinite(nudged))] = np.nan
+    if _falls(np.stack([slopes[:, :-1], nudged], -1), survey.typical_slope[..., None]):
+        return False
+    values = np.where(_has_digits(survey), survey.values, np.nan)
     rises, least, most = np.diff(values), slopes[:, :-1] * widths, slopes[:, 1:] * widths
     noise = ROUNDING * (np.abs(values) + np.abs(slopes * survey.scores))[:, 1:]
     noise += _VALUE_NOISE * (np.abs(rises) + survey.typical_slope * min(survey.unit, 1.0))
@@ -40,7 +49,7 @@ def is_convex(survey: Survey) -> bool:
 
 def _falls(slopes: Array, typical: Array) -> bool:
     noise = _SLOPE_NOISE * np.abs(slopes) + ROUNDING * typical
-    return bool((slopes + noise < np.fmax.accumulate(slopes - noise, axis=1)).any())
+    return bool((slopes + noise < np.fmax.accumulate(slopes - noise, axis=-1)).any())
 
 
 def _has_digits(survey: Survey) -> Mask:

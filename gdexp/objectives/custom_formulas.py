@@ -32,8 +32,8 @@ class Formulas:
     """It has the same type for every user's loss, so that they all share gdexp's cached kernels."""
 
     is_squared_error = False
-    bregman_divergence = RowLoss.bregman_divergence
-    _by_differences = RowLoss.second_derivative
+    bregman_divergence: Any = RowLoss.bregman_divergence
+    _by_differences: Any = RowLoss.second_derivative
 
     def __init__(self, recoded: Recoded, max_curvature: float) -> None:
         self.max_curvature = max_curvature
@@ -61,7 +61,7 @@ class Formulas:
     def second_derivative(self, score: float, y: float) -> float:
         if self.has_second:
             return self.second_derivatives.at(score, y)
-        return self._by_differences(score, y)  # type: ignore[misc]
+        return float(self._by_differences(score, y))
 
     def falling_side(self, y: Array) -> Array:
         upwards, downwards = self.falling_targets

@@ -275,5 +275,5 @@ def test_from_yaml_it_takes_every_key_and_the_older_form_keeps_its_name(project)
 
     project.run(*words, "objective=huber", "objective.delta=0.01")
     assert_allclose(project.theta(), [0.8, 2.2], atol=1e-3)
-    said = project.run(*words, "objective=huber", "objective.l1=1", status=2)
+    said = project.run(*words, "objective=huber", "objective.l1=1", status=1)
     assert "Whole has the form loss(theta, X, y)" in said.text
