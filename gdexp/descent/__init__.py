@@ -1,1 +1,8 @@
-"""Setting a method up on a problem, and running it. It passes no judgement."""
+"""Setting a method up on a problem, and running it. This package passes no judgement.
+
+plan.py       `Plan`: a method that is ready to run on one problem.
+dynamics.py   `Dynamics`: how the method moves, and on which side of the stability limit η lies.
+probing.py    Measuring a plug-in's dynamics, which a built-in method declares.
+reruns.py     Running a method again with one thing changed, to explain how its run ended.
+rehearsal.py  Checking a plug-in's compiled steps against the interpreter.
+"""

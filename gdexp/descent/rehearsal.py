@@ -41,7 +41,7 @@ def check_compiled_steps(problem: Problem, optimizer: Custom, start: Array, seed
     name = repr((type(method), options))
 
     def rehearse() -> GdexpError | None:
-        with Stopwatch(thread_clock) as watch, _global_random_state_kept():
+        with Stopwatch(thread_clock) as watch, global_random_state_kept():
             return _first_fault(problem, optimizer, start, seed, watch)
 
     if fault := problem.remembered(name, rehearse):
@@ -49,8 +49,8 @@ def check_compiled_steps(problem: Problem, optimizer: Custom, start: Array, seed
 
 
 @contextmanager
-def _global_random_state_kept() -> Iterator[None]:
-    """The copy's `setup` may draw from it."""
+def global_random_state_kept() -> Iterator[None]:
+    """Put the global generators back afterwards, since a copy of a plug-in may draw from them."""
     states = np.random.get_state(), random.getstate()
     try:
         yield

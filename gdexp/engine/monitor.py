@@ -32,6 +32,7 @@ class Trace:
     sampled: bool
     recent: Array  # θ at the last three snapshots that were tested
     measure: float  # what the stop rule last compared with the tolerance
+    relief: float  # the problem's `relief` at the start, against which rises are measured
 
 
 def measure(
@@ -49,7 +50,8 @@ def watch(
 ) -> Trace:
     """Follow chunks until the rule is met, they end, or the loss has grown `rise`-fold."""
     initial = float(problem.gap(start[None])[0])
-    ceiling = min(rise * problem.relief(start), 1e250, 1e300 / problem.loss_scale)
+    relief = problem.relief(start)
+    ceiling = min(rise * relief, 1e250, 1e300 / problem.loss_scale)
     drawn = problem.size if problem.size <= 2 else 0
     zero = np.zeros(1)
     last: list[Any] = [zero.astype(np.int64), zero, zero, np.array([initial]), start[None, :drawn]]
@@ -81,7 +83,7 @@ def watch(
     if last[0][0] != points[-1][0][-1]:
         points.append(last)
     steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*points, strict=True))
-    facts = milestones.epochs, sampled, rule.recent, rule.measure
+    facts = milestones.epochs, sampled, rule.recent, rule.measure, relief
     return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 

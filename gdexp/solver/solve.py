@@ -16,36 +16,41 @@ from gdexp.reference.linear import LinearProblem
 from gdexp.solver.tune import Tuning, tune
 from gdexp.text import number
 from gdexp.timing import Stopwatch
+from gdexp.verdict.advice.overrides import Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.judge import judge
 from gdexp.verdict.levels import metric
-from gdexp.verdict.overrides import Overrides
 from gdexp.verdict.second_opinion import objection, with_checked_optimum, withdrawn
 from gdexp.verdict.status import Status
 
 Curve = dict[str, NDArray[Any]]
-_NO_FALL = 1e-8  # of the loss
+_NO_FALL = 1e-8  # A run looks converged if no step would lower its loss by more than this share.
 _SEARCH_SHARE = 10  # The search for θ* may take this many times the work of a long run.
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """All that is reported of one run."""
+
     status: Status
     reason: str
     theta: Array
     optimum: Array | None
     metrics: dict[str, float]  # finite numbers only
     curve: Curve
-    sampled: bool = False
-    limit_is_sharp: bool = False
+    sampled: bool = False  # whether its steps used samples of the rows
+    limit_is_sharp: bool = False  # whether every η above `lr_limit` diverges
     advice: Overrides = field(default_factory=dict)
-    trials: Curve | None = None  # of the search for η
+    trials: Curve | None = None  # the table of the rates that `lr=tune` tried
 
 
 def solve(
     problem: Problem, optimizer: Optimizer, seed: int, accuracy: float | None = None
 ) -> Outcome:
-    """`accuracy` is the level that `lr=tune` aims at."""
+    """Run a method and judge it. `accuracy` is the level that `lr=tune` aims at.
+
+    A run can show that θ* is wrong, or that it deserves a longer search. It is then repeated.
+    """
     # A diverging stretch may overflow before it is cut back to its last finite point.
     with np.errstate(all="ignore"):
         if not isinstance(optimizer, Iterative):
@@ -76,15 +81,15 @@ def _reconsidered(run: Evidence) -> Problem | None:
 
 
 def _analytic(problem: Problem) -> Outcome:
+    """Report θ* itself, as a run without steps."""
     if not isinstance(problem, LinearProblem):
         raise Unsuited("analytic needs a built-in loss over rows. Use optimizer=newton.")
     with Stopwatch() as clock:
         found = problem.reference
     if not found:
         cause = f"No optimum could be certified, as {problem.doubt}."
-        cause = (
-            "The classes can be separated, so there is no optimum." if problem.unbounded else cause
-        )
+        if problem.unbounded:
+            cause = f"{problem.escape_cause}, so there is no optimum."
         remedy = "Raise objective.l2" if problem.objective.l2 else "Set objective.l2=0.01"
         raise Unsuited(f"{cause} {remedy}, which changes the model.")
     theta, loss = found.theta, found.loss * problem.loss_scale
@@ -103,10 +108,9 @@ def _analytic(problem: Problem) -> Outcome:
 
 
 def iterate(problem: Problem, optimizer: Iterative, seed: int) -> Evidence:
-    plan = Plan.of(problem, optimizer, starting_point(problem, optimizer, seed), seed)
-    run = Evidence(**vars(plan), trace=plan.run())
-    run.limit = run.limit or run.measured_limit
-    return run
+    """Run a method once, from the start that its settings name."""
+    start = starting_point(problem, optimizer, seed)
+    return Evidence.gather(Plan.of(problem, optimizer, start, seed))
 
 
 def _with_trials(outcome: Outcome, tuning: Tuning) -> Outcome:
@@ -115,7 +119,7 @@ def _with_trials(outcome: Outcome, tuning: Tuning) -> Outcome:
 
 
 def _report(run: Evidence) -> Outcome:
-    problem, trace = run.problem, run.trace
+    problem, trace, limit = run.problem, run.trace, run.dynamics.limit
     status, reason, advice = judge(run)
     curve, theta = _curve(run), problem.reported(trace.theta)
     if problem.doubt:
@@ -130,35 +134,36 @@ def _report(run: Evidence) -> Outcome:
         "predicted_floor": run.predicted_floor and run.predicted_floor * problem.loss_scale,
         "solve_seconds": trace.seconds[-1],
         "lr": run.lr,
-        "lr_limit": run.limit and run.limit.lr,
-        "beta": run.beta or None,
+        "lr_limit": run.lr and limit and limit.lr,
+        "beta": run.dynamics.beta or None,
     }
     optimum = None
     if problem.optimum is not None:
         metrics["optimal_loss"] = problem.optimal_loss * problem.loss_scale
         metrics["final_gap"] = curve["gap"][-1]
         optimum = problem.reported_optimum(trace.theta)
-    elif run.site and run.site.ahead.is_minimum:
-        metrics["minimum_loss"] = run.site.ahead.loss - run.site.ahead.error
-    if run.stepper.is_users and run.iterations and not trace.epochs[-1]:
+    elif ahead := run.minimum_ahead:
+        metrics["minimum_loss"] = ahead.loss - ahead.error
+    if run.iterations and not trace.epochs[-1]:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:
         metrics |= {metric(level): cost for level, cost in run.costs.items()}
-    sharp = bool(run.limit and run.limit.sharp)
+    sharp = bool(run.lr and limit and limit.sharp)
     return Outcome(
         status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
     )
 
 
 def _curve(run: Evidence) -> Curve:
+    """The columns of the run's curve, in the user's units."""
     problem, trace, scale = run.problem, run.trace, run.problem.loss_scale
     # A gap below 0 is mere rounding, or the second opinion would have withdrawn θ*.
     gaps = trace.gaps if problem.optimum is None else np.maximum(trace.gaps, 0)
-    losses, gaps, plain = (problem.optimal_loss + gaps) * scale, gaps * scale, run.evaluation
-    # J* plus the gap has more digits than the plain loss, unless they differ beyond its rounding.
-    differs = problem.optimum is None or abs(plain.loss - losses[-1]) > plain.rounding
-    if differs and np.isfinite(plain.loss):
-        losses[-1], gaps[-1] = plain.loss, max(plain.loss - problem.optimal_loss * scale, 0)
+    losses, gaps, direct = (problem.optimal_loss + gaps) * scale, gaps * scale, run.evaluation
+    # J* plus the gap has more digits than a direct evaluation, so it stands if the two agree.
+    differs = problem.optimum is None or abs(direct.loss - losses[-1]) > direct.rounding
+    if differs and np.isfinite(direct.loss):
+        losses[-1], gaps[-1] = direct.loss, max(direct.loss - problem.optimal_loss * scale, 0)
     curve: Curve = {
         "step": trace.steps,
         "epoch": trace.epochs,
@@ -178,6 +183,6 @@ def _curve(run: Evidence) -> Curve:
 
 
 def finite(metrics: dict[str, Any]) -> dict[str, float]:
-    """The entries that are finite numbers."""
+    """Keep the entries that are finite numbers."""
     numbers = {k: float(v) for k, v in metrics.items() if isinstance(v, int | float | np.number)}
     return {name: value for name, value in numbers.items() if math.isfinite(value)}

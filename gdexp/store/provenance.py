@@ -22,7 +22,7 @@ _COMPUTING = ("numpy", "scipy", "numba", "llvmlite", "pyarrow", "scikit-learn")
 _READING = ("python-calamine", "chardet")
 _COMPUTING_CODE = (
     *("jit/*.py", "engine/*.py", "methods/*.py", "objectives/*.py", "reference/*.py"),
-    *("descent/*.py", "verdict/*.py", "solver/*.py"),
+    *("descent/*.py", "verdict/**/*.py", "solver/*.py"),
     *("tables/*.py", "data/*.py", "runner/assess.py", "runner/execute.py"),
     *("settings.py", "text.py"),
 )

@@ -3,18 +3,24 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
+from gdexp.descent.dynamics import Stability
 from gdexp.reference.local import NEAR, PointKind
 from gdexp.text import count, number, point
-from gdexp.verdict import advice
+from gdexp.verdict import curve
+from gdexp.verdict.advice import remedies
+from gdexp.verdict.advice.overrides import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import averaging_bias, noise_floor
-from gdexp.verdict.overrides import Advice, Overrides
 from gdexp.verdict.status import Status
 
-_RINGING_STEPS = 200
-_ENDLESS_FALL = 1e15  # times J's variation at the start, which is then below J's rounding
+# After J has risen or fallen by this many times its variation around the start, that variation is
+# lost in J's rounding, and there is no way back.
+_ENDLESS_CHANGE = 1e15
+_LARGE_RISE = 1e3  # A rise of this size is a divergence if it is still going on.
+_DEEP_DIP = 3  # A last gap that is this many times below the noise floor needs an explanation.
+_RATE_ROUNDING = 1e-9  # η·L may come out this far above 1 at η = 1/L.
+
+# What the test of a status gives: the cause in words and any advice, or None if it does not fit.
 Finding = tuple[str, Advice | None] | None
 
 
@@ -25,7 +31,7 @@ class Verdict(NamedTuple):
 
 
 def judge(run: Evidence) -> Verdict:
-    """The first status that fits."""
+    """Give the run the first status whose test fits. The last test always does."""
     tests: dict[Status, Callable[[Evidence], Finding]] = {
         Status.CONVERGED: _converged,
         Status.DIVERGED: _diverged,
@@ -36,18 +42,18 @@ def judge(run: Evidence) -> Verdict:
         Status.STALLED: _stalled,
         Status.MAX_ITER: _max_iter,
     }
-    status, (cause, remedy) = next((s, found) for s, test in tests.items() if (found := test(run)))
-    if remedy is None:
+    status, (cause, advice) = next((s, found) for s, test in tests.items() if (found := test(run)))
+    if advice is None:
         return Verdict(status, f"{cause}.", {})
-    return Verdict(status, f"{cause}; {remedy.text}.", remedy.overrides)
+    return Verdict(status, f"{cause}; {advice.text}.", advice.overrides)
 
 
 def _converged(run: Evidence) -> Finding:
-    if not (run.trace.ending == "rule" or not run.iterations) or not run.near:
+    if not (run.trace.ending == "rule" or not run.iterations) or not run.is_at_optimum:
         return None
     met = f"Met the {run.optimizer.stop} rule after {count(run.iterations, 'iteration')}"
-    met = f"{met}{_manner(run)}," if run.iterations else "The start is"
-    if run.site is None:
+    met = f"{met}{_manner_of_descent(run)}," if run.iterations else "The start is"
+    if run.local_analysis is None:
         return f"{met} at distance {number(run.distance or 0, 2)} from the optimum", None
     if run.problem.optimum is not None:
         return f"{met} at a minimum as low as the known optimum", None
@@ -55,38 +61,36 @@ def _converged(run: Evidence) -> Finding:
 
 
 def _diverged(run: Evidence) -> Finding:
-    if run.unstable and run.limit and run.lr and run.iterations:
-        cause = f"η = {number(run.lr)} is above the stability limit {number(run.limit.lr)}"
-        return f"{cause}, so the error grows with every step", advice.lower_rate(run)
-    gaps = run.trace.gaps
+    lr, limit, gaps = run.dynamics.lr, run.dynamics.limit, run.trace.gaps
+    if run.is_unstable and lr and limit and run.iterations:
+        cause = f"η = {number(lr)} is above the stability limit {number(limit.lr)}"
+        return f"{cause}, so the error grows with every step", remedies.lower_rate(run)
     if run.trace.ending == "blowup" and not _falls_for_ever(run):
         sense = "grew without bound" if gaps[-1] > gaps[0] else "stopped being a finite number"
-        return f"The loss {sense}{_at_rate(run)}", advice.lower_rate(run)
+        return f"The loss {sense}{_at_rate(run)}", remedies.lower_rate(run)
     # Adaptive steps are bounded, and so are the gradients of some losses.
-    bounded = (
-        run.is_adaptive or run.problem.bounded_gradient or (run.stable and not run.trace.sampled)
-    )
-    rise = run.growth
-    growing = run.between(0.75, 1).min() > 2 * run.between(0, 0.5).max()
-    if not bounded and (
-        rise > 1e15 or (rise > 1e3 and (growing or (run.decays and run.problem.quadratic)))
-    ):
-        return f"The loss grew {number(rise, 2)}-fold{_at_rate(run)}", advice.lower_rate(run)
+    if run.is_stable or run.traits.is_adaptive or run.problem.bounded_gradient:
+        return None
+    # On a quadratic, a decaying η stops the growth only once it has become too small to undo it.
+    is_lasting = curve.keeps_growing(run) or (run.dynamics.decays and run.problem.quadratic)
+    is_lost = run.growth > (_LARGE_RISE if is_lasting else _ENDLESS_CHANGE)
+    if is_lost and not curve.progresses_despite_rises(run):
+        cause = f"The loss grew {number(run.growth, 2)}-fold{_at_rate(run)}"
+        return cause, remedies.lower_rate(run)
     return None
 
 
 def _falls_for_ever(run: Evidence) -> bool:
-    if run.trace.ending == "blowup" and run.growth < -_ENDLESS_FALL:
+    if run.trace.ending == "blowup" and run.growth < -_ENDLESS_CHANGE:
         return True
-    return bool(run.site and run.site.kind == PointKind.SLOPE and run.site.ahead.keeps_falling)
+    analysis = run.local_analysis
+    return bool(analysis and analysis.kind == PointKind.SLOPE and analysis.ahead.keeps_falling)
 
 
 def _no_optimum(run: Evidence) -> Finding:
     if run.problem.unbounded:
-        return (
-            "The classes can be separated, wholly or in part, so the loss keeps falling as θ grows "
-            "and has no minimum"
-        ), advice.add_penalty(run)
+        effect = "the loss keeps falling as θ grows and has no minimum"
+        return f"{run.problem.escape_cause}, so {effect}", remedies.add_penalty(run)
     if _falls_for_ever(run):
         return (
             "The loss keeps falling, for ever or towards a limit, so there is no minimum that way",
@@ -96,11 +100,12 @@ def _no_optimum(run: Evidence) -> Finding:
 
 
 def _local_minimum(run: Evidence) -> Finding:
-    if run.near or not run.at_a_minimum:
+    if run.is_at_optimum or not run.is_at_a_minimum:
         return None
     where, height = point(run.problem.reported(run.trace.theta)), number(run.height_above_lowest)
     lowest = "the lowest" if run.problem.optimum is not None else "another"
-    return f"Settled in the local minimum at {where}, {height} above {lowest}", advice.move_on(run)
+    cause = f"Settled in the local minimum at {where}, {height} above {lowest}"
+    return cause, remedies.start_elsewhere(run)
 
 
 def _noise_floor(run: Evidence) -> Finding:
@@ -111,76 +116,58 @@ def _noise_floor(run: Evidence) -> Finding:
         cause = (
             f"Sampling noise{_at_rate(run)} biases the average, whose gap tends to {shown(bias)}"
         )
-        return cause, advice.shrink_bias(run)
+        return cause, remedies.shrink_bias(run)
     if (floor := noise_floor(run)) is None:
         return None
-    if run.schedule and run.decays:
+    if run.schedule and run.dynamics.decays:
         ended = f"Ended its {run.schedule.name} schedule"
         cause = f"{ended} with a gap of {shown(floor)}, mostly sampling noise"
     else:
         cause = f"Sampling noise{_at_rate(run)} holds the gap near {shown(floor)}"
-    if run.gap < floor / 3:  # The table shows the last gap, so the difference needs a word.
-        cancels = run.trace.epochs[-1] % 1 == 0
+    if run.gap < floor / _DEEP_DIP:  # The table shows the last gap, and not the floor.
+        ends_an_epoch = run.trace.epochs[-1] % 1 == 0
         dip = (
             "at the end of an epoch, where the rows' noise nearly cancels"
-            if cancels
+            if ends_an_epoch
             else "in a dip"
         )
         cause += f" (the last gap, {shown(run.gap)}, is {dip})"
-    return cause, advice.quiet_noise(run, floor)
+    return cause, remedies.reduce_noise(run, floor)
 
 
 def _oscillating(run: Evidence) -> Finding:
-    if run.near or not run.iterations or (run.stable and not run.trace.sampled):
+    if run.is_at_optimum or not run.iterations or run.is_stable:
         return None
-    if run.exact and run.lr:
-        cause = f"η = {number(run.lr)} is exactly the stability limit, so θ swings for ever"
-        return cause, advice.lower_rate(run)
-    if run.trace.ending != "rule" and (run.above_start or _keeps_bouncing(run) or _zigzags(run)):
-        return f"It bounces{_at_rate(run)} instead of settling", advice.lower_rate(run)
-    return None
-
-
-def _keeps_bouncing(run: Evidence) -> bool:
-    # Sampling always jitters, and momentum rings for a while before it settles.
-    if run.trace.sampled or (run.schedule and not run.plain and run.iterations < _RINGING_STEPS):
-        return False
-    tail, earlier, later = run.between(0.5, 1), run.between(0.5, 0.75), run.between(0.75, 1)
-    rises = np.maximum(np.diff(tail), 0).sum()
-    swings = rises > max(1e-3 * np.abs(tail).max(), (tail[0] - tail[-1]) / 2)
-    return bool(swings and np.ptp(later) > np.ptp(earlier) / 2 and run.gap > run.loss_rounding)
-
-
-def _zigzags(run: Evidence) -> bool:
-    """Whether θ leaps to and fro without slowing, which a level curve can hide."""
-    if run.trace.sampled or len(run.trace.recent) < 3 or run.decays or not run.lr:
-        return False
-    before, last = np.diff(run.trace.recent, axis=0)
-    return bool(
-        before @ last < -0.99 * (before @ before) and last @ last >= 0.999 * (before @ before)
-    )
+    if run.dynamics.stability == Stability.MARGINAL and (lr := run.dynamics.lr):
+        cause = f"η = {number(lr)} is exactly the stability limit, so θ swings for ever"
+        return cause, remedies.lower_rate(run)
+    if run.trace.ending == "rule" or not curve.looks_unsettled(run):
+        return None
+    if curve.progresses_despite_rises(run):
+        return None
+    return f"It bounces{_at_rate(run)} instead of settling", remedies.lower_rate(run)
 
 
 def _stalled(run: Evidence) -> Finding:
     if run.trace.ending != "rule" or run.schedule_ran_out:
         return None
-    site, optimizer = run.site, run.optimizer
-    if site and site.kind not in (PointKind.SLOPE, PointKind.MINIMUM):
-        cause = f"Stopped on {site.kind}, where the slope vanishes but there is no minimum"
-        if site.ahead.is_minimum and site.escape is not None:
-            cause += f". J falls to {number(site.ahead.loss, 6)} at {point(site.ahead.theta)}"
-        if site.escape is None or site.ahead.keeps_falling:
-            return cause, advice.move_on(run)
-        return cause, advice.start_at(run, site.escape)
+    analysis, optimizer = run.local_analysis, run.optimizer
+    if analysis and analysis.kind not in (PointKind.SLOPE, PointKind.MINIMUM):
+        cause = f"Stopped on {analysis.kind}, where the slope vanishes but there is no minimum"
+        if (ahead := run.minimum_ahead) and analysis.escape is not None:
+            cause += f". J falls to {number(ahead.loss, 6)} at {point(ahead.theta)}"
+        if analysis.escape is None or analysis.ahead.keeps_falling:
+            return cause, remedies.start_elsewhere(run)
+        return cause, remedies.start_at(run, analysis.escape)
     if run.distance is None:
-        where = "on a slope" if site else "with no optimum to compare with"
+        where = "on a slope" if analysis else "with no optimum to compare with"
     elif run.distance > NEAR:
         where = f"while still at distance {number(run.distance, 2)} from the optimum"
     else:
         share = run.gap / (run.problem.loss_to_explain or run.gap)
         where = f"while its gap was still {number(100 * share, 2)}% of a constant model's loss"
     cause = f"Met the {optimizer.stop} rule at tol = {number(optimizer.tolerance)} {where}"
-    return cause, advice.go_further(run)
+    return cause, remedies.go_further(run)
 
 
 def _max_iter(run: Evidence) -> Finding:
@@ -188,11 +175,17 @@ def _max_iter(run: Evidence) -> Finding:
     if not run.iterations:
         return f"Took no step, and the start is{where or ' at no minimum'}", None
     ended = "The schedule ran out after" if run.schedule_ran_out else "Reached the cap of"
-    cause = f"{ended} {run.cap[1]}{where}{_manner(run)}"
-    if run.near:
+    cause = f"{ended} {run.cap_in_words}{where}{_manner_of_descent(run)}"
+    if run.is_at_optimum:
         if not run.optimizer.tolerance:
             return f"{cause}, as tol = 0 asks", None
         cause += ", near the optimum but short of the stop rule"
+    elif not run.is_stable and run.trace.ending == "cap":
+        if curve.looks_unsettled(run):  # Had it not been making progress, it would be oscillating.
+            return f"{cause}, making progress though not at every step", remedies.wait(run)
+        if curve.is_crawling_back(run):
+            cause += f", still on its way back from an overshoot{_at_rate(run)}"
+            return cause, remedies.lower_rate(run)
     needed = run.predicted_iterations
     if needed and needed > run.iterations and run.forecast and run.problem.optimum is not None:
         last = run.problem.optimum + run.forecast.error(needed)
@@ -200,13 +193,14 @@ def _max_iter(run: Evidence) -> Finding:
         cause += (
             f", and {'needs' if arrives else 'would only stall after'} {count(needed, 'iteration')}"
         )
-    return cause, advice.go_further(run)
+    return cause, remedies.go_further(run)
 
 
-def _manner(run: Evidence) -> str:
-    if not (run.forecast and run.stable):
+def _manner_of_descent(run: Evidence) -> str:
+    """Words for whether gradient descent overshoots along the steepest direction of a quadratic."""
+    if not (run.forecast and run.is_stable):
         return ""
-    overshoots = run.forecast.lr * run.forecast.values[0] > 1 + 1e-9
+    overshoots = run.forecast.lr * run.forecast.values[0] > 1 + _RATE_ROUNDING
     return " in a damped overshoot (1/L < η < 2/L)" if overshoots else " in a smooth descent"
 
 

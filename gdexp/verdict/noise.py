@@ -1,174 +1,148 @@
-"""Whether it is sampling noise that holds a run's gap up, and not the way still to go."""
+"""Whether it is sampling noise that holds a run's gap up, and not the way still to go.
+
+The definition is simple: noise is to blame if the same steps with exact gradients would leave at
+most half of the gap. Taking those steps costs a pass over the data for each one, so it is done
+only for short runs, and `_exact_gradients_halve` estimates the answer for the others.
+"""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
-from gdexp.descent.plan import Plan
+from gdexp.descent import reruns
+from gdexp.descent.reruns import RERUN_BUDGET
 from gdexp.engine.arrays import Array, Indices
-from gdexp.engine.loop import update
-from gdexp.engine.models import Model
 from gdexp.engine.monitor import Trace
-from gdexp.engine.objective import Objective
-from gdexp.methods.batch import Batch
-from gdexp.methods.learning_rate import Descent
 from gdexp.reference.theory import gap_without_noise
+from gdexp.verdict.curve import ends_above_start
 from gdexp.verdict.evidence import Evidence
-from gdexp.verdict.pace import conditioning
 
-_REPLAY_BUDGET = 10**8  # rough operations, unless the run itself took more
+ILL_CONDITIONED = 1e5  # Gradient descent needs about κ steps, and its default cap is this many.
+_LEAST_STEPS = 4  # A shorter run has no last quarter.
 _MOST_REPLAYED_STEPS = 2000  # They are interpreted, which takes some hundredths of a second.
-_PLUGIN_STEP = 10_000  # rough operations that an interpreted step is worth
-_RESTART_EPOCHS = 10  # enough for noise to show, and for its trend
+_REPLAYED_POINTS = 21  # The median gap of a replay's last quarter is taken over so many points.
+_SCHEDULE_POINTS = 100  # The mean of a schedule is taken over so many points.
+_MIDDLE_OF_LAST_QUARTER = 0.875
+_RUNG_OUT = 0.01  # Momentum has rung out once its swings are below this share of the floor.
+_SOME_NOISE = 0.1  # Noise alone must give this share of the floor, or it explains nothing.
+_BIAS_EPOCHS = 10  # So many epochs tell an average's lasting bias from its fading noise.
+_JUMP = 0.2  # A curve jitters if it rises by this share of its usual gap between two points.
+_NOISY_MIDDLE = 0.3, 0.7  # the part of a decaying run that is past its descent, and still has noise
 
 
 def noise_floor(run: Evidence) -> float | None:
-    """The gap, if noise makes up at least half of it."""
-    if not run.is_noisy or run.minimum is None or run.above_start or run.iterations < 4:
+    """The gap at which the run ends, if noise makes up at least half of it."""
+    if not run.is_noisy or run.minimum is None or run.iterations < _LEAST_STEPS:
         return None
-    floor = run.gap if run.decays else float(np.median(run.between(0.75, 1)))
+    if ends_above_start(run):
+        return None
     # Noise also shortens an adaptive method's steps, but a curve that only falls is on no floor.
-    if run.is_adaptive and (np.diff(run.between(0.25, 1)) <= 0).all():
+    if run.traits.is_adaptive and (np.diff(run.gaps_between(0.25, 1)) <= 0).all():
         return None
-    if run.stepper.is_users and _is_calm_at_the_optimum(run, floor):
-        return None
-    # Each way to tell gives None where it does not apply, or would cost too much.
-    ways = _replay_halves, _theory_halves, _noise_alone_halves
-    halves = next((found for way in ways if (found := way(run, floor)) is not None), None)
-    is_noise = _jitters(run) and not conditioning(run) if halves is None else halves
-    return floor if is_noise else None
+    floor = run.gap if run.dynamics.decays else float(np.median(run.gaps_between(0.75, 1)))
+    return floor if _exact_gradients_halve(run, floor) else None
 
 
 def averaging_bias(run: Evidence) -> float | None:
     """The gap that averaged steps at a constant η tend to, if it is half of the run's or more.
 
     Averaging removes the spread of the noise, but not the shift that it causes where J is not
-    symmetric about θ*. From θ* itself, the first dies down and the second stays.
+    symmetric about θ*. In a run from θ* itself, the first dies down and the second stays.
     """
-    sampled = run.averages and run.trace.sampled and run.minimum is not None
-    if not (sampled and run.lr) or run.decays or run.above_start or run.near:
+    if not (run.traits.averages and run.trace.sampled) or run.minimum is None:
         return None
-    trace = _from_the_optimum(run, max(_affordable_epochs(run), _RESTART_EPOCHS))
-    assert trace
+    if run.dynamics.decays or ends_above_start(run) or run.is_at_optimum:
+        return None
+    trace = _from_the_minimum(run, max(_affordable_epochs(run), _BIAS_EPOCHS))
+    if not trace or trace.epochs[-1] < _BIAS_EPOCHS:
+        return None
+    # Mere noise would fall to a quarter between these two points, and a bias stays above half.
     early, late = np.interp(np.array([0.25, 1]) * trace.epochs[-1], trace.epochs, trace.gaps)
-    is_long = trace.epochs[-1] >= _RESTART_EPOCHS
-    return float(late) if is_long and 2 * late > max(early, run.gap) else None
+    return float(late) if late > max(early, run.gap) / 2 else None
 
 
-def _is_calm_at_the_optimum(run: Evidence, floor: float) -> bool:
-    """Whether a plug-in's noise vanishes at θ*, as with variance reduction. It cannot say so."""
-    if not (trace := _from_the_optimum(run, _RESTART_EPOCHS)):
-        return False
-    # SVRG never leaves θ*. SAGA does, while it fills its memory, and then comes back.
-    early = np.median(trace.gaps[4 * trace.steps <= trace.steps[-1]])
-    return bool(_late_gap(trace.steps, trace.gaps, False) < max(1e-9 * floor, early / 10))
+def _exact_gradients_halve(run: Evidence, floor: float) -> bool:
+    """Ask the most accurate estimate first. Each gives None if it does not apply or costs much."""
+    for estimate in (_by_replay, _by_gradient_flow, _by_subtracting_the_noise):
+        if (answer := estimate(run, floor)) is not None:
+            return answer
+    # On ill-conditioned data, a level and jittery curve may be far from its floor.
+    return _jitters(run) and run.problem.data_condition < ILL_CONDITIONED
 
 
-def _replay_halves(run: Evidence, floor: float) -> bool | None:
+def _by_replay(run: Evidence, floor: float) -> bool | None:
     """Take the same steps again with exact gradients."""
-    problem, optimizer = run.problem, run.optimizer
+    problem = run.problem
     cost = run.iterations * problem.count * problem.row_cost(False)
-    if run.iterations > _MOST_REPLAYED_STEPS or cost > _REPLAY_BUDGET:
+    if run.iterations > _MOST_REPLAYED_STEPS or cost > RERUN_BUDGET:
         return None
-    objective = _WithoutNoise(problem, run.start, run.objective.seed, run.objective.batch, False)
-    steps = np.linspace(0.75 * run.iterations, run.iterations, 21).round().astype(np.int64)
-    theta, late = run.start.copy(), np.empty((len(steps), problem.size))
-    try:
-        stepper = optimizer.start(theta, objective)
-        for count, after in zip(np.diff(steps, prepend=0), late, strict=True):
-            for _ in range(count):
-                update(stepper, objective, theta)
-            after[:] = theta
-    except Exception:  # A plug-in need not expect gradients without noise.
+    steps = (np.linspace(0.75, 1, _REPLAYED_POINTS) * run.iterations).round().astype(np.int64)
+    if (thetas := reruns.with_exact_gradients(run, steps)) is None:
         return None
-    return _late_gap(steps, problem.gap(late) - run.baseline, run.decays) <= floor / 2
+    return _final_gap(run, steps, problem.gap(thetas) - run.baseline) <= floor / 2
 
 
-class _WithoutNoise(Objective):
-    @cached_property
-    def by_rows(self) -> Model:
-        return _AllRows(self.full_batch, self.all_rows)
-
-
-class _AllRows(Model):
-    """Answers for all the rows, whichever it is asked about."""
-
-    def __init__(self, full_batch: Model, rows: Indices) -> None:
-        self.full_batch, self.rows = full_batch, rows
-
-    def loss(self, theta: Array, rows: Indices) -> float:
-        return self.full_batch.loss(theta, self.rows)
-
-    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
-        self.full_batch.gradient(theta, self.rows, scale, out)
-
-
-def _noise_alone_halves(run: Evidence, floor: float) -> bool | None:
-    """A run on the same rows from θ* has only the noise, so the difference of the two has none."""
-    if _affordable_epochs(run) < run.trace.epochs[-1] or not (trace := _from_the_optimum(run)):
+def _by_gradient_flow(run: Evidence, floor: float) -> bool | None:
+    """Many short steps follow the flow dθ/dt = −∇J, for a time that is the sum of their rates."""
+    problem, dynamics, schedule = run.problem, run.dynamics, run.schedule
+    still_rings = run.gaps[0] * dynamics.beta**run.iterations > _RUNG_OUT * floor
+    if not dynamics.effective_rate or still_rings or problem.optimum is None:
         return None
-    assert run.minimum is not None
-    without_noise = run.minimum + run.trace.theta - trace.theta
-    has_noise = _late_gap(trace.steps, trace.gaps, run.decays) > floor / 10
-    return has_noise and bool(run.problem.gap(without_noise[None])[0] - run.baseline <= floor / 2)
-
-
-def _late_gap(steps: Indices, gaps: Array, decays: bool) -> float:
-    """The last one if η dies down, and else the usual one in the last quarter."""
-    return float(gaps[-1] if decays else np.median(gaps[4 * steps >= 3 * steps[-1]]))
-
-
-def _affordable_epochs(run: Evidence) -> float:
-    cost = run.objective.work * run.problem.row_cost(True)
-    cost += run.iterations * _PLUGIN_STEP * run.stepper.is_users
-    return float(run.trace.epochs[-1] * _REPLAY_BUDGET / cost)
-
-
-def _from_the_optimum(run: Evidence, epochs: float = np.inf) -> Trace | None:
-    """The same method on the same rows, but started at θ*, and for no longer than the run."""
-    optimizer = replace(run.optimizer, stop="step", tol=0)
-    if run.schedule and isinstance(optimizer, Descent):  # An automatic η depends on the start.
-        optimizer = replace(optimizer, lr=run.lr, schedule=run.schedule.name)  # type: ignore[arg-type]
-    assert run.minimum is not None
-    try:
-        plan = Plan.of(run.problem, optimizer, run.minimum, run.objective.seed)
-        trace = plan.run(min(epochs, run.trace.epochs[-1]))
-    except Exception:  # A plug-in need not expect a start at which the gradient is 0.
-        return None
-    return replace(trace, gaps=trace.gaps - run.baseline)
-
-
-def _theory_halves(run: Evidence, floor: float) -> bool | None:
-    """Many short steps with exact gradients follow the path of plain descent."""
-    problem, schedule = run.problem, run.schedule
-    # Until momentum has rung out, its steps are not those of a plain descent.
-    still_rings = run.gaps[0] * run.beta**run.iterations > floor / 100
-    if not (run.rate and schedule) or still_rings or problem.optimum is None:
-        return None
-    shares = [schedule.at(step) / schedule.lr for step in np.linspace(0, run.iterations - 1, 100)]
-    # At a constant η, the floor is the gap in the middle of the last quarter.
-    time = run.rate * float(np.mean(shares)) * run.iterations * (1 if run.decays else 0.875)
+    time = dynamics.effective_rate * run.iterations
+    if schedule:
+        steps = np.linspace(0, run.iterations - 1, _SCHEDULE_POINTS)
+        time *= float(np.mean([schedule.at(step) for step in steps])) / schedule.lr
+    if not dynamics.decays:  # The floor is then the median gap of the last quarter.
+        time *= _MIDDLE_OF_LAST_QUARTER
     if problem.quadratic:
-        left = gap_without_noise(run.curvature, problem.from_optimum(run.start), time)
+        left = gap_without_noise(run.curvature_at_optimum, problem.from_optimum(run.start), time)
         if left is not None:
             return left <= floor / 2
+    # Without a closed form, gradient descent at η = 1/L follows the flow in far fewer steps.
     needed = int(np.ceil(time * run.objective.L))
-    affordable = max(run.trace.epochs[-1] / 2, _REPLAY_BUDGET / problem.scoring_cost, 1)
-    steps = int(min(needed, affordable))
-    replay = Batch(lr=time / needed, stop="gap", tol=floor / 2, max_iter=steps)
-    halved = Plan.of(problem, replay, run.start, 0).run().ending == "rule"
-    return halved if halved or steps == needed else None
+    affordable = max(run.trace.epochs[-1] / 2, RERUN_BUDGET / problem.scoring_cost, 1)
+    if reruns.gradient_descent_reaches(run, floor / 2, time / needed, int(min(needed, affordable))):
+        return True
+    return False if needed <= affordable else None
+
+
+def _by_subtracting_the_noise(run: Evidence, floor: float) -> bool | None:
+    """A run on the same rows from θ* has only the noise, so the difference of the two has none."""
+    epochs = run.trace.epochs[-1]
+    if _affordable_epochs(run) < epochs or not (trace := _from_the_minimum(run, epochs)):
+        return None
+    if _final_gap(run, trace.steps, trace.gaps) <= _SOME_NOISE * floor:
+        return False
+    assert run.minimum is not None
+    without_noise = run.trace.theta - trace.theta + run.minimum
+    return bool(run.problem.gap(without_noise[None])[0] - run.baseline <= floor / 2)
 
 
 def _jitters(run: Evidence) -> bool:
-    """The curve's own evidence: it jumps about by more than it falls."""
-    first, last = (0.3, 0.7) if run.decays else (0.5, 1.0)
-    gaps, middle = run.between(first, last), (first + last) / 2
-    typical = float(np.median(gaps))
-    jumps = float(np.maximum(np.diff(gaps), 0).max(initial=0)) > 0.2 * typical
-    if run.decays:  # As η dies down, noise does, and the way still to go does not.
-        return jumps and run.gap < typical / 4
-    return jumps and bool(
-        np.median(run.between(middle, last)) > np.median(run.between(first, middle)) / 2
-    )
+    """Whether the curve itself looks like a noise floor: it jumps about, and has ceased to fall."""
+    first, last = _NOISY_MIDDLE if run.dynamics.decays else (0.5, 1.0)
+    gaps, middle = run.gaps_between(first, last), (first + last) / 2
+    usual = float(np.median(gaps))
+    if np.diff(gaps).max(initial=0) <= _JUMP * usual:
+        return False
+    if run.dynamics.decays:  # As η dies down, noise does, and the way still to go does not.
+        return run.gap < usual / 4
+    earlier, later = run.gaps_between(first, middle), run.gaps_between(middle, last)
+    return bool(np.median(later) > np.median(earlier) / 2)
+
+
+def _final_gap(run: Evidence, steps: Indices, gaps: Array) -> float:
+    """A rerun's last gap if η dies down, and else its median gap in the last quarter."""
+    return float(gaps[-1] if run.dynamics.decays else np.median(gaps[4 * steps >= 3 * steps[-1]]))
+
+
+def _affordable_epochs(run: Evidence) -> float:
+    """How many epochs of the same method a rerun may take."""
+    return RERUN_BUDGET / (run.objective.n_samples * run.problem.row_cost(True))
+
+
+def _from_the_minimum(run: Evidence, epochs: float) -> Trace | None:
+    """Rerun the method from the minimum, for these epochs but for no longer than the run."""
+    assert run.minimum is not None
+    trace = reruns.from_another_start(run, run.minimum, min(epochs, run.trace.epochs[-1]))
+    return trace and replace(trace, gaps=trace.gaps - run.baseline)

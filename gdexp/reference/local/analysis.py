@@ -45,8 +45,8 @@ class LocalAnalysis(NamedTuple):
     escape: Array | None = None  # a start from which descent leaves the level place here or ahead
 
 
-def examine(problem: Problem, theta: Array, start: Array) -> LocalAnalysis:
-    """For the end θ of a run from `start`."""
+def examine(problem: Problem, theta: Array, start: Array, relief: float) -> LocalAnalysis:
+    """Examine the end θ of a run from `start`, around which J varies by `relief`."""
     surface = Surface(problem)
     origin, spot = surface.locate(start), surface.locate(theta)
     end = _first_descent(surface, spot, origin)
@@ -57,7 +57,7 @@ def examine(problem: Problem, theta: Array, start: Array) -> LocalAnalysis:
         return bool(np.linalg.norm(other - theta) <= NEAR * extent(theta, start))
 
     if bottom.is_minimum and is_near(bottom.theta) and _is_in_the_dip(surface, spot, bottom):
-        if spot.loss - bottom.loss <= _MOST_HEIGHT * problem.relief(start) + bottom.error:
+        if spot.loss - bottom.loss <= _MOST_HEIGHT * relief + bottom.error:
             return LocalAnalysis(
                 PointKind.PLATEAU if below.is_constant else PointKind.MINIMUM, bottom
             )

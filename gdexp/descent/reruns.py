@@ -1,0 +1,77 @@
+"""Running a method again with one thing changed, to explain how its run ended.
+
+None of this work is counted or timed. A plug-in need not expect the change, such as a start at
+which the gradient is 0, so a rerun in which the method raises an error gives None.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gdexp.descent.plan import Plan
+from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.loop import update
+from gdexp.engine.models import Model
+from gdexp.engine.monitor import Trace
+from gdexp.engine.objective import Objective
+from gdexp.methods.base import Iterative
+from gdexp.methods.batch import Batch
+from gdexp.methods.learning_rate import Descent
+
+RERUN_BUDGET = 10**8  # rough operations that a rerun may take: some hundredths of a second
+
+
+def with_exact_gradients(plan: Plan, steps: Indices) -> Array | None:
+    """θ after each of these numbers of steps, had every batch given the gradient of all rows."""
+    problem = plan.problem
+    objective = Objective(problem, plan.start, plan.objective.seed, plan.objective.batch, False)
+    objective.by_rows = _AllRows(objective.full_batch, objective.all_rows)
+    theta, thetas = plan.start.copy(), np.empty((len(steps), problem.size))
+    try:
+        stepper = plan.optimizer.start(theta, objective)
+        for count, after in zip(np.diff(steps, prepend=0), thetas, strict=True):
+            for _ in range(count):
+                update(stepper, objective, theta)
+            after[:] = theta
+    except Exception:
+        return None
+    return thetas
+
+
+class _AllRows(Model):
+    """A model that answers for all the rows, whichever rows it is asked about."""
+
+    def __init__(self, full_batch: Model, rows: Indices) -> None:
+        self.full_batch, self.rows = full_batch, rows
+
+    def loss(self, theta: Array, rows: Indices) -> float:
+        return self.full_batch.loss(theta, self.rows)
+
+    def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
+        self.full_batch.gradient(theta, self.rows, scale, out)
+
+
+def from_another_start(plan: Plan, start: Array, epochs: float) -> Trace | None:
+    """The same steps on the same rows from `start`, for this many epochs and with no stop rule."""
+    optimizer = replace(plan.optimizer, stop="step", tol=0)
+    if plan.schedule and isinstance(optimizer, Descent):  # `lr=auto` would depend on the start.
+        optimizer = replace(optimizer, lr=plan.schedule.lr, schedule=plan.schedule.name)  # type: ignore[arg-type]
+    return _rerun(plan, optimizer, start, epochs)
+
+
+def with_a_higher_cap(plan: Plan, steps: int) -> Trace | None:
+    """The same run, but allowed this many steps."""
+    return _rerun(plan, replace(plan.optimizer, max_iter=steps, max_epochs="auto"), plan.start)
+
+
+def gradient_descent_reaches(plan: Plan, gap: float, lr: float, steps: int) -> bool:
+    """Whether full-batch gradient descent from the same start gets down to this gap."""
+    descent = Batch(lr=lr, stop="gap", tol=gap, max_iter=steps)
+    return Plan.of(plan.problem, descent, plan.start, 0).run().ending == "rule"
+
+
+def _rerun(plan: Plan, optimizer: Iterative, start: Array, epochs: float = np.inf) -> Trace | None:
+    try:
+        return Plan.of(plan.problem, optimizer, start, plan.objective.seed).run(epochs)
+    except Exception:
+        return None
