@@ -151,7 +151,7 @@ class Evidence(Plan):
 
     @property
     def is_at_a_minimum(self) -> bool:
-        """Whether the `local_analysis` shows that the last θ is at a minimum, the lowest or another."""
+        """Whether `local_analysis` finds the last θ at a minimum, be it the lowest or another."""
         if not (self.local_analysis and self.local_analysis.kind == PointKind.MINIMUM):
             return False
         loss = self.trace.gaps[-1] + self.problem.optimal_loss
