@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
 BROWSER_TESTS = tests/views/test_browser.py
-AUDIT_TESTS = tests/test_audit.py
 
 .PHONY: sweep test browser audit lint bench pins lowest
 
@@ -10,7 +9,7 @@ sweep: .venv/installed
 
 # Many tests wait for other processes, so three workers keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 3 --ignore=$(BROWSER_TESTS) --ignore=$(AUDIT_TESTS)
+	$(BIN)/python -m pytest -q -n 3 -m "not audit" --ignore=$(BROWSER_TESTS)
 
 # Needs Chromium.
 browser: .venv/installed-dev
@@ -19,7 +18,7 @@ browser: .venv/installed-dev
 # Most of a short audit is compiling, so it is no part of the tests.
 PROBLEMS ?= 5000
 audit: .venv/installed-dev
-	$(BIN)/python -m pytest -q $(AUDIT_TESTS)
+	$(BIN)/python -m pytest -q -n 2 -m audit
 	$(BIN)/python -m tests.audit $(PROBLEMS)
 
 lint: .venv/installed-dev

@@ -59,6 +59,13 @@ def regression(seed, rows=40, columns=3):
     return x, x @ random.standard_normal(columns) + 1 + 0.3 * random.standard_normal(rows)
 
 
+def suited_target(loss, values):
+    """A target of the kind that the loss declares, which rises with these values."""
+    if loss.target == "nonnegative":  # These are counts, and some of them are 0.
+        return np.floor(np.exp((values - values.mean()) / values.std() + 0.5))
+    return values if loss.target == "real" else 1.0 * (values > np.median(values))
+
+
 def permutation(random, rows):
     order = np.arange(rows)
     for i, draw in enumerate(random.random(rows)):

@@ -15,6 +15,8 @@ from tests.audit.run import Run
 from tests.audit.statuses import STATUSES
 from tests.audit.table_oracle import TableOracle
 
+pytestmark = pytest.mark.audit
+
 X, Y = np.arange(1.0, 6)[:, None], np.array([3.0, 5, 8, 9, 12])
 TABLE = Fit(X, Y)
 FUNCTIONS = {function.text: Descent(function) for function in TYPED}

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,21 +15,30 @@ from gdexp.errors import Unsuited
 from gdexp.objectives.base import needs_data
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
-from tests.support import CHECKOUT, METHODS, OBJECTIVES, regression
+from tests.support import CHECKOUT, METHODS, OBJECTIVES, regression, suited_target
 
 
 def posed(objective):
     if not needs_data(objective):
         return make_problem(objective(), None)
     x, y = regression(5, rows=60)
-    y = (y + 2 * np.sin(np.arange(60)) > np.median(y)) * 1.0 if objective().classifies else y
-    y = np.abs(y) if objective.target == "nonnegative" else y
+    y = y if objective.target == "real" else suited_target(objective, y + 2 * np.sin(np.arange(60)))
     data = from_arrays(as_table(x, "X"), as_table(y, "y"), Dataset(), objective())
     return make_problem(objective(), data.design)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("method", METHODS)
+def pairs():
+    """Each pair takes a second or two to compile, so `make test` leaves some to `make audit`.
+
+    It keeps those that other tests compile anyway, and one method for each other loss.
+    """
+    for objective, method in product(OBJECTIVES, METHODS):
+        is_common = objective in (gdexp.LeastSquares, gdexp.Logistic) or not needs_data(objective)
+        marks = () if is_common or method is gdexp.Batch else pytest.mark.audit
+        yield pytest.param(method, objective, marks=marks)
+
+
+@pytest.mark.parametrize(("method", "objective"), list(pairs()))
 def test_the_defaults_end_at_a_minimum_and_repeat(method, objective):
     problem = posed(objective)
     try:
