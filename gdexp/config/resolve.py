@@ -16,11 +16,12 @@ from gdexp.config.run import (
     accepted_keys,
     in_force,
     instantiate,
-    row_form_remedy,
+    plug_in_remedy,
     schema_of,
 )
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
+from gdexp.methods.learning_rate import Scheduled
 from gdexp.objectives.base import needs_data
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import Config, keys
@@ -138,14 +139,16 @@ class Resolver:
         self.names[group].add(name)
         self.accepted |= {f"{group}.{key}" for key in accepted}
         self.used |= {group, *(f"{group}.{key}" for key in (*used, "name", "_target_"))}
-        classes = Iterative, RowLoss, schema
+        unstored = set(getattr(settings, "unstored", ())) & set(accepted)
+        self.used |= {f"{group}.{key}" for key in unstored}
+        classes = Scheduled, RowLoss, schema
         defaults = {field.name: field.default for cls in classes for field in fields(cls)}
         changed = {f"{group}.{key}" for key, value in values.items() if value != defaults[key]}
         return settings, {"name": name, "_target_": target, **used}, changed
 
-    def row_form_remedy(self, group: str, key: str) -> str:
+    def plug_in_remedy(self, group: str, key: str) -> str:
         schemas = (schema for (of, _), schema in self._schemas.items() if of == group)
-        return max((row_form_remedy(group, key, schema) for schema in schemas), default="")
+        return max((plug_in_remedy(group, key, schema) for schema in schemas), default="")
 
     def shared_settings(self) -> tuple[Tracking, Report, int | None]:
         if len(self._shared) > 1:
@@ -192,7 +195,7 @@ def check_all_used(resolver: Resolver, used: set[str]) -> None:
             remedy = "The objective needs no data, so remove it."
         elif key in resolver.accepted:
             remedy = f"It needs {_NEEDS.get(key, 'other settings')}."
-        elif advice := resolver.row_form_remedy(group, name):
+        elif advice := resolver.plug_in_remedy(group, name):
             remedy = advice
         elif takers := _takers(group, name):
             remedy = f"Remove it, or choose {group}={listing(takers).replace(', ', ' or ')}."

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from gdexp.config.plugins import load_class
 from gdexp.errors import GdexpError
-from gdexp.methods.base import Iterative
-from gdexp.methods.custom import Custom
+from gdexp.methods.custom import NEEDS_LR, Custom, wrapper_keys
+from gdexp.methods.learning_rate import SCHEDULE_KEYS
 from gdexp.objectives.base import needs_data
 from gdexp.objectives.custom import CustomLoss, is_users_row_loss
 from gdexp.objectives.row_loss import RowLoss
@@ -54,12 +54,14 @@ def accepted_keys(group: str, schema: type) -> list[str]:
     if group == "objective" and is_users_row_loss(schema):
         return list(dict.fromkeys([*keys(RowLoss), *keys(schema)]))
     if group == "optimizer" and not issubclass(schema, Settings):
-        return [*keys(Iterative), *keys(schema)]
+        return [*wrapper_keys(schema), *keys(schema)]
     return keys(schema)
 
 
-def row_form_remedy(group: str, key: str, schema: type) -> str:
-    """What to do about a penalty or a bound for a user's `loss(theta, X, y)`, which takes none."""
+def plug_in_remedy(group: str, key: str, schema: type) -> str:
+    """What to do about a key that a user's class would take if it had another form."""
+    if group == "optimizer" and key in SCHEDULE_KEYS and not issubclass(schema, Settings):
+        return NEEDS_LR.format(schema.__name__)
     if group != "objective" or key not in keys(RowLoss) or key in accepted_keys(group, schema):
         return ""
     return needs_data(schema) * (
@@ -75,7 +77,7 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
     for key in values:
         if key not in known:
             choices = suggestion(prefix + key, [prefix + name for name in known])
-            remedy = row_form_remedy(group, key, schema) or choices
+            remedy = plug_in_remedy(group, key, schema) or choices
             raise GdexpError(f"Unknown key {prefix}{key}. {remedy}")
     for field in fields(schema):
         required = field.init and field.default is field.default_factory is MISSING
@@ -93,7 +95,7 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
         return CustomLoss(loss=schema(**own), **shared)
     if group == "objective":
         return schema(**own)
-    loop = {key: value for key, value in values.items() if key in keys(Iterative)}
+    loop = {key: value for key, value in values.items() if key in wrapper_keys(schema)}
     return Custom(method=schema(**own), **loop | tuned)
 
 

@@ -1,6 +1,6 @@
 """The one loop that every method runs in, compiled or not, a chunk of steps at a time.
 
-It only steps and takes snapshots of θ. Scoring and stopping happen between chunks, in `monitor`,
+It only takes steps and snapshots of θ. Scoring and stopping happen between chunks, in `monitor`,
 which keeps them out of the timing and lets Ctrl-C through.
 """
 
@@ -18,25 +18,35 @@ from gdexp.errors import Uncompilable
 from gdexp.jit import compiled
 from gdexp.timing import Stopwatch, thread_clock
 
-ENDLESS = 10**18
+ENDLESS = 10**18  # stands for no cap, and still fits in 64 bits
 ROW_ROUNDING = 1e-9  # keeps 0.1 epochs of 30 rows, 3.0000000000000004, from being rounded up to 4
-EVERY_STEP = 10_000  # A curve holds every step up to here, and then one in each 1%.
-EVERY_PASS = 1_000
-SETTLING_STEPS = 10  # in which the attributes of a user's method may find their types
-_SCORING_BUDGET = 10**8  # rough operations for the dense start of a sampled curve
-_LEAST_WORK, _MOST_WORK = 200_000, 50_000_000  # rough operations in one chunk
-_MOST_SNAPSHOT_CELLS = 2**17
+SETTLING_STEPS = 10  # The attributes of a user's method may change their types for this long.
+
+# A curve keeps each of its first steps, and later ones at a fixed ratio to each other.
+_EVERY_STEP = 10_000  # the most first steps
+_FEWEST_EVERY_STEP = 20
+_SCORING_BUDGET = 10**8  # Rough operations for scoring them, which limits them when sampling.
+_FINE_RATIO, _COARSE_RATIO = 1.01, 1.1
+_FINE_FROM = 1_000  # The fine ratio is for curves that can afford this many first steps.
+_EVERY_PASS = 1_000  # A sampled curve also keeps the end of each pass, up to this many.
+
+# Rough operations in one chunk. The least makes the cost of a call negligible, and the most keeps
+# Ctrl-C from waiting longer than some hundredths of a second.
+_LEAST_WORK, _MOST_WORK = 200_000, 50_000_000
+# A chunk's snapshots hold about a megabyte, to stay in the cache. Scoring takes a pass over the
+# data, which snapshots share, so a long θ still gets a few of them, within 64 MB.
+_CACHED_NUMBERS, _SHARED_SNAPSHOTS, _MOST_NUMBERS = 2**17, 16, 2**23
 
 
 class Stepper:
     """A method during one run: its state, and its step."""
 
     refused = False  # whether the last step was a trial that left θ as it was
-    pauses = False  # whether the run may be over, so that the monitor should look first
-    is_users = False
+    pauses = False  # whether the run may be over, so that the monitor should look before the next
+    is_users = False  # whether it runs a plug-in
 
     def step(self, theta: Array, objective: Objective) -> None:
-        """Move θ in place."""
+        """Move θ in place. `objective.iterations` says how many updates came before."""
         raise NotImplementedError
 
     def can_compile(self) -> bool:
@@ -44,12 +54,14 @@ class Stepper:
 
 
 class Caps(NamedTuple):
+    """The most updates and the most epochs that a run may take. None is no limit."""
+
     steps: int | None
     epochs: float | None
 
 
 class Chunk(NamedTuple):
-    """Snapshots of θ after some steps, and what they cost since the start."""
+    """Snapshots of θ, each with the updates, epochs and seconds that the run had taken by then."""
 
     steps: Indices
     epochs: Array
@@ -61,20 +73,20 @@ class Chunk(NamedTuple):
 
 
 class Snapshots:
-    """Where the next chunk must end, and what it has seen."""
+    """Room for one chunk's snapshots, and the update or the work at which the chunk must end."""
 
-    def __init__(self, size: int, step: int, grid: Indices) -> None:
-        # Scoring takes a pass over the data, which several snapshots can share.
-        room = max(_MOST_SNAPSHOT_CELLS // (size + 3), min(16, 2**23 // size), 1)
-        self.thetas, self.facts = np.empty((room, size)), np.empty((room, 4), np.int64)
+    def __init__(self, size: int, step: int, curve_steps: Indices) -> None:
+        """The chunk starts after `step` updates, with a θ of this `size`."""
+        room = max(_CACHED_NUMBERS // (size + 3), min(_SHARED_SNAPSHOTS, _MOST_NUMBERS // size), 1)
+        self.thetas, self.records = np.empty((room, size)), np.empty((room, 4), np.int64)
         self.taken = 0
-        self.grid = grid[np.searchsorted(grid, step, "right") :]
+        self.curve_steps = curve_steps[np.searchsorted(curve_steps, step, "right") :]
         self.last_step = self.last_work = ENDLESS
 
     def take(self, theta: Array, step: int, work: int, tested: bool, kept: bool) -> None:
         copy(self.thetas[self.taken], theta)
-        facts = self.facts[self.taken]
-        facts[0], facts[1], facts[2], facts[3] = step, work, tested, kept
+        record = self.records[self.taken]
+        record[0], record[1], record[2], record[3] = step, work, tested, kept
         self.taken += 1
 
 
@@ -85,39 +97,43 @@ def update(stepper: Stepper, objective: Objective, theta: Array) -> bool:
     return not stepper.refused
 
 
-def advance(stepper: Stepper, objective: Objective, theta: Array, log: Snapshots) -> None:
-    rows, step, marks = objective.n_samples, objective.iterations, 0
-    seen, pass_end = step, (objective.sampled // rows + 1) * rows
-    while step < log.last_step and objective.work < log.last_work:
-        sampled = objective.sampled
+def advance(stepper: Stepper, objective: Objective, theta: Array, snapshots: Snapshots) -> None:
+    """Run one chunk. This is the function that is compiled, with all that it calls."""
+    rows, curve_points = objective.n_samples, 0
+    step = last_snapshot = objective.iterations
+    pass_end = (objective.sampled // rows + 1) * rows
+    while step < snapshots.last_step and objective.work < snapshots.last_work:
+        sampled_before = objective.sampled
         if not update(stepper, objective, theta):
             continue
         step = objective.iterations
-        marked, passed = step == log.grid[marks], objective.sampled >= pass_end
-        tested = passed or objective.sampled == sampled
-        if marked or tested:
-            kept = marked or (passed and pass_end <= EVERY_PASS * rows)
-            log.take(theta, step, objective.work, tested, kept)
-            seen, marks = step, marks + marked
-            if passed:
+        is_on_curve = step == snapshots.curve_steps[curve_points]
+        ends_pass = objective.sampled >= pass_end
+        tested = ends_pass or objective.sampled == sampled_before
+        if is_on_curve or tested:
+            kept = is_on_curve or (ends_pass and pass_end <= _EVERY_PASS * rows)
+            snapshots.take(theta, step, objective.work, tested, kept)
+            last_snapshot, curve_points = step, curve_points + is_on_curve
+            if ends_pass:
                 pass_end = (objective.sampled // rows + 1) * rows
-            if log.taken == len(log.thetas) or (tested and stepper.pauses):
+            if snapshots.taken == len(snapshots.thetas) or (tested and stepper.pauses):
                 break
-    if seen != step:
-        log.take(theta, step, objective.work, False, False)
+    if last_snapshot != step:  # The run may end here, so its last θ must be seen.
+        snapshots.take(theta, step, objective.work, False, False)
 
 
 def kernel_for(
-    stepper: Stepper, objective: Objective, theta: Array, log: Snapshots, settled: bool
+    stepper: Stepper, objective: Objective, theta: Array, snapshots: Snapshots, settled: bool
 ) -> Callable[..., None] | None:
     """`advance` as machine code, or None while the interpreter must take the steps.
 
-    Types are read off the state. Until that has `settled`, a step may yet make it fit to compile.
+    Types are read off the stepper's state. Until they have `settled`, a failure to compile is no
+    error, since a later step may give the state types that do compile.
     """
     if objective.problem.interpreted or not stepper.can_compile():
         return None
     try:
-        return compiled(advance, stepper, objective, theta, log)
+        return compiled(advance, stepper, objective, theta, snapshots)
     except Uncompilable:
         if settled:
             raise
@@ -129,58 +145,69 @@ def descend(
     objective: Objective,
     start: Array,
     caps: Callable[[], Caps],
-    setup: Stopwatch,
+    clock: Stopwatch,
     warmup: int = 0,
 ) -> Generator[Chunk, None, None]:
-    """Run to the caps, which may change as a plug-in turns out to sample.
+    """Yield chunks up to the caps, which may change as a plug-in turns out to sample.
 
-    The first `warmup` updates are short on purpose, so the stop rule does not apply to them.
+    The time of the steps is added to `clock`. The first `warmup` updates are short on purpose, so
+    the stop rule does not apply to them.
     """
-    problem, theta, step = objective.problem, zeros(len(start)), 0
+    theta = zeros(len(start))
     theta[:] = start
     kernel: Any = None
     while True:
+        step, work = objective.iterations, objective.work
         sampled = objective.sampled > 0 or (objective.is_sampling and not stepper.is_users)
-        log = Snapshots(len(theta), step, _curve_grid(problem.scoring_cost if sampled else 1))
-        most_steps, most_epochs = caps()
-        log.last_step = ENDLESS if most_steps is None else most_steps
-        most_work = math.ceil(
-            min((most_epochs or ENDLESS) * objective.n_samples, ENDLESS) - ROW_ROUNDING
-        )
-        if step >= log.last_step or objective.work >= most_work:
+        if not (snapshots := _next_snapshots(objective, caps(), sampled)):
             return
-        log.last_work = min(most_work, objective.work + _chunk_rows(objective, sampled))
 
+        # A plug-in may use threads of its own, which only the wall clock sees.
         watch = Stopwatch(time.perf_counter if stepper.is_users else thread_clock)
-        work = objective.work
         failure = None
         with watch:
-            kernel = kernel or kernel_for(stepper, objective, theta, log, step >= SETTLING_STEPS)
-            # A plug-in may yet sample, or compile.
+            settled = step >= SETTLING_STEPS
+            kernel = kernel or kernel_for(stepper, objective, theta, snapshots, settled)
+            # A plug-in's first steps go one by one, as it may yet sample or become compilable.
             if stepper.is_users and step < (1 if kernel else SETTLING_STEPS):
-                log.last_step = step + 1
+                snapshots.last_step = step + 1
             try:
-                (kernel or advance)(stepper, objective, theta, log)
-            except Exception as error:  # It matters only if the run has not ended before.
+                (kernel or advance)(stepper, objective, theta, snapshots)
+            except Exception as error:  # It matters only if the run has not ended before it.
                 failure = error
-        setup.shared |= watch.shared | objective.preparation
-        setup.seconds += watch.seconds
-        if log.taken:
-            steps, works, tested, kept = log.facts[: log.taken].T
+        clock.shared |= watch.shared | objective.preparation
+        clock.seconds += watch.seconds
+
+        if snapshots.taken:
+            steps, works, tested, kept = snapshots.records[: snapshots.taken].T
+            # Only the whole chunk is timed. Its snapshots share that time by their work.
             progress = works - work if objective.work > work else steps - step
-            seconds = setup.total - watch.seconds * (1 - progress / max(progress[-1], 1))
-            thetas, step = log.thetas[: log.taken], int(steps[-1])
-            epochs, sampled = works / objective.n_samples, sampled or objective.sampled > 0
-            tested = (tested > 0) & (steps > warmup)
+            seconds = clock.total - watch.seconds * (1 - progress / max(progress[-1], 1))
+            thetas, epochs = snapshots.thetas[: snapshots.taken], works / objective.n_samples
+            tested, sampled = (tested > 0) & (steps > warmup), sampled or objective.sampled > 0
             yield Chunk(steps, epochs, seconds, thetas, tested, kept > 0, sampled)
         if failure:
             raise failure
 
 
-def _chunk_rows(objective: Objective, sampled: bool) -> int:
-    """Chunks grow with the run, so that little is computed past the step at which it stops.
+def _next_snapshots(objective: Objective, caps: Caps, sampled: bool) -> Snapshots | None:
+    """Lay out the next chunk, or return None if the run has reached a cap."""
+    most_steps = ENDLESS if caps.steps is None else caps.steps
+    most_rows = min((caps.epochs or ENDLESS) * objective.n_samples, ENDLESS)
+    most_work = math.ceil(most_rows - ROW_ROUNDING)
+    if objective.iterations >= most_steps or objective.work >= most_work:
+        return None
+    curve_steps = _curve_steps(objective.problem.scoring_cost if sampled else 1)
+    snapshots = Snapshots(objective.size, objective.iterations, curve_steps)
+    snapshots.last_step = most_steps
+    snapshots.last_work = min(most_work, objective.work + _chunk_rows(objective, sampled))
+    return snapshots
 
-    They depend on sizes alone, never on time, because their shape can affect rounding.
+
+def _chunk_rows(objective: Objective, sampled: bool) -> int:
+    """The work of the next chunk: half of that so far, so that little is done past the run's end.
+
+    It depends on sizes alone, never on time, because the shape of a chunk can affect rounding.
     """
     cost, rows = objective.problem.row_cost(sampled), objective.n_samples
     least, most = (math.ceil(work / cost) for work in (_LEAST_WORK, _MOST_WORK))
@@ -190,9 +217,10 @@ def _chunk_rows(objective: Objective, sampled: bool) -> int:
 
 
 @cache
-def _curve_grid(scoring_cost: int) -> Indices:
+def _curve_steps(scoring_cost: int) -> Indices:
     """The steps that a curve keeps. Scoring a sampled step can cost as much as a pass of them."""
-    dense = max(20, min(EVERY_STEP, _SCORING_BUDGET // scoring_cost))
-    ratio = 1.01 if dense >= 1000 else 1.1
-    sparse = dense * ratio ** np.arange(1, np.log(4 * ENDLESS / dense) / np.log(ratio))
-    return np.concatenate([np.arange(1, dense + 1), sparse.astype(np.int64)])
+    first = max(_FEWEST_EVERY_STEP, min(_EVERY_STEP, _SCORING_BUDGET // scoring_cost))
+    ratio = _FINE_RATIO if first >= _FINE_FROM else _COARSE_RATIO
+    # They go on well past ENDLESS, so that the loop always finds a next one.
+    later = first * ratio ** np.arange(1, np.log(4 * ENDLESS / first) / np.log(ratio))
+    return np.concatenate([np.arange(1, first + 1), later.astype(np.int64)])

@@ -93,6 +93,11 @@ class Linear(Model):
         """Where an output's stretch of θ starts."""
         return np.uint64(output * self.x.width)
 
+    def column_of(self, index: int) -> np.uint64:
+        """The column that a parameter multiplies. One output needs no division, which is slow."""
+        j = np.uint64(index)
+        return j % np.uint64(self.x.width) if self.row_loss.outputs() > 1 else j
+
     def fetch(self, row: int) -> None:
         prefetch(self.y, row)
         if self.row_weights.differ:
@@ -133,10 +138,7 @@ class Linear(Model):
             self.row_gradient(theta, rows[0], scale, False, out)
             return support
         for j in support:
-            column = (
-                np.uint64(j) % np.uint64(x.width) if self.row_loss.outputs() > 1 else np.uint64(j)
-            )
-            out[j] = scale * x.support_weight(j) * self.penalty.slope(column, theta[j])
+            out[j] = scale * x.support_weight(j) * self.penalty.slope(self.column_of(j), theta[j])
         self._add_rows(theta, rows, scale, out, False)
         return support
 

@@ -17,7 +17,10 @@ from gdexp.timing import Stopwatch
 
 
 class Objective:
-    """θ and J are in the optimizer's coordinates. A row costs 1/`n_samples` of an epoch."""
+    """Gives a method J and its derivatives, in the optimizer's coordinates, and charges for them.
+
+    Work is counted in rows, so that `n_samples` of it make one epoch.
+    """
 
     def __init__(
         self,
@@ -28,15 +31,15 @@ class Objective:
         shuffle: bool,
         most_rows: int | None = None,
     ) -> None:
-        """`most_rows` is for a rehearsal, which needs only the first few."""
+        """`most_rows` keeps only the first rows, for a quick check of a method."""
         self.problem, self._start, self.seed, self._shuffle = problem, start, seed, shuffle
         self.size, self.all_rows = problem.size, problem.all_rows[:most_rows]
         self.n_samples = len(self.all_rows)
         self.batch = min(batch or self.n_samples, self.n_samples)  # rows in a built-in's step
-        self.summed = problem.summed
+        self.summed = problem.summed  # whether J is the sum of the rows' losses, not their mean
         self.iterations = 0  # updates so far, which the loop counts
-        self.work = 0  # rows so far
-        self.sampled = 0  # those of them that were not part of a whole pass
+        self.work = 0  # rows used so far
+        self.sampled = 0  # those of them that were used in batches, and not all at once
         self._preparations: dict[bool, dict[object, float]] = {True: {}, False: {}}
 
     # What plug-ins use. Compiled ones run this same code.
@@ -48,7 +51,7 @@ class Objective:
         return self.by_rows.loss(self.checked(theta), self._chosen(rows))
 
     def gradient(self, theta: Array, rows: Any = None) -> Array:
-        """∇J, or its estimate from some rows. An l1 penalty is left to `prox`."""
+        """∇J, or its estimate from some rows. It leaves l1 and bounds to `prox`."""
         out = np.empty(self.size)
         if rows is None:
             self.full_batch.gradient(self.checked(theta), self.full_pass(), 1.0, out)
@@ -56,20 +59,22 @@ class Objective:
             self.by_rows.gradient(self.checked(theta), self._chosen(rows), 1.0, out)
         return out
 
-    def loss_and_gradient(self, theta: Array) -> tuple[float, Array]:
-        """Both, for the cost of one."""
+    def loss_and_gradient(self, theta: Array, rows: Any = None) -> tuple[float, Array]:
+        """What `loss` and `gradient` give, for the cost of one of them."""
         out = np.empty(self.size)
-        return self.evaluate(self.checked(theta), out), out
+        if rows is None:
+            return self.evaluate(self.checked(theta), out), out
+        return self.by_rows.loss_and_gradient(self.checked(theta), self._chosen(rows), out), out
 
     def hessian(self, theta: Array) -> Array:
-        """It costs an epoch for each parameter, as that many products with a vector would."""
+        """∇²J. It costs an epoch for each parameter, as that many gradients would."""
         copy(self._hessian_at, self.checked(theta))
         self._fill_hessian()
         self.work += self.size * self.n_samples
         return self._hessian.copy()
 
     def prox(self, theta: Array, step: float) -> Array:
-        """The proximal step of the l1 penalty. Without one, a copy of θ."""
+        """The proximal step of l1, bounds or a user's `prox`. Without them, it is a copy of θ."""
         out = self.checked(theta).copy()
         self.full_batch.prox(out, step * 1.0)
         return out
@@ -105,50 +110,55 @@ class Objective:
     @cached_property
     def optimal_loss(self) -> float:
         """J*, or NaN where there is none."""
-        with Stopwatch():  # A method that asks is taken to know it beforehand.
+        with Stopwatch():  # The search for J* is not part of the method's time.
             return math.nan if self.problem.optimum is None else self.problem.optimal_loss
 
-    # What the built-in methods use. None of it allocates.
+    # What the built-in methods use. Their compiled steps may not allocate, so none of this does.
 
     @property
     def is_sampling(self) -> bool:
+        """Whether a built-in method's step takes fewer rows than there are."""
         return self.batch < self.n_samples
 
     @cached_property
     def L_batch(self) -> float:
-        """The greatest curvature behind a `batch_gradient`."""
+        """The greatest curvature of the function whose gradient `batch_gradient` gives."""
         return self.L_max * self.share(self.batch) if self.is_sampling else self.L
 
     def full_pass(self) -> Indices:
+        """Charge for all the rows, and return them."""
         self.work += self.n_samples
         return self.all_rows
 
     def charge(self, rows: int) -> None:
+        """Count the use of this many rows."""
         self.work += rows
         if rows < self.n_samples:
             self.sampled += rows
 
     def next_batch(self) -> Indices:
+        """Charge for the next batch, and return its rows. The last of a pass may be short."""
         rows = self._take(self.batch)
         self.charge(len(rows))
         return rows
 
     @never_inlined
     def evaluate(self, theta: Array, gradient: Array) -> float:
-        """J, with ∇J written to `gradient`, in one pass."""
+        """Return J and write ∇J to `gradient`, in one pass over the rows."""
         return self.full_batch.loss_and_gradient(theta, self.full_pass(), gradient)
 
     def batch_gradient(self, theta: Array, out: Array) -> None:
-        """The gradient of the next batch."""
+        """Write the gradient of the next batch to `out`."""
         rows = self.next_batch()
         self.model.gradient(theta, rows, self.share(len(rows)), out)
 
     def sparse_gradient(self, theta: Array, out: Array) -> Iterable[int]:
-        """The same, at the indices that it gives."""
+        """Like `batch_gradient`, but write only at the indices that it returns. The rest are 0."""
         rows = self.next_batch()
         return self.model.sparse_gradient(theta, rows, self.share(len(rows)), out)
 
     def checked(self, theta: Any) -> Array:
+        """A plug-in's θ, such as a list, as the contiguous vector that the models take."""
         vector = np.ascontiguousarray(np.asarray(theta, np.float64))
         if vector.size != self.size:
             raise GdexpError("The optimizer gave a θ that lacks one number for each parameter.")
@@ -156,10 +166,12 @@ class Objective:
 
     @cached_property
     def full_batch(self) -> Model:
+        """The model for all rows at once. For least squares it may hold just the Gram matrix."""
         return self._prepared(by_rows=False)
 
     @cached_property
     def by_rows(self) -> Model:
+        """The model that can answer for chosen rows."""
         return self._prepared(by_rows=True)
 
     def _prepared(self, by_rows: bool) -> Model:
@@ -170,15 +182,17 @@ class Objective:
 
     @property
     def preparation(self) -> dict[object, float]:
-        """The shared seconds behind the models that have served. Compiling may build both."""
-        served = {True: self.sampled > 0, False: self.work > self.sampled}
-        return {
-            k: s for kind in served if served[kind] for k, s in self._preparations[kind].items()
-        }
+        """The seconds that it took to build the models which the run has used.
+
+        Runs share such work, and each counts it as its own. Compiling may build a model that the
+        method never uses, and that one is left out.
+        """
+        for_all_rows = self._preparations[False] if self.work > self.sampled else {}
+        return for_all_rows | (self._preparations[True] if self.sampled else {})
 
     @cached_property
     def model(self) -> Model:
-        """The one that serves batches."""
+        """The model for a built-in method's batches."""
         return self.by_rows if self.is_sampling else self.full_batch
 
     @cached_property
@@ -187,6 +201,7 @@ class Objective:
         return Sampler(self.all_rows, self.seed if shuffled else None)
 
     def _take(self, most: int) -> Indices:
+        """The next rows. Those that come after them are fetched into the cache meanwhile."""
         rows = self._sampler.take(most)
         if self.is_sampling:
             for i in range(min(len(rows), ROWS_AHEAD)):
@@ -194,10 +209,11 @@ class Objective:
         return rows
 
     def share(self, rows: int) -> float:
-        """Under `reduction=sum`, a batch's gradient is the sum over its own rows."""
+        """The factor on a batch's estimate of ∇J: b/m under `reduction=sum`, and else 1."""
         return rows / self.n_samples if self.summed else 1.0
 
     def _chosen(self, rows: Any) -> Indices:
+        """Check the rows that a plug-in asks about, and charge for them."""
         given = np.ascontiguousarray(np.asarray(rows))
         chosen = given.reshape(given.size).astype(np.int64)
         valid = len(chosen) > 0 and not isinstance(given.flat[0], (bool, np.bool_, float))
@@ -207,6 +223,8 @@ class Objective:
             raise GdexpError("rows must be indices from 0 to n_samples − 1, as sample gives them.")
         self.charge(len(chosen))
         return chosen
+
+    # Compiled code gets the Hessian from the interpreter, by way of these two arrays.
 
     @cached_property
     def _hessian_at(self) -> Array:

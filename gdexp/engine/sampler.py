@@ -5,10 +5,15 @@ import numpy as np
 from gdexp.engine.arrays import Array, Indices
 from gdexp.jit import always_compiled, never_compiled, prefetch
 
-_LEAST_ORDER = 2**13  # Small tables are shuffled many epochs at a time.
+# Drawing random numbers calls the interpreter, so a small table is shuffled for many epochs at
+# once: enough of them to fill this many places.
+_LEAST_ORDER = 2**13
+_SWAPS_AHEAD = 32  # how far ahead of its swap a random place is fetched into the cache
 
 
 class Sampler:
+    """Hands out `order`, which holds one or more epochs, and refills it when it is used up."""
+
     def __init__(self, rows: Indices, seed: int | None) -> None:
         """Without a seed, the rows keep their order."""
         self.count, self.shuffled, self.order = len(rows), seed is not None, rows
@@ -31,14 +36,15 @@ class Sampler:
         order, rows = self.order, self.count
         for base in range(0, len(order), rows):
             for i in range(rows):
-                if i + 32 < rows:
-                    prefetch(order, base + int(draws[base + i + 32] * (i + 33)))
+                if i + _SWAPS_AHEAD < rows:
+                    ahead = i + _SWAPS_AHEAD
+                    prefetch(order, base + int(draws[base + ahead] * (ahead + 1)))
                 j = base + min(int(draws[base + i] * (i + 1)), i)
                 order[base + i] = order[j]
                 order[j] = i
 
     def take(self, most: int) -> Indices:
-        """The next rows: fewer at the end of an epoch. They are valid until the next call."""
+        """Up to `most` rows, but none past the end of the epoch. The next call may change them."""
         if self.position == self.epoch_end:
             if self.position == len(self.order):
                 self.position = 0
@@ -50,5 +56,5 @@ class Sampler:
         return self.order[start : self.position]
 
     def coming(self, ahead: int) -> int:
-        """The row that many places on, as far as that is settled."""
+        """The row that is this many places on, or the last one that has been shuffled yet."""
         return self.order[min(self.position + ahead, len(self.order) - 1)]  # type: ignore[no-any-return]

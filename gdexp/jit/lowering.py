@@ -102,10 +102,19 @@ def _write_back(kind: Object, whole: Any, c: Any) -> None:
                 if c.context.enable_nrt:  # Boxing takes a reference, and the cell keeps its own.
                     c.context.nrt.incref(c.builder, field, content)
                 value = c.box(field, content)
-                c.pyapi.object_setattr_string(c.builder.extract_value(whole, 0), name, value)
+                _set_attribute(c, c.builder.extract_value(whole, 0), name, value)
                 c.pyapi.decref(value)
         else:
             c.reflect(field, held)
+
+
+def _set_attribute(c: Any, thing: Any, name: str, value: Any) -> None:
+    """Call `object.__setattr__`, which a frozen dataclass does not refuse."""
+    signature = ir.FunctionType(ir.IntType(32), [c.pyapi.pyobj] * 3)
+    setter = cgutils.get_or_insert_function(c.builder.module, signature, "PyObject_GenericSetAttr")
+    key = c.pyapi.string_from_string(c.context.insert_const_string(c.builder.module, name))
+    c.builder.call(setter, [thing, key, value])
+    c.pyapi.decref(key)
 
 
 @templates.infer_getattr

@@ -27,12 +27,12 @@ class AdaGrad(Sampling):
         return Rescaling(self.schedule_for(theta, objective), len(theta), 1.0, 1.0, self.eps)
 
     def default_lr(self, theta: Array, objective: Objective) -> float:
-        """s only grows, which damps a long step and never makes up for a short one."""
+        """s only grows, so an η that is too large is soon damped and a small one never helped."""
         return 2 * safe_length(theta, objective, objective.L)
 
 
 class Rescaling(GradientStepper):
-    """s ← `kept`·s + `added`·g²."""
+    """The step of AdaGrad and RMSProp, which differ only in s ← `kept`·s + `added`·g²."""
 
     def __init__(
         self, schedule: Schedule, size: int, kept: float, added: float, eps: float

@@ -12,6 +12,8 @@ from gdexp.methods.schedule import Schedule
 from gdexp.methods.traits import Traits
 from gdexp.settings import Positive, Share
 
+_NEGLIGIBLE = 1e-30  # A power of β stops shrinking here, since subnormal numbers are slow.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Adam(Sampling):
@@ -42,9 +44,9 @@ class _Stepper(GradientStepper):
     def step(self, theta: Array, objective: Objective) -> None:
         gradient, mean, square = self.gradient, self.mean, self.square
         objective.batch_gradient(theta, gradient)
-        # Powers stop shrinking once they cannot matter: subnormal numbers are slow.
-        self.power1 = max(self.power1 * self.beta1, 1e-30)
-        self.power2 = max(self.power2 * self.beta2, 1e-30)
+        self.power1 = max(self.power1 * self.beta1, _NEGLIGIBLE)
+        self.power2 = max(self.power2 * self.beta2, _NEGLIGIBLE)
+        # These hold the bias corrections, m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ).
         length, unbias = self.rate(objective) / (1 - self.power1), 1 / (1 - self.power2)
         for j in indices(len(theta)):
             mean[j] = self.beta1 * mean[j] + (1 - self.beta1) * gradient[j]

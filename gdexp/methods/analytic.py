@@ -7,5 +7,5 @@ from gdexp.methods.base import Optimizer
 class Analytic(Optimizer):
     """The optimum itself: in closed form for least squares, and else certified.
 
-    It takes no steps: see `reference`.
+    It takes no steps. The package `reference` finds the optimum.
     """

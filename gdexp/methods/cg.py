@@ -8,6 +8,9 @@ from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 from gdexp.methods.traits import Traits
 
+_FLATNESS = 0.1  # Conjugacy needs a nearly exact search: Nocedal and Wright (2006), section 5.2.
+_ROUNDED_GRADIENT = 1e-15  # A gradient that has shrunk to this share of the first is all rounding.
+
 
 @dataclass(frozen=True, kw_only=True)
 class CG(Iterative):
@@ -21,27 +24,31 @@ class CG(Iterative):
         return Traits(is_superlinear=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
-        return (_Exact if objective.problem.quadratic else _Stepper)(len(theta), flatness=0.1)
+        return (_Exact if objective.problem.quadratic else _Stepper)(len(theta), flatness=_FLATNESS)
 
 
 class _Stepper(Searching):
     def choose(self, theta: Array, objective: Objective) -> float:
         gradient, previous, direction = self.gradient, self.previous, self.direction
-        square, last_fall = dot(gradient, gradient), self.length * dot(previous, direction)
+        square, last_change = dot(gradient, gradient), self.length * dot(previous, direction)
         beta = (square - dot(gradient, previous)) / dot(previous, previous) if self.length else 0.0
+        # Start again from −g if β is negative, or if the new direction would not lead downhill.
         if not (beta > 0 and beta * dot(gradient, direction) < square):
             beta = 0.0
         combine(direction, -1.0, gradient, beta, direction)
         if not (self.length and square):
             return 1 / self.first_slope
-        return last_fall / dot(gradient, direction)
+        # First try the length that would change J as much as the last step did, to first order.
+        return last_change / dot(gradient, direction)
 
 
 class _Exact(_Stepper):
+    """On a quadratic, the best step along a direction needs no search."""
+
     def move(self, theta: Array, objective: Objective, length: float) -> bool:
-        """The gradient is linear along the line, so one long trial gives all of it."""
+        """∇J is linear along the line, so one trial gives H·d. A far one has the least rounding."""
         gradient, direction, change = self.gradient, self.direction, self.trial_gradient
-        if dot(gradient, gradient) <= (1e-15 * self.first_slope) ** 2:
+        if dot(gradient, gradient) <= (_ROUNDED_GRADIENT * self.first_slope) ** 2:
             return False
         far = math.sqrt(max(dot(theta, theta), 1.0) / dot(direction, direction))
         combine(self.trial, 1.0, theta, far, direction)

@@ -1,19 +1,30 @@
+"""A user's own optimizer, a plug-in, as a method that the loop can run."""
+
 import math
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass, replace
 from inspect import signature
+from numbers import Real
 from typing import Annotated, Any, Literal, TypeVar
 
 from gdexp.engine.arrays import Array, copy
-from gdexp.engine.loop import Stepper
+from gdexp.engine.loop import ENDLESS, ROW_ROUNDING, Stepper
 from gdexp.engine.objective import Objective
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, Unsuited
+from gdexp.jit import compiled_as
 from gdexp.methods.base import Iterative
+from gdexp.methods.learning_rate import SCHEDULE_KEYS, Scheduled
 from gdexp.methods.traits import Traits
 from gdexp.settings import keys
 
 Class = TypeVar("Class", bound=type)
-_MOST_REFUSALS = 100
+
+NEEDS_LR = (
+    "A schedule or a warm-up sets a dataclass's field named lr, and {} has none. Add one, and use "
+    "it as the learning rate in step."
+)
+_MOST_REFUSALS = 100  # in a row; a trial step that is halved so often is far below rounding
+_RUNAWAY_STEP = 1e12  # After a step this long, the monitor should look for divergence.
 
 
 def compiled(cls: Class) -> Class:
@@ -22,12 +33,44 @@ def compiled(cls: Class) -> Class:
     return cls
 
 
+def wrapper_keys(plug_in: type) -> list[str]:
+    """The config keys that gdexp handles for a plug-in's dataclass.
+
+    One with an `lr` also gets the keys of a schedule, except those that are its own fields.
+    """
+    own = keys(plug_in)
+    return [*keys(Iterative), *(key for key in SCHEDULE_KEYS if "lr" in own and key not in own)]
+
+
 @dataclass(frozen=True, kw_only=True)
-class Custom(Iterative):
-    """A user's optimizer: a dataclass with `step(theta, objective)`, which returns the next θ."""
+class Custom(Scheduled):
+    """A user's optimizer: a dataclass with `step(theta, objective)`, which returns the next θ.
+
+    Under a `schedule` or a `warmup`, the method's field `lr` is set before each step. Otherwise
+    gdexp leaves it alone.
+    """
+
+    unstored = Scheduled.unstored | {"schedule": "constant"}
 
     method: Any
     lr: Annotated[Literal["tune"] | None, "tune or null"] = None  # A number goes to the method.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sets_lr and "lr" not in self._own_fields:
+            raise GdexpError(NEEDS_LR.format(self.class_name))
+
+    @property
+    def _own_fields(self) -> list[str]:
+        return keys(type(self.method)) if is_dataclass(self.method) else []
+
+    @property
+    def sets_lr(self) -> bool:
+        return self.rate_schedule != "constant" or self.warmup > 0
+
+    @property
+    def takes_schedule(self) -> bool:
+        return is_dataclass(self.method) and "schedule" in wrapper_keys(type(self.method))
 
     @property
     def traits(self) -> Traits:
@@ -38,14 +81,15 @@ class Custom(Iterative):
         setup = getattr(method, "setup", None)
         if callable(setup) and len(signature(setup).parameters) == 2:
             setup(theta.copy(), objective)
-        return _Stepper(method, self.tolerance if self.stop == "step" else math.inf)
+        tol = self.tolerance if self.stop == "step" else math.inf
+        return _ScheduledStepper(method, tol, self) if self.sets_lr else _Stepper(method, tol)
 
     @property
     def class_name(self) -> str:
         return type(self.method).__name__
 
     def seeded(self, seed: int) -> "Custom":
-        """The run's seed goes to a `seed` field that has been left at its default."""
+        """Give the run's seed to the method's `seed` field, if that was left at its default."""
         own = fields(self.method) if is_dataclass(self.method) else ()
         if not any(field.name == "seed" and field.default == self.method.seed for field in own):
             return self
@@ -62,16 +106,16 @@ class Custom(Iterative):
         return replace(self, method=replace(self.method, lr=lr), lr=None)
 
     def for_trial(self, lr: float, seed: int) -> "Custom":
-        own = {"seed": seed} if "seed" in keys(type(self.method)) else {}
+        own = {"seed": seed} if "seed" in self._own_fields else {}
         return replace(self, method=replace(self.method, **own)).at_rate(lr)
 
     @property
     def shuffles(self) -> bool:
-        """Whether the method will draw on the seed cannot be known, so it is taken to."""
+        """It cannot be known whether the method will draw on the seed, so it is taken to."""
         return True
 
     def in_force(self) -> dict[str, Any]:
-        """The caps stay as typed: only a run shows whether the method samples."""
+        """The caps stay as they were typed, since only a run shows whether the method samples."""
         used = super().in_force() | {"max_iter": self.max_iter, "max_epochs": self.max_epochs}
         del used["method"]
         if not self.lr:
@@ -80,6 +124,8 @@ class Custom(Iterative):
 
 
 class _Stepper(Stepper):
+    """Calls the user's `step`, checks what it returns, and notices refused trials."""
+
     is_users = True
 
     def __init__(self, method: Any, tol: float) -> None:
@@ -90,20 +136,79 @@ class _Stepper(Stepper):
         return hasattr(self.users_method, "__gdexp_compiled__")
 
     def step(self, theta: Array, objective: Objective) -> None:
+        self.take_users_step(theta, objective)
+
+    def take_users_step(self, theta: Array, objective: Objective) -> None:
         sampled = objective.sampled
         proposal = self.users_method.step(theta.copy(), objective)
         if proposal is None:
             raise GdexpError("The optimizer's step must return the next θ.")
         moved = objective.checked(proposal)
         length = math.sqrt(((moved - theta) ** 2).sum())
-        full = objective.sampled == sampled
-        # A search may never end at the optimum or at infinity, so it is not called past them.
-        self.pauses = full and not self.tol <= length < 1e12
+        used_all_rows = objective.sampled == sampled
+        # A line search may never end at the optimum or at infinity, so it is not called there.
+        self.pauses = used_all_rows and not self.tol <= length < _RUNAWAY_STEP
         # A refused trial is no update: a step of length 0 would end the run by its stop rule.
-        self.refused = full and length == 0 and (moved == theta).all()
+        self.refused = used_all_rows and length == 0 and (moved == theta).all()
         self.refusals = self.refusals + 1 if self.refused else 0
         if self.refusals == 1:
             self.work_at_first_refusal = objective.work
         if self.refusals == _MOST_REFUSALS:  # It is at rest, and pays for one trial that shows it.
             objective.work, self.refused, self.refusals = self.work_at_first_refusal, False, 0
         copy(theta, moved)
+
+
+class _ScheduledStepper(_Stepper):
+    """Sets the method's `lr` from the schedule before each step.
+
+    A plug-in does not say how many rows a step takes. So the length of a pass, and the number of
+    updates that a cap in epochs allows, are estimated from the mean cost of its updates so far.
+    """
+
+    def __init__(self, method: Any, tol: float, settings: Custom) -> None:
+        super().__init__(method, tol)
+        if not (isinstance(method.lr, Real) and 0 < float(method.lr) < math.inf):
+            raise GdexpError(
+                f"Under a schedule or a warm-up, the lr of {settings.class_name} must be a number "
+                f"above 0, not {method.lr!r}. Set optimizer.lr."
+            )
+        total = ENDLESS if settings.max_iter == "auto" else settings.max_iter
+        self.schedule = settings.schedule_from(float(method.lr), 1, total)
+        _set_lr(method, self.schedule.lr)
+        # The caps if the method takes all rows, and if it samples.
+        both = [settings.caps(has_sampled) for has_sampled in (False, True)]
+        self.step_caps = tuple(float(caps.steps or ENDLESS) for caps in both)
+        self.epoch_caps = tuple(float(caps.epochs or ENDLESS) for caps in both)
+
+    def step(self, theta: Array, objective: Objective) -> None:
+        schedule, done = self.schedule, objective.iterations
+        if done:
+            schedule.total = max(self.allowed_updates(objective, done), done + 1)
+        if done and objective.sampled:
+            schedule.steps_per_pass = done * objective.n_samples / objective.sampled
+        _set_lr(self.users_method, schedule.at(done))
+        self.take_users_step(theta, objective)
+        if done < schedule.warmup and self.allowed_updates(objective, done + 1) <= done + 1:
+            raise Unsuited(
+                "The run reached its cap before the end of optimizer.warmup. Lower "
+                "optimizer.warmup, or raise optimizer.max_iter or optimizer.max_epochs."
+            )
+
+    def allowed_updates(self, objective: Objective, done: int) -> int:
+        """How many updates the caps allow, if all cost as much as the first `done` have."""
+        samples = int(objective.sampled > 0)
+        allowed = self.step_caps[samples]
+        if objective.work:
+            most_work = self.epoch_caps[samples] * objective.n_samples - ROW_ROUNDING
+            allowed = min(allowed, most_work / (objective.work / done))
+        return math.ceil(allowed)
+
+
+def _assign_lr(method: Any, lr: float) -> None:
+    method.lr = lr
+
+
+@compiled_as(_assign_lr)
+def _set_lr(method: Any, lr: float) -> None:
+    """Set the field even in a frozen dataclass. The run has its own copy of the method."""
+    object.__setattr__(method, "lr", lr)

@@ -30,6 +30,7 @@ class FISTA(Descent):
         return _Stepper(self.schedule_for(theta, objective), theta, self.restart)
 
     def limit(self, stepper: Any, objective: Objective) -> Limit | None:
+        """As β tends to 1, Nesterov's limit on a quadratic falls to 4/3L. Elsewhere 1/L holds."""
         if objective.problem.quadratic:
             return Limit(4 / 3 / objective.L, sharp=False)
         return Limit(1 / objective.L, sharp=False) if objective.problem.curvature_is_bound else None
@@ -45,7 +46,7 @@ class _Stepper(GradientStepper):
         objective.full_batch.gradient(ahead, objective.full_pass(), 1.0, new)
         combine(new, 1.0, ahead, -rate, new)
         objective.full_batch.prox(new, rate)
-        uphill = 0.0
+        uphill = 0.0  # the product of the gradient step's reverse with the move of θ
         for j in indices(len(theta)):
             uphill += (ahead[j] - new[j]) * (new[j] - theta[j])
         t = 1.0 if self.restart and uphill > 0 else self.t

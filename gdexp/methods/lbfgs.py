@@ -11,6 +11,8 @@ from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 from gdexp.methods.traits import Traits
 
+_FLATNESS = 0.9  # A loose search accepts most first trials: Nocedal and Wright (2006), section 3.1.
+
 
 @dataclass(frozen=True, kw_only=True)
 class LBFGS(Iterative):
@@ -31,12 +33,13 @@ class LBFGS(Iterative):
 
 class _Stepper(Searching):
     def __init__(self, size: int, memory: int) -> None:
-        super().__init__(size, flatness=0.9)
-        # The changes of θ and of the gradient, in a ring.
+        super().__init__(size, flatness=_FLATNESS)
+        # The latest changes s of θ and y of the gradient. A new pair overwrites the oldest.
         self.s, self.y = np.zeros((memory, size)), np.zeros((memory, size))
         self.sy, self.alpha, self.pairs = np.zeros(memory), np.zeros(memory), 0
 
     def choose(self, theta: Array, objective: Objective) -> float:
+        """Store the last step if J curved upwards along it, and run the two-loop recursion."""
         s, y, sy, alpha, direction = self.s, self.y, self.sy, self.alpha, self.direction
         curvature = self.length * (dot(self.gradient, direction) - dot(self.previous, direction))
         if curvature > 0:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from gdexp.engine.arrays import Array, zeros
 from gdexp.engine.loop import ENDLESS, ROW_ROUNDING, Stepper
@@ -25,6 +25,9 @@ SCHEDULE_KEYS = "schedule", "decay", "warmup"
 class Scheduled(Iterative):
     """A method whose learning rate can follow a `Schedule`: a built-in one, or a plug-in."""
 
+    # With these values a key is switched off and is not stored, so a run compares with older ones.
+    unstored: ClassVar[dict[str, Any]] = {"warmup": 0}
+
     schedule: ScheduleName = "auto"
     decay: Positive = 0.1
     warmup: Updates = 0
@@ -40,7 +43,7 @@ class Scheduled(Iterative):
 
     def schedule_from(self, lr: float, steps_per_pass: float, total: int) -> Schedule:
         """The schedule of a run whose caps allow `total` updates."""
-        if self.warmup >= total > 0 and self.warmup:
+        if self.warmup >= total > 0:
             raise Unsuited(
                 f"optimizer.warmup={self.warmup} would last the whole run, which its cap limits to "
                 f"{count(total, 'update')}. Lower optimizer.warmup, or raise optimizer.max_iter or "
@@ -53,9 +56,9 @@ class Scheduled(Iterative):
         used = super().in_force() | {"schedule": self.rate_schedule}
         if not SHAPES[self.rate_schedule].uses_decay:
             del used["decay"]
-        if not self.warmup:
-            del used["warmup"]
-        return used
+        return {
+            key: value for key, value in used.items() if (key, value) not in self.unstored.items()
+        }
 
 
 class GradientStepper(Stepper):
@@ -134,18 +137,3 @@ class Sampling(Descent):
     @property
     def shuffles(self) -> bool:
         return self.shuffle and self.batch_size is not None
-
-
-@dataclass(frozen=True, kw_only=True)
-class VarianceReduced(Descent):
-    """A method that samples rows and corrects their gradient, so it converges at a constant η."""
-
-    sampling_epochs = 100_000.0
-
-    @property
-    def rows_per_step(self) -> int:
-        return 1
-
-    @property
-    def traits(self) -> Traits:
-        return Traits(has_effective_rate=True, is_variance_reduced=True, has_sparse_steps=True)

@@ -10,7 +10,8 @@ from gdexp.methods.base import Iterative
 from gdexp.methods.search import Searching
 from gdexp.methods.traits import Traits
 
-MOST_PARAMETERS = 4000
+MOST_PARAMETERS = 4000  # Its Hessian then takes 128 MB.
+_FLAT = 1e-12  # A smaller eigenvalue of the Hessian, scaled to a diagonal of 1, is rounding.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,22 +37,23 @@ class Newton(Iterative):
 
 class _Stepper(Searching):
     def can_compile(self) -> bool:
-        """Its time is spent in BLAS, LAPACK and the compiled objective already."""
+        """Compiling would gain nothing: its time goes to LAPACK and the compiled objective."""
         return False
 
     def choose(self, theta: Array, objective: Objective) -> float:
         from scipy.linalg import lapack
 
         hessian = np.nan_to_num(objective.hessian(theta))
+        # Scaling to a diagonal of 1 keeps the parameters' units out of the tests below.
         scale = np.sqrt(np.abs(np.diag(hessian)))
         scale[scale == 0] = scale.max() or 1.0
         hessian, gradient = hessian / scale / scale[:, None], self.gradient / scale
-        root, step, failed = lapack.dposv(hessian, gradient)
-        if failed or np.diag(root).min() < 1e-6:
+        cholesky, step, failed = lapack.dposv(hessian, gradient)
+        if failed or np.diag(cholesky).min() < _FLAT**0.5:
             values, vectors = np.linalg.eigh(hessian)
-            parts, flat = gradient @ vectors, np.abs(values) < 1e-12
+            parts, flat = gradient @ vectors, np.abs(values) < _FLAT
             # Along dependent columns there is neither curvature nor, but for rounding, a slope.
-            parts[flat & (np.abs(parts) < 1e-12 * self.first_slope / scale.min())] = 0.0
-            step = vectors @ (parts / np.maximum(np.abs(values), 1e-12))
+            parts[flat & (np.abs(parts) < _FLAT * self.first_slope / scale.min())] = 0.0
+            step = vectors @ (parts / np.maximum(np.abs(values), _FLAT))
         self.direction[:] = -step / scale
         return 1.0

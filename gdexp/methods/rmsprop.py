@@ -27,5 +27,5 @@ class RMSProp(Sampling):
         return Rescaling(schedule, len(theta), self.rho, 1 - self.rho, self.eps)
 
     def default_lr(self, theta: Array, objective: Objective) -> float:
-        """The first step is 1/√(1 − ρ) times η long."""
+        """s starts at 0, which makes the first step η / √(1 − ρ) long, so η is cut by that much."""
         return safe_length(theta, objective, objective.L_batch) * math.sqrt(1 - self.rho)

@@ -1,4 +1,4 @@
-"""Searching along a direction for a step length. Each trial costs one epoch."""
+"""The line search that `line_search`, `cg`, `lbfgs` and `newton` share. A trial costs one epoch."""
 
 import math
 
@@ -8,29 +8,46 @@ from gdexp.engine.arrays import Array, combine, copy, dot, indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.objective import Objective
 
-_MOST_TRIALS = 200
-_ROUNDING = 1e-12  # of a loss that is a sum of many terms
+_SUFFICIENT = 1e-4  # Armijo's constant, as Nocedal and Wright (2006) recommend it
+_MOST_TRIALS = 200  # So many halvings take any step far below the rounding of θ.
+_WOLFE_TRIALS = 30  # After these, Armijo's condition alone will do, as at a kink it must.
+_LOSS_ROUNDING = 1e-12  # the relative error of a loss that is a sum of many terms
+_GROWTH = 4  # of the step, while every trial has been too short
+_LEAST_SHARE, _MOST_SHARE = (
+    0.01,
+    0.9,
+)  # of a bracket; a trial keeps off its ends, so that it shrinks
 
 
 class Searching(Stepper):
-    """A method that chooses a direction, and moves along it as far as a search says.
+    """A method that chooses a direction d, and then searches along it for a step length t.
 
-    A step must fall by `sufficient` of what the slope promises (Armijo), and leave at most
-    `flatness` of that slope (Wolfe). Without the second, a failed trial is cut by `shrink`.
+    With φ(t) = J(θ + t·d), a step must meet two conditions:
+
+        φ(t) ≤ φ(0) + `sufficient`·t·φ′(0)    Armijo's: J falls by enough
+        |φ′(t)| ≤ `flatness`·|φ′(0)|          Wolfe's: the slope has levelled off
+
+    An infinite `flatness` leaves plain backtracking, which multiplies a failed t by `shrink`.
     """
 
     def __init__(
-        self, size: int, sufficient: float = 1e-4, flatness: float = math.inf, shrink: float = 0.5
+        self,
+        size: int,
+        sufficient: float = _SUFFICIENT,
+        flatness: float = math.inf,
+        shrink: float = 0.5,
     ) -> None:
         self.sufficient, self.flatness, self.shrink = sufficient, flatness, shrink
-        self.gradient, self.previous, self.direction = (np.zeros(size) for _ in range(3))
+        self.gradient, self.previous = np.zeros(size), np.zeros(size)  # ∇J now and a step ago
+        self.direction = np.zeros(size)
         self.trial, self.trial_gradient = np.zeros(size), np.zeros(size)
-        self.height = self.first_slope = 0.0  # J at θ, and ‖∇J‖ at the start
-        self.length = 0.0  # of the last step, in units of its direction
-        self.at_rest = False
+        self.height = 0.0  # J at θ
+        self.first_slope = 0.0  # ‖∇J‖ at the start
+        self.length = 0.0  # t of the last step
+        self.at_rest = False  # whether no step can lower J any more
 
     def choose(self, theta: Array, objective: Objective) -> float:
-        """Set `direction`, and give the length to try first."""
+        """Set `direction`, and return the length to try first."""
         raise NotImplementedError
 
     def step(self, theta: Array, objective: Objective) -> None:
@@ -42,35 +59,45 @@ class Searching(Stepper):
             self.at_rest = not self.move(theta, objective, self.choose(theta, objective))
 
     def move(self, theta: Array, objective: Objective, length: float) -> bool:
-        """Whether a step was found. None is where rounding has the last word."""
+        """Search from this length, and return whether θ moved. Rounding can leave it no step."""
         slope = dot(self.gradient, self.direction)
+        if not slope < 0:
+            return False
+        # A good length lies between `low`, which is too short, and `high`, which is too long.
         low, low_slope, high, high_slope = 0.0, slope, math.inf, math.nan
-        for trials in range(1, _MOST_TRIALS + 1 if slope < 0 else 0):
+        for trials in range(1, _MOST_TRIALS + 1):
             combine(self.trial, 1.0, theta, length, self.direction)
-            height = objective.evaluate(self.trial, self.trial_gradient)
+            loss = objective.evaluate(self.trial, self.trial_gradient)
             new_slope = dot(self.trial_gradient, self.direction)
-            fell = height <= self.height + self.sufficient * length * slope
-            if abs(height - self.height) <= _ROUNDING * abs(self.height):
-                # The slope still tells what the loss no longer can. Hager and Zhang (2005).
-                fell = new_slope <= (2 * self.sufficient - 1) * slope
-            if fell and (abs(new_slope) <= -self.flatness * slope or trials >= 30):
-                return self.accept(theta, length, height)
+            fell = self.falls_enough(loss, length, slope, new_slope)
+            if fell and (abs(new_slope) <= -self.flatness * slope or trials >= _WOLFE_TRIALS):
+                return self.accept(theta, length, loss)
             if fell and new_slope < 0:
                 low, low_slope = length, new_slope
             else:
                 high, high_slope = length, new_slope
             share = self.shrink
-            if self.flatness < 1 and high_slope > 0:  # Where the secant of the slope is 0.
-                share = min(max(low_slope / (low_slope - high_slope), 0.01), 0.9)
-            length = low + share * (high - low) if high < math.inf else 4 * length
+            if self.flatness < 1 and high_slope > 0:  # Try where the secant of the slope is 0.
+                share = min(max(low_slope / (low_slope - high_slope), _LEAST_SHARE), _MOST_SHARE)
+            length = low + share * (high - low) if high < math.inf else _GROWTH * length
         return False
 
-    def accept(self, theta: Array, length: float, height: float) -> bool:
+    def falls_enough(self, loss: float, length: float, slope: float, new_slope: float) -> bool:
+        """Armijo's condition. Where rounding hides the fall, the slopes at both ends stand in.
+
+        On a parabola the two tests are the same. Hager and Zhang (2005).
+        """
+        if abs(loss - self.height) <= _LOSS_ROUNDING * abs(self.height):
+            return new_slope <= (2 * self.sufficient - 1) * slope
+        return loss <= self.height + self.sufficient * length * slope
+
+    def accept(self, theta: Array, length: float, loss: float) -> bool:
+        """Go to the trial point, and return whether it differs from θ."""
         moved = False
         for j in indices(len(theta)):
             moved |= theta[j] != self.trial[j]
         copy(theta, self.trial)
         copy(self.previous, self.gradient)
         copy(self.gradient, self.trial_gradient)
-        self.length, self.height = length, height
+        self.length, self.height = length, loss
         return moved

@@ -31,8 +31,8 @@ class SGD(Sampling):
         )
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
-        singly = objective.batch == 1 and isinstance(objective.model, Linear)
-        kind = _RowStepper if singly else _Stepper
+        is_one_row = objective.batch == 1 and isinstance(objective.model, Linear)
+        kind = _RowStepper if is_one_row else _Stepper
         stepper = kind(self.schedule_for(theta, objective), len(theta))
         return _Averaging(stepper, theta) if self.average else stepper
 
@@ -48,7 +48,7 @@ class _Stepper(GradientStepper):
 
 
 class _RowStepper(_Stepper):
-    """The commonest case moves θ without storing g."""
+    """A step on one row of a linear model adds its gradient straight to θ, without storing it."""
 
     def step(self, theta: Array, objective: Any) -> None:
         rate, row = self.rate(objective) * objective.share(1), objective.next_batch()[0]
@@ -56,10 +56,12 @@ class _RowStepper(_Stepper):
 
 
 class _Averaging(Stepper):
+    """Takes the steps on an `iterate` of its own, and keeps their running mean in θ."""
+
     def __init__(self, inner: _Stepper, theta: Array) -> None:
-        self.inner, self.schedule, self.iterate, self.seen = inner, inner.schedule, theta.copy(), 0
+        self.inner, self.schedule, self.iterate = inner, inner.schedule, theta.copy()
 
     def step(self, theta: Array, objective: Objective) -> None:
         self.inner.step(self.iterate, objective)
-        self.seen += 1
-        combine(theta, 1 - 1 / self.seen, theta, 1 / self.seen, self.iterate)
+        share = 1 / (objective.iterations + 1)
+        combine(theta, 1 - share, theta, share, self.iterate)

@@ -58,7 +58,7 @@ def test_sgd_on_all_of_a_sparse_table_is_batch_descent():
 CROSSED = {
     "batch_size": [1, 7, None],
     "average": [False, True],
-    "schedule": ["constant", "cosine", "inverse_time"],
+    "schedule": ["constant", "cosine", "inverse_time", "linear", "inverse_sqrt"],
     "restart": [False, True],
 }
 DRAWN = {
@@ -66,6 +66,7 @@ DRAWN = {
     "shuffle": [False, True],
     "lr": ["auto", 0.02],
     "decay": [0.1, 2.0],
+    "warmup": [0, 2],
     "beta": [0.5, 0.9],
     "beta1": [0.5, 0.9],
     "beta2": [0.9, 0.999],

@@ -30,6 +30,8 @@ def test_the_objective_gives_what_it_says_and_counts_it():
             assert objective.loss(list(theta), [3, 3, 8]) == pytest.approx(loss)
             gradient = errors @ design[[3, 3, 8]] / 3 + l2 * theta
             assert_allclose(objective.gradient(theta, np.array([3, 3, 8])), gradient)
+            both = objective.loss_and_gradient(theta, [3, 3, 8])
+            assert_allclose(np.hstack(both), [loss, *gradient])
             assert_allclose(objective.hessian(theta), hessian)
             assert (objective.prox(theta, 1) == theta).all()
             low, *_, high = np.linalg.eigvalsh(hessian)
@@ -41,7 +43,7 @@ def test_the_objective_gives_what_it_says_and_counts_it():
             return theta + 1
 
     result = raw(Probe(), gdexp.LeastSquares(l2=0.3), 7, init=[1, 2, 3, 4], max_iter=1)
-    assert result.metrics["epochs"] == 6 / 12 + 4
+    assert result.metrics["epochs"] == 9 / 12 + 4
 
 
 @dataclass
