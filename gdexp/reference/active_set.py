@@ -17,7 +17,7 @@ from gdexp.reference.budget import Budget
 from gdexp.reference.conjugate_gradients import newton_step
 from gdexp.reference.preconditioner import Preconditioner
 from gdexp.reference.risk import Found, Point, Risk
-from gdexp.reference.search import SETTLED, Search, halvings
+from gdexp.reference.search import SETTLED, Search
 from gdexp.reference.separation import is_separable
 
 _MOST_ROUNDS = 500
@@ -135,9 +135,16 @@ def _sweep(search: Search, point: Point, subgradient: Array, norms: Array) -> Po
         for _ in range(_SPARSE_SWEEPS if is_sparse(risk.x) else _DENSE_SWEEPS):
             sweep(sweeps, theta.reshape(-1))
             risk.budget.spend(2 * risk.pass_cost * np.mean(curvatures > 0))
-        return risk.at(theta, sweeps.current_scores())
+        # Steps that overshot may have cost the running scores their digits.
+        return risk.at(theta, sweeps.current_scores() if np.isfinite(bound) else None)
 
-    return search.backtrack(point, swept, _CAUTION ** -np.arange(_MOST_CAUTIONS))[0]
+    if np.isfinite(bound):  # Then every step lowers J.
+        return swept(1.0)
+    low, high = risk.penalty.smooth_range(point.theta)
+    room = np.where(subgradient > 0, point.theta - low, high - point.theta)
+    lengths = np.minimum(np.abs(subgradient) / np.where(curvatures > 0, curvatures, np.inf), room)
+    promise = float((np.abs(subgradient) * lengths).max())  # of the best single step
+    return search.backtrack(point, swept, _CAUTION ** -np.arange(_MOST_CAUTIONS), promise)[0]
 
 
 def _newton_steps(search: Search, point: Point, tolerance: float) -> Point:
@@ -177,11 +184,11 @@ def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> t
 
     # Going past the first wall pins many parameters at once, so that is tried first.
     first_wall = min(float(to_walls.min()), 1.0)
-    lengths = [
-        *(length for length in (1.0, 0.5, 0.1) if length > first_wall),
-        *halvings(first_wall),
-    ]
+    lengths = [*(length for length in (1.0, 0.5, 0.1) if length > first_wall), first_wall]
     there, length = search.backtrack(here, at, lengths)
+    if first_wall and not length:
+        there, length = search.along(part, here, step, part.times(step), 0.0, most=first_wall)
+        there = at(length) if length == first_wall else there
     search.adapt_damping(length / first_wall if first_wall else 1.0)
     return there, 0 < length <= first_wall < 1
 

@@ -6,7 +6,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.rows import cells
 from gdexp.reference.conjugate_gradients import NewtonSteps
 from gdexp.reference.risk import Found, Point
-from gdexp.reference.search import SETTLED, Search, halvings
+from gdexp.reference.search import SETTLED, Search
 from gdexp.reference.separation import is_separable, moves_margins, separates_all
 
 _MOST_STEPS = 200
@@ -71,18 +71,16 @@ def smooth_optimum(search: Search) -> Found:
 
 
 def _move(search: Search, point: Point, step: Array, shifts: Array, decrement: float) -> Point:
-    """Search along the step. Since its `shifts` of the scores are known, that needs no rows."""
-
-    def at(length: float) -> Point:
-        return search.risk.at(point.theta + length * step, point.scores + length * shifts)
-
-    best, length = search.backtrack(point, at, halvings(), decrement)
+    """Take as much of the step as pays, or more where it falls short."""
+    best, length = search.along(search.risk, point, step, shifts, decrement, most=1.0)
     search.adapt_damping(length)
     is_far_out = decrement > _FAR_OUT * search.scale(point)
     while (
         is_far_out and 1 <= length < _LONGEST and point.loss - best.loss > _SHORT_FALL * decrement
     ):
-        if not (further := at(_STRETCH * length)).loss < best.loss:
+        length *= _STRETCH
+        further = search.risk.at(point.theta + length * step, point.scores + length * shifts)
+        if not further.loss < best.loss:
             break
-        best, length = further, _STRETCH * length
+        best = further
     return best

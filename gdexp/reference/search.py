@@ -13,6 +13,9 @@ _SCORE_ROUNDING = 64 * EPS  # A score is a long sum.
 _ARMIJO = 1e-4  # A step must give this share of the fall that its slope promises.
 _WIDE_RADIUS = 100  # times the largest target. No score is expected to be further from its best.
 _RADIUS_GROWTH, _MOST_RADIUS = 10, 1e8  # The second, times the wide radius, keeps it finite.
+_FAIR_SHARE = 0.1  # The radius is adapted so that about this much of a step can be taken.
+_STRAIGHT = 1e-3  # A row with less than this share of the damping's curvature counts as straight.
+_EXACT = 1e-9  # of the length of an exact line search
 
 
 class Search:
@@ -39,6 +42,7 @@ class Search:
         self._least_scale = max(abs(flat.loss), float(rounding) / SETTLED, 1e-300)
 
         self._wide_radius = self._radius = _WIDE_RADIUS * max(float(np.abs(risk.y).max()), 1.0)
+        self._has_straight_rows = False  # at the point whose Hessians were last asked for
 
     def scale(self, point: Point) -> float:
         """The size of J against which errors are measured. J itself may be 0 or negative."""
@@ -48,7 +52,9 @@ class Search:
         hessians = self.risk.hessians(point)
         if hessians.u is not None:  # The softmax is curved everywhere.
             return hessians
-        return RowHessians(np.fmax(hessians.diagonal, np.abs(point.slopes) / self._radius))
+        least = np.abs(point.slopes) / self._radius
+        self._has_straight_rows = bool((hessians.diagonal < _STRAIGHT * least).any())
+        return RowHessians(np.fmax(hessians.diagonal, least))
 
     def undamped(self, decrement: float) -> float:
         """How large a Newton decrement could be if the damping were slight."""
@@ -69,9 +75,37 @@ class Search:
                 return trial, float(length)
         return point, 0.0
 
+    def along(
+        self, risk: Risk, point: Point, step: Array, shifts: Array, decrement: float, most: float
+    ) -> tuple[Point, float]:
+        """A lower point on a stretch of a line on which J is smooth, and its length.
+
+        The step's `shifts` of the scores are known, so this needs no pass over the rows.
+        """
+
+        def at(length: float) -> Point:
+            return risk.at(point.theta + length * step, point.scores + length * shifts)
+
+        def slope_at(length: float) -> float:
+            there, penalty = at(length), risk.penalty
+            of_rows = risk.per_row * np.vdot(risk.weights.times(there.slopes), shifts)
+            of_penalty = penalty.l2 * there.theta + penalty.l1 * np.sign(point.theta)
+            return float(of_rows + np.vdot(of_penalty, step))
+
+        best, length = self.backtrack(point, at, halvings(most), decrement)
+        # Halving can jump over the narrow curved parts of a loss for ever, while the lowest point
+        # on the line lies within one of them.
+        is_cut = 0 < length < most
+        if is_cut and self._has_straight_rows and slope_at(0.0) < 0 < slope_at(2 * length) < np.inf:
+            from scipy.optimize import brentq
+
+            exact = brentq(slope_at, 0.0, 2 * length, xtol=_EXACT * length, disp=False)
+            best, length = min((best, length), (at(exact), exact), key=lambda pair: pair[0].loss)
+        return best, length
+
     def adapt_damping(self, share: float) -> None:
         """After a step of which this share could be taken."""
-        factor = _RADIUS_GROWTH if share >= 1 else max(2 * share, 1 / _MOST_RADIUS)
+        factor = _RADIUS_GROWTH if share >= 1 else max(share / _FAIR_SHARE, 1 / _MOST_RADIUS)
         self._radius = min(self._radius * factor, _MOST_RADIUS * self._wide_radius)
 
 
