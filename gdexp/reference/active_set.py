@@ -27,6 +27,7 @@ _CERTIFIED = 1e-13  # of J's scale
 _GRADIENT_ROUNDING = 16 * EPS  # of the size of its terms
 
 _ROUGHEST, _FINEST = 0.03, 1e-8  # how exactly a Newton step is solved for
+_RIDGE = 1e-4  # times the square of that tolerance, so that it spoils no step
 _LEAST_NEWCOMERS = 50  # to the working set, which otherwise doubles in each round
 _SPARSE_SWEEPS, _DENSE_SWEEPS = 5, 20  # These cost about as much as a Newton step.
 _CAUTION, _MOST_CAUTIONS = 4.0, 30  # Sweeps that raise J are repeated with steps this much shorter.
@@ -36,17 +37,22 @@ def nonsmooth_optimum(search: Search) -> Found:
     risk, point = search.risk, search.start
     norms = np.sqrt(row_squares(risk.columns, risk.weights))
     best, idle_rounds, tolerance = Found(point, np.inf), 0, _ROUGHEST
+    error = np.inf
     for _ in range(_MOST_ROUNDS):
-        gradient, scale = risk.gradient(point), search.scale(point)
+        gradient, scale, last_error = risk.gradient(point), search.scale(point), error
         subgradient = gradient + risk.penalty.balancing_slope(point.theta, gradient)
         if risk.penalty.l1.any():
             error = _duality_gap(search, point, subgradient, norms)
+            is_certified = error <= _CERTIFIED * scale
         else:
+            # The last digits of the free parameters can hide a pinned one that ought to move. So
+            # a decrement counts only after a step from an equally small one has supplied them.
             error = _decrement(search, point, subgradient, tolerance)[0] / 2
+            is_certified = max(error, last_error) <= _CERTIFIED * scale
         fall = best.point.loss - point.loss
-        is_progress = error < best.error / 2 or fall > _CERTIFIED * scale
+        is_progress = is_certified or error < best.error / 2 or fall > _CERTIFIED * scale
         best, idle_rounds = (Found(point, error), 0) if is_progress else (best, idle_rounds + 1)
-        if error <= _CERTIFIED * scale or idle_rounds == _MOST_IDLE_ROUNDS or risk.budget.is_spent:
+        if is_certified or idle_rounds == _MOST_IDLE_ROUNDS or risk.budget.is_spent:
             break
         # Under a tiny l1 the gap stays loose to the very end, so a small fall also shows nearness.
         by_fall = np.sqrt(abs(fall) / scale) / _ROUGHEST if fall else tolerance / 10
@@ -168,8 +174,9 @@ def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> t
     theta, hessians = here.theta, search.damped_hessians(here)
     free, (low, high) = part.penalty.is_free(theta), part.penalty.smooth_range(theta)
     gradient = part.gradient(here) + part.penalty.l1 * np.sign(theta)
-    # Dependent columns leave directions in which J falls in a straight line, up to a wall.
-    inverse = Preconditioner(part, hessians, free, ridge=1e-20 + 1e-4 * tolerance**2)
+    # Under l1, dependent columns leave directions in which J falls in a straight line, up to a wall.
+    ridge = _RIDGE * tolerance**2 if part.penalty.l1.any() else 0.0
+    inverse = Preconditioner(part, hessians, free, ridge)
     step, _ = newton_step(part, hessians, gradient, inverse, tolerance)
     if inverse.is_exact and inverse.roots is not None:
         flat = (array.ravel() for array in (theta, low, high, gradient))
@@ -189,7 +196,8 @@ def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> t
     if first_wall and not length:
         there, length = search.along(part, here, step, part.times(step), 0.0, most=first_wall)
         there = at(length) if length == first_wall else there
-    search.adapt_damping(length / first_wall if first_wall else 1.0)
+    if length != first_wall or length == 1:  # A step that a wall has ended says nothing of J.
+        search.adapt_damping(length)
     return there, 0 < length <= first_wall < 1
 
 
