@@ -24,6 +24,7 @@ from gdexp.config.overrides import MOST_RUNS, choices, literal
 from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
 from gdexp.errors import GdexpError
+from gdexp.ranking.labels import switched_keys
 from gdexp.settings import Config, dotted
 from gdexp.text import user_path
 
@@ -191,4 +192,7 @@ def _varied(axes: list[list[Override]], runs: list[PlannedRun]) -> list[str]:
         else:
             keys.append(f"{key}.name" if key in GROUPS else key)
     flat = [dotted(run.config) for run in runs]
-    return [key for key in dict.fromkeys(keys) if len({str(c[key]) for c in flat if key in c}) > 1]
+    keys = list(dict.fromkeys(keys))
+    varied = [key for key in keys if len({str(c[key]) for c in flat if key in c}) > 1]
+    varied += switched_keys(flat, keys, varied)
+    return sorted(varied, key=keys.index)

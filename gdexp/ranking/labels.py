@@ -1,10 +1,14 @@
 """Runs in a few words: names made of what varies among them."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
+from typing import Any
 
+from gdexp.grouping import grouped
 from gdexp.settings import Config, dotted, shown
 from gdexp.text import number
 
+PROBLEM_GROUPS = "dataset.", "objective."  # Runs can be compared if these keys are equal.
 SCORES = {
     "r2": "R²",
     "test_r2": "test R²",
@@ -36,6 +40,22 @@ def label(config: Config, keys: list[str]) -> str:
         for key in keys
         if key in flat
     )
+
+
+def switched_keys(flats: list[dict[str, Any]], keys: Iterable[str], varied: list[str]) -> list[str]:
+    """Those of the keys that tell runs apart only by being on in some and off in others.
+
+    A key that is off is left out of a config. That counts only where the `varied` keys do not
+    explain it, as another optimizer explains why a run has no `beta`.
+    """
+    found: list[str] = []
+    for key in keys:
+        is_of_problem = key.startswith(PROBLEM_GROUPS)
+        known = [k for k in varied + found if k.startswith(PROBLEM_GROUPS) or not is_of_problem]
+        alike = grouped(flats, lambda flat: repr([flat.get(k) for k in known]))  # noqa: B023
+        if any(len({key in flat for flat in same}) > 1 for same in alike):
+            found.append(key)
+    return found
 
 
 def subject(config: Config) -> str:

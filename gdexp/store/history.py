@@ -11,7 +11,7 @@ from typing import Any
 
 from gdexp.errors import GdexpError
 from gdexp.grouping import grouped
-from gdexp.ranking.labels import run_name, subject
+from gdexp.ranking.labels import run_name, subject, switched_keys
 from gdexp.ranking.record import Run, Stored
 from gdexp.store.files import FORMAT, THETA, read_curve, read_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location, run_prefix
@@ -143,6 +143,9 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
     same_config = grouped(everything, lambda run: (run.problem, run.setting, run.seeds))
     entries = [max(reversed(same), key=lambda run: bool(run.metrics)) for same in same_config]
     varied = list(dict.fromkeys([*_differing(entries), *(k for s in sweeps for k in s.varied)]))
+    # A run's problem and setting leave out the keys that only an older format lacks.
+    flats = [json.loads(run.problem) | json.loads(run.setting) for run in entries]
+    varied += switched_keys(flats, dict.fromkeys(key for flat in flats for key in flat), varied)
     return replace(
         last,
         experiment=", ".join(dict.fromkeys(sweep.experiment for sweep in sweeps)),

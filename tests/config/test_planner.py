@@ -74,6 +74,18 @@ def test_keys_of_no_use_are_dropped_and_twins_merged():
     assert values("optimizer.lr", "-m", "optimizer.lr=1,1.0,1e0") == [1.0]
 
 
+@pytest.mark.parametrize(
+    ("words", "varied"),
+    [
+        ("optimizer.warmup=0,10 optimizer.lr=0.1,0.2", "optimizer.warmup optimizer.lr"),
+        ("objective.lower=null,0 optimizer=fista,analytic", "objective.lower optimizer.name"),
+        ("optimizer=batch,momentum optimizer.beta=0.5,0.5", "optimizer.name"),
+    ],
+)
+def test_a_key_that_is_off_in_some_runs_tells_them_apart(words, varied):
+    assert plan("-m", *words.split()).varied == varied.split()
+
+
 def test_an_idle_seed_gets_a_notice():
     assert "seed changes nothing" in plan("seed=3").notices[0]
     assert not plan("seed=3", "optimizer.init=random").notices

@@ -17,12 +17,13 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
     for key in choice.keys:
         others = [other for other in choice.keys if other != key]
         families = grouped(choice.ranking, lambda c: label(c.runs[0].config, others))[: FEW // 2]  # noqa: B023
-        values = sorted({c.runs[0].flat.get(key, False) for c in choice.candidates})
+        values = choice.values(key)
+        places = {c: values.index(choice.value(c, key)) for c in choice.candidates}
         tick_labels = [short_value(value) for value in values]
         traces = []
         for family, color in zip(families, colors_of(len(families)), strict=True):
-            family.sort(key=lambda c: c.runs[0].flat.get(key, False))
-            x = [values.index(c.runs[0].flat.get(key, False)) for c in family]
+            family.sort(key=places.__getitem__)
+            x = [places[candidate] for candidate in family]
             for metric, kind, dash in (
                 ("test_loss", "test", "solid"),
                 ("train_loss", "training", "dash"),
@@ -34,8 +35,9 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
                         x, y, name, color, "lines+markers", line={"dash": dash}, marker={"size": 6}
                     )
                 )
-        at = values.index(choice.best.flat.get(key, False))
-        traces.append(scatter(at, winner.mean("test_loss"), "best", INK, "markers", marker=STAR))
+        traces.append(
+            scatter(places[winner], winner.mean("test_loss"), "best", INK, "markers", marker=STAR)
+        )
         stride = math.ceil(len(values) / _MOST_TICKS)
         ticks = {"tickvals": list(range(len(values)))[::stride], "ticktext": tick_labels[::stride]}
         heights = [y for trace in traces for y in trace["y"] if y is not None]

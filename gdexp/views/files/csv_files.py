@@ -6,6 +6,7 @@ from typing import Any
 
 from gdexp.ranking.choice import Choice
 from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.labels import SCORES
 from gdexp.settings import shown
 from gdexp.store.files import read_curve
 from gdexp.store.replacing import drafting
@@ -65,7 +66,7 @@ def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
 
 
 def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:
-    metrics = "train_loss", "test_loss", "test_r2", "test_accuracy"
+    metrics = "train_loss", "test_loss", *(key for key in SCORES if key.startswith("test_"))
     return [
         {"dataset": choice.name, "model": model.name, "best": model is choice.ranking[0]}
         | {key: model.runs[0].flat.get(key) for key in choice.keys}

@@ -30,8 +30,8 @@ def verdict(choice: Choice) -> list[str]:
             "ranking may change with optimizer=analytic."
         )
     for key in choice.keys:
-        values = sorted({c.runs[0].flat.get(key, 0) for c in choice.candidates})
-        if len(values) > 2 and best.runs[0].flat.get(key) == values[-1]:
+        values = [value for value in choice.values(key) if isinstance(value, int | float)]
+        if len(values) > 2 and choice.value(best, key) == values[-1]:
             sentences.append(f"Its {short_key(key, choice.keys)} is the largest tried.")
     return sentences
 
