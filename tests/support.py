@@ -87,6 +87,12 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def drawn(page, title):
+    """The traces of the report's figure with this title."""
+    start = page.index('[{"', page.index(f"<h3>{title}</h3>"))
+    return json.JSONDecoder().raw_decode(page, start)[0]
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (answer := condition()):

@@ -12,7 +12,7 @@ from gdexp.ranking.record import Run
 from gdexp.runner.jobs import Digests, Job
 from gdexp.store.curves import thinned
 from gdexp.store.provenance import located, plugin_targets
-from gdexp.views.figures.geometry import Scene
+from gdexp.views.figures.scene import Scene
 
 if TYPE_CHECKING:
     from gdexp.engine.problem import Problem

@@ -36,7 +36,8 @@ def is_on_users_data(run: Run) -> bool:
 def most_points(run: Run) -> int | None:
     """How many losses can be stored without giving rows away, if there is a limit.
 
-    Least squares on a full batch has none, because its steps depend only on XᵀX and Xᵀy.
+    Least squares on a full batch has none, because its steps depend only on XᵀX and Xᵀy. It is
+    named here, so that no other loss can declare its way out of the limit.
     """
     by_sums = run.config["objective"]["_target_"] == "gdexp.LeastSquares" and not run.samples
     if by_sums or not is_on_users_data(run):

@@ -13,17 +13,11 @@ from gdexp.store.history import open_sweep
 from gdexp.views.figures.curves import Series, descent
 from gdexp.views.figures.sweep import Figures
 from gdexp.views.files.csv_files import write_curves
-from tests.support import read_csv
+from tests.support import drawn, read_csv
 
 AGES, SALARIES = [23, 35, 41, 29, 58, 47], [31000, 52500, 48000, 39900, 91000, 60250]
 TABLE = "age,salary\n" + "".join(f"{a},{s}\n" for a, s in zip(AGES, SALARIES, strict=True))
 ON_FILE = "-m", "dataset=file", "dataset.path=a.csv"
-
-
-def drawn(page, title):
-    """The traces of the report's figure with this title."""
-    start = page.index('[{"', page.index(f"<h3>{title}</h3>"))
-    return json.JSONDecoder().raw_decode(page, start)[0]
 
 
 def as_format_2(project, row, curve):

@@ -59,6 +59,14 @@ def axis(title: str, log: bool = False, span: Any = None) -> dict[str, Any]:
     return settings
 
 
+def padded(values: Any, margin: float) -> tuple[float, float]:
+    """The range of the finite values, widened at each end by this share of it."""
+    finite = np.asarray(values, float)[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    pad = margin * (high - low or abs(high) or 1.0)
+    return low - pad, high + pad
+
+
 def numbers(values: Any) -> list[Any]:
     """The values for JSON: with ten digits, and with None for those that cannot be drawn."""
     return [

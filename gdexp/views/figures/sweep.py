@@ -13,11 +13,11 @@ from gdexp.store.files import TRIALS, read_curve, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.views.figures import costs
 from gdexp.views.figures.curves import Series, descent
-from gdexp.views.figures.geometry import Scene
 from gdexp.views.figures.growth import growth_figures, laws
 from gdexp.views.figures.looks import looks, method_colors
 from gdexp.views.figures.models import loss_figures
 from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.scene import Scene
 
 MOST_PROBLEMS = 12  # Each has half a dozen figures, and a page with more is slow to open.
 _X_COLUMNS = {"passes": "epoch", "seconds": "seconds"}  # by the ending of a printed figure's name

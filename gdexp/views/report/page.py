@@ -14,10 +14,13 @@ from gdexp.store.curves import has_path
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
-from gdexp.views.figures import costs, geometry
+from gdexp.views.figures import costs
+from gdexp.views.figures.fit import fit_figure, is_drawable, prediction_clause
 from gdexp.views.figures.growth import growth_figures, laws
 from gdexp.views.figures.models import loss_figures
+from gdexp.views.figures.path import path_figure, with_paths
 from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.scene import Scene
 from gdexp.views.figures.sweep import (
     MOST_PROBLEMS,
     MOST_REPEATED_SECONDS,
@@ -34,7 +37,7 @@ _MOST_THETAS = 100  # theta.json has the rest.
 _FIRST_STEPS = 5  # A student can check about so many by hand.
 _MOST_STEP_TABLES = 6  # They stand side by side.
 _MOST_RUNS_WITH_EVERY_REASON = 12  # In a longer table, converged runs go without theirs.
-Scenes = Callable[[Run], geometry.Scene | None]  # sets a run's problem up again
+Scenes = Callable[[Run], Scene | None]  # sets a run's problem up again
 
 
 def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
@@ -103,15 +106,15 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
             if score is None
             else f"classifies {score:.1%} of the rows correctly"
         )
-        sentence = f"The fit {quality}{geometry.classified(model, sweep.point)}."
+        sentence = f"The fit {quality}{prediction_clause(model, sweep.point)}."
         sentences.insert(0 if alone else 1, sentence)
 
     has_drawable_theta = len(named_thetas(model)) <= 2
-    has_drawable_data = usable and recipe and geometry.has_plane_view(recipe)
+    has_drawable_data = usable and recipe and is_drawable(recipe)
     scene = scenes(run) if has_drawable_theta or has_drawable_data or figures.coarse else None
     if scene:
         figures.repeat(figures.coarse, scene)
-    fit = geometry.fit(model, scene, sweep.point) if scene and has_drawable_data else None
+    fit = fit_figure(model, scene, sweep.point) if scene and has_drawable_data else None
     path, missing = _path(figures, model, scene) if scene and has_drawable_theta else (None, "")
     several = len({setting.method for setting in comparison.settings}) > 1
     drawn = [
@@ -145,19 +148,17 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
     return sentences[0], [*parts, _thetas(run, model), *map(paragraph, model["notices"])]
 
 
-def _path(
-    figures: Figures, model: dict[str, Any], scene: geometry.Scene
-) -> tuple[Figure | None, str]:
+def _path(figures: Figures, model: dict[str, Any], scene: Scene) -> tuple[Figure | None, str]:
     """The figure of θ's path, or else the reason why it is left out.
 
     On a user's data the path is never stored, so the runs have to be repeated.
     """
-    looks = geometry.with_paths(figures.looks)
+    looks = with_paths(figures.looks)
     runs = [look.setting.typical for look in looks]
     lacking = [run for run in runs if not has_path(figures.curve(run))]
     figures.repeat(lacking, scene)
     if all(has_path(figures.curve(run)) for run in lacking):
-        return geometry.path(looks, figures.curve, model, scene), ""
+        return path_figure(looks, figures.curve, model, scene), ""
     cause = (
         "the runs now end elsewhere than they did"
         if is_quick_to_repeat(lacking)

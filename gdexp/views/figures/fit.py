@@ -1,0 +1,158 @@
+"""A fit over its data: a curve through one input, or the regions of the classes over two.
+
+What a score predicts comes from the recipe's link, so nothing here knows one loss from another.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gdexp.data.prediction import predictions
+from gdexp.data.recipe import Recipe
+from gdexp.engine.rows import linear_scores
+from gdexp.objectives.links import class_scores
+from gdexp.text import number
+from gdexp.views.figures.plot import (
+    INK,
+    PALETTE,
+    STAR,
+    Figure,
+    Trace,
+    axis,
+    numbers,
+    padded,
+    scatter,
+)
+from gdexp.views.figures.scene import Scene
+
+_MOST_POINTS = 1500  # More dots would hide each other, and slow the page down.
+_DOT_SIZE = 7  # pixels across, for a row of the mean weight
+_LEAST_DOT, _LARGEST_DOT = 3, 30  # Every row stays visible, and none covers the figure.
+
+
+def is_drawable(recipe: Recipe) -> bool:
+    """Whether the data fits on a plane: with one numeric input, or with two and classes."""
+    classes = len(recipe.classes or ())
+    is_curve = len(recipe.inputs) == 1 and classes <= 2
+    has_regions = len(recipe.inputs) == 2 and classes >= 2
+    return (is_curve or has_regions) and all(source.levels is None for source in recipe.inputs)
+
+
+def _scores(recipe: Recipe, theta: Any, inputs: list[Any]) -> Any:
+    columns = [np.ravel(column).astype(float) for column in inputs]
+    features = recipe.features(columns, len(columns[0]))
+    return linear_scores(features, np.array(theta), recipe.intercept)
+
+
+def prediction_clause(model: dict[str, Any], point: list[float] | None) -> str:
+    """The end of a sentence that says what the fit predicts for a new point."""
+    recipe = Recipe.from_json(model["recipe"])
+    if not point or len(point) != len(recipe.inputs) or any(s.levels for s in recipe.inputs):
+        return ""
+    (value,), probabilities = predictions(recipe, _scores(recipe, model["theta"], point))
+    where = ", ".join(map(number, point))
+    if not np.isfinite(value):
+        return f", and its prediction at ({where}) is too large to compute"
+    if not recipe.classes:
+        return f", and predicts {number(value, 6)} at ({where})"
+    clause = f", and puts the new point ({where}) in class {recipe.classes[int(value)]}"
+    if probabilities is None:
+        return clause
+    return f"{clause}, with probability {number(probabilities.max(), 3)}"
+
+
+def fit_figure(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figure | None:
+    """The rows with the fit of a run, whose theta.json holds `model`."""
+    if not scene.data:
+        return None
+    recipe, design = scene.data.recipe, scene.data.design
+    rows = np.random.default_rng(0).permutation(design.count)[:_MOST_POINTS]
+    x, y = design.x[rows], design.y[rows]
+    x = x if isinstance(x, np.ndarray) else x.toarray()
+    inputs = x[:, [recipe.terms.index((j,)) for j in range(len(recipe.inputs))]].T
+    point = point if point and len(point) == len(inputs) else None
+    spans = [padded([*column, *(point or [])[j : j + 1]], 0.05) for j, column in enumerate(inputs)]
+    names = [source.name for source in recipe.inputs]
+    remarks = {
+        f"{len(rows):,} of {design.count:,} rows are drawn.": len(rows) < design.count,
+        "A larger dot is a row with more weight.": design.sample_weights is not None,
+    }
+    caption = " ".join(remark for remark, applies in remarks.items() if applies)
+
+    def dots(chosen: Any) -> dict[str, Any]:
+        if (weights := design.sample_weights) is None:
+            return {"size": _DOT_SIZE, "opacity": 0.7}
+        sizes = _DOT_SIZE * np.sqrt(weights[chosen] / weights.mean())
+        sizes = numbers(sizes.clip(_LEAST_DOT, _LARGEST_DOT).round(1))
+        # Plotly would give dots of several sizes a white rim, which hides the smallest.
+        return {"size": sizes, "opacity": 0.7, "line": {"width": 0}}
+
+    if len(inputs) == 1:
+        traces = [scatter(inputs[0], y, "data", "#777777", "markers", marker=dots(rows))]
+        curves, y_title = _curves(recipe, model, spans[0])
+        layout = {"xaxis": axis(names[0]), "yaxis": axis(y_title)}
+        return Figure("The fit", caption, traces + curves, layout)
+
+    traces = [
+        scatter(
+            inputs[0, y == code],
+            inputs[1, y == code],
+            f"{recipe.target} = {label}",
+            PALETTE[code % len(PALETTE)],
+            "markers",
+            marker=dots(rows[y == code]) | {"symbol": ("circle", "square", "diamond")[code % 3]},
+        )
+        for code, label in enumerate(recipe.classes or [])
+    ]
+    if point:
+        traces.append(
+            scatter(point[0], point[1], "new point", INK, "markers", marker=STAR | {"size": 22})
+        )
+    layout = {"xaxis": axis(names[0], span=spans[0]), "yaxis": axis(names[1], span=spans[1])}
+    return Figure(
+        "The decision boundary", caption, _regions(recipe, model["theta"], spans) + traces, layout
+    )
+
+
+def _curves(
+    recipe: Recipe, model: dict[str, Any], span: tuple[float, float]
+) -> tuple[list[Trace], str]:
+    """The predictions of θ and of θ* along one input, and a title that says what they are."""
+    grid, traces, title = np.linspace(*span, 200), [], recipe.target
+    for key, name, color, dash in (
+        ("theta", "fit", PALETTE[1], "solid"),
+        ("optimum", "optimum", INK, "dot"),
+    ):
+        if not model[key]:
+            continue
+        heights, probabilities = predictions(recipe, _scores(recipe, model[key], [grid]))
+        if recipe.classes:
+            event = f"{recipe.target} is {recipe.classes[1]}"
+            title = f"1 where {event}" if probabilities is None else f"probability that {event}"
+            heights = heights if probabilities is None else probabilities[:, 1]
+        traces.append(scatter(grid, heights, name, color, line={"dash": dash}))
+    return traces, title
+
+
+def _regions(recipe: Recipe, theta: Any, spans: list[tuple[float, float]]) -> list[Trace]:
+    across, upward = (np.linspace(*span, 80) for span in spans)
+    grid = _scores(recipe, theta, list(np.meshgrid(across, upward)))
+    every = class_scores(grid)
+    boundaries = []
+    for code in range(every.shape[1]):  # A class's region is where it is ahead of all others.
+        margins = every[:, code] - np.delete(every, code, axis=1).max(axis=1)
+        region = {"type": "constraint", "operation": "<", "value": 0}
+        boundaries.append(
+            {
+                "type": "contour",
+                "x": numbers(across),
+                "y": numbers(upward),
+                "z": [numbers(row) for row in margins.reshape(len(upward), -1)],
+                "contours": region,
+                "fillcolor": f"{PALETTE[code % len(PALETTE)]}22",
+                "line": {"color": INK, "width": 1.5},
+                "showlegend": False,
+                "hoverinfo": "skip",
+            }
+        )
+    return boundaries
