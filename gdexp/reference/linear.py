@@ -23,6 +23,7 @@ from gdexp.reference.decompositions import largest_eigenvalue
 from gdexp.reference.evaluation import evaluate
 from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
 from gdexp.reference.scores import fit_scores
+from gdexp.reference.whitening import whitening_basis
 from gdexp.text import number
 from gdexp.timing import once
 
@@ -255,6 +256,10 @@ class LinearProblem(Problem):
 
     def curvature(self, start: Array) -> Curvature:
         return self.spectrum
+
+    @once
+    def even_basis(self) -> Array | None:
+        return whitening_basis(self.design) if self.outputs == 1 else None
 
     @property
     def data_condition(self) -> float:

@@ -18,6 +18,9 @@ _OPERATIONS, _LEAST_EVALUATIONS, _MOST_EVALUATIONS = 3e9, 4000, 30_000
 _CRAWL = 100  # evaluations for each entry of the Hessian. A descent that needs more is crawling.
 _MOST_IN_A_BOX = 400  # evaluations
 _NOISE_MARGIN = 16  # A search among many values finds errors well beyond those of a few samples.
+# Shares of θ by which it is moved to measure J's rounding. Where terms cancel, J moves in stairs,
+# and the smallest nudge may not reach the next one.
+_NUDGES = 8 * EPS, 8e3 * EPS, 8e6 * EPS
 _FAR = 1e12  # times θ's length at the start, which is then all but lost in rounding
 
 
@@ -45,8 +48,7 @@ class Surface:
         affordable = _OPERATIONS / problem.scoring_cost
         self.evaluations_left = np.clip(affordable, _LEAST_EVALUATIONS, _MOST_EVALUATIONS)
         self.gradient_calls = problem.gradient_calls
-        directions = np.random.default_rng(0).uniform(-1, 1, (3, problem.size))
-        self.directions = np.vstack([directions, -directions])
+        self.directions = random_directions(problem.size)
 
     @property
     def is_exhausted(self) -> bool:
@@ -77,12 +79,7 @@ class Surface:
 
     def rounding(self, spot: Spot, blur: Array | float = 0.0) -> float:
         """How far off J may be at a spot that is known to a few roundings, and to `blur`."""
-        # Where terms cancel, J moves in stairs, and the smallest nudges may not reach the next one.
-        for nudge in 8 * EPS * np.array([1, 1e3, 1e6]):
-            changes = np.abs(self.changes(spot, self.directions * (nudge * np.abs(spot.z) + blur)))
-            if noise := float(changes[np.isfinite(changes)].max(initial=0)):
-                break
-        return _NOISE_MARGIN * (noise + EPS * abs(spot.loss)) + np.finfo(float).tiny
+        return measured_rounding(lambda z: self.at(z).loss, *spot, blur, self.directions)
 
     def descend(self, spot: Spot, reach: float) -> End:
         """Its first trial is `reach` long."""
@@ -115,6 +112,29 @@ class Surface:
             lambda loss: max(1e-6 * abs(loss - level), rounding / _NOISE_MARGIN),
         )
         return min(self.at(centre), self.at(inside(end.z)), key=lambda spot: spot.loss)
+
+
+def random_directions(size: int) -> Array:
+    """Three fixed directions with entries between −1 and 1, and then their opposites."""
+    directions = np.random.default_rng(0).uniform(-1, 1, (3, size))
+    return np.vstack([directions, -directions])
+
+
+def measured_rounding(
+    loss_at: Callable[[Array], float],
+    theta: Array,
+    loss: float,
+    uncertainty: Array | float = 0.0,
+    directions: Array | None = None,
+) -> float:
+    """How far off `loss` may be, if θ is known to a few roundings plus this `uncertainty`."""
+    directions = random_directions(len(theta)) if directions is None else directions
+    for nudge in _NUDGES:
+        moves = directions * (nudge * np.abs(theta) + uncertainty)
+        changes = np.abs([loss_at(theta + move) - loss for move in moves])
+        if noise := float(changes[np.isfinite(changes)].max(initial=0)):
+            break
+    return _NOISE_MARGIN * (noise + EPS * abs(loss)) + np.finfo(float).tiny
 
 
 def is_far_below(spot: Spot, origin: Spot) -> bool:

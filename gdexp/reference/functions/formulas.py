@@ -6,7 +6,9 @@ from gdexp.engine.arrays import Array
 from gdexp.objectives.expression import Term
 from gdexp.objectives.formula import Formula
 from gdexp.objectives.notation import parse
-from gdexp.reference.users import UsersProblem
+from gdexp.reference.functions.users import UsersProblem
+
+_SINGULAR = 1e-12  # An eigenvalue below this share of the largest may be a rounded 0.
 
 
 class _Function:
@@ -29,7 +31,7 @@ class _Function:
         if np.isfinite(slopes).all():
             hessian = (slopes.imag + slopes.imag.T) / 2
             values = np.linalg.eigvalsh(hessian)
-            if values[0] > 1e-12 * values[-1] > 0:
+            if values[0] > _SINGULAR * values[-1] > 0:
                 self.constant_hessian = hessian
                 self.minima = [np.linalg.solve(hessian, -slopes[0].real)]
 
@@ -37,19 +39,24 @@ class _Function:
 class FormulaProblem(UsersProblem):
     """A convex quadratic has its exact optimum and theory. Other minima are found by the runs."""
 
-    def __init__(self, formula: Formula) -> None:
-        self.function = _Function(formula.f)
-        super().__init__(self.function, None, trusted=True)
+    def __init__(self, formula: Formula, withdrawn: str = "") -> None:
+        self.formula, self.function = formula, _Function(formula.f)
+        super().__init__(self.function, None, withdrawn)
+        if not withdrawn:
+            self.find_minima()
         self.quadratic = self.optimum is not None
+
+    def without_optimum(self, reason: str) -> "FormulaProblem":
+        return FormulaProblem(self.formula, reason)
 
     @property
     def variables(self) -> list[str]:
         return self.function.variables
 
     def gap(self, thetas: Array) -> Array:
-        if not self.quadratic:
+        if (optimum := self.optimum) is None:
             return np.asarray(self.function.loss(thetas.T), float)
-        errors, hessian = thetas - self.minima[0], self.hessian(self.minima[0])
+        errors, hessian = thetas - optimum, self.hessian(optimum)
         return np.asarray(np.einsum("ij,ij->i", errors @ hessian, errors) / 2)
 
     def hessian(self, theta: Array) -> Array:
