@@ -28,7 +28,7 @@ class UsersModel(Model):
         self._has_answered: set[str] = set()
 
     def _call(self, name: str, theta: Array, rows: Indices | None) -> Any:
-        """Call a method on a copy of θ. An overflow means that the run diverges, and is no fault."""
+        """Call a method on a copy of θ. An overflow means divergence, and is no fault."""
         data = self.data
         if data and rows is not None and (len(rows) != len(data[1]) or (np.diff(rows) != 1).any()):
             data = tuple(part[rows] for part in data)
