@@ -5,6 +5,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 
+from gdexp.store import provenance
 from tests.support import CHECKOUT
 
 # A package may import from those before it.
@@ -91,6 +92,12 @@ def test_a_heavy_dependency_stays_in_its_home(imports, library):
     homes = [f"gdexp.{home}" for home in HOMES[library]]
     assert users
     assert not [module for module in users if not any(is_within(module, home) for home in homes)]
+
+
+def test_an_edit_anywhere_in_the_computing_layers_makes_stored_runs_stale():
+    layers = [*LAYERS[: LAYERS.index("solver") + 1], "tables", "data"]
+    files = {file for layer in layers for file in (CHECKOUT / "gdexp" / layer).rglob("*.py")}
+    assert not files - set(provenance._own_sources())
 
 
 def test_no_modules_import_each_other_in_a_circle(imports):

@@ -20,11 +20,13 @@ from gdexp.text import user_path
 # numbers. The versions of `_OTHERS` are only recorded.
 _COMPUTING = ("numpy", "scipy", "numba", "llvmlite", "pyarrow", "scikit-learn")
 _READING = ("python-calamine", "chardet")
+_COMPUTING_PACKAGES = (
+    *("jit", "engine", "methods", "objectives", "reference", "descent", "verdict", "solver"),
+    *("tables", "data"),
+)
 _COMPUTING_CODE = (
-    *("jit/*.py", "engine/*.py", "methods/*.py", "objectives/*.py", "reference/*.py"),
-    *("descent/*.py", "verdict/**/*.py", "solver/*.py"),
-    *("tables/*.py", "data/*.py", "runner/assess.py", "runner/execute.py"),
-    *("settings.py", "text.py"),
+    *(f"{package}/**/*.py" for package in _COMPUTING_PACKAGES),
+    *("runner/assess.py", "runner/execute.py", "settings.py", "text.py"),
 )
 _OTHERS = ("hydra-core", "omegaconf", "mlflow", "pandas")
 _GIT_SECONDS = 20  # A sweep goes without its commit rather than wait longer for a huge checkout.
