@@ -52,12 +52,11 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
     if roles.weight is not None:
         weights = read_weights(table, roles.weight, as_list(settings.na_values))
         table.notices.append(weights_notice(weights, table.names[roles.weight]))
-        if not (counted := weights != 0).all():
-            table.keep(counted)
-            found, weights = (
-                _read_again(table, settings, roles, classifies, found),
-                weights[counted],
-            )
+        if (weights == 0).any():
+            rows_before = table.rows
+            table.keep(weights != 0)
+            found = _read_again(table, settings, roles, classifies, found)
+            weights = weights[np.isin(rows_before, table.rows)]  # A row of sums may be gone too.
     if found.faults:
         raise bad_columns(table, settings, found.faults, table.names[roles.target])
 

@@ -102,8 +102,10 @@ def test_rows_of_weight_0_are_absent_with_all_that_only_they_hold(read):
 def test_rows_of_weight_0_do_not_hide_row_numbers_or_a_row_of_sums(read):
     table = np.column_stack([np.arange(60), abs(X[:, :2]), abs(Y), np.arange(60) % 3 == 0])
     text = "ID,a,b,y,w\n" + "\n".join(",".join(map(str, row)) for row in table)
-    data = read(text + "\n," + ",".join(map(str, table[:, 1:].sum(axis=0))), sample_weight="w")
-    assert (data.recipe.names, data.design.count) == (["intercept", "a", "b"], 20)
+    for added_up in (table, table[::3]):  # The sums may be of all rows, or of those that count.
+        sums = ",".join(map(str, added_up[:, 1:].sum(axis=0)))
+        data = read(f"{text}\n60,{sums}", sample_weight="w")
+        assert (data.recipe.names, data.design.count) == (["intercept", "a", "b"], 20)
 
 
 def test_weights_follow_their_rows_through_gaps_totals_and_the_split(read):
@@ -225,9 +227,12 @@ def test_a_weighted_run_predicts_with_or_without_its_weights(project):
 
 
 def test_a_built_in_dataset_can_be_balanced(project):
-    project.run("dataset=breast_cancer", "optimizer=analytic", "dataset.class_weight=balanced")
+    keys = "dataset=breast_cancer", "optimizer=analytic"
+    project.run("-m", *keys, "dataset.class_weight=null,balanced")
+    plain, balanced = project.results
+    assert plain["name"] != balanced["name"] == "class_weight=balanced"
     x, y = load_breast_cancer(return_X_y=True)
-    theta = np.array(project.theta())
+    theta = np.array(project.theta(balanced))
     errors = 1 / (1 + np.exp(-theta[0] - x @ theta[1:])) - y
     # The intercept has no penalty, so at the optimum the two classes' mean errors cancel.
     assert errors[y == 0].mean() == pytest.approx(-errors[y == 1].mean(), rel=1e-6)
