@@ -14,7 +14,6 @@ from gdexp.data.datasets import File
 from gdexp.data.prediction import predicted_columns
 from gdexp.data.prepare import load
 from gdexp.data.recipe import Input, Recipe
-from gdexp.objectives.row_loss import RowLoss
 from gdexp.redaction import on_record
 from gdexp.runner import execute
 from gdexp.runner.jobs import Job
@@ -25,11 +24,9 @@ X, COUNTS = [0, 0, 0, 1, 1], [0, 1.5, 4.5, 5, 7]
 NEW, MEANS = [0, 2, 1000], [2, 18, np.nan]
 
 
-@dataclass(frozen=True, kw_only=True)
-class SquaredHinge(RowLoss):
-    target = "two classes"
-    is_convex = is_smooth = True
-    max_curvature = 1.0
+@dataclass
+class SquaredHinge:
+    classes: tuple[int, int] | None = (0, 1)
 
     def value(self, score, y):
         return max(1 - (2 * y - 1) * score, 0.0) ** 2 / 2
@@ -97,24 +94,15 @@ def test_counts_in_python_must_not_be_negative_or_all_0(form):
         gdexp.fit(x, [0, 0, 0, 0], objective=gdexp.Poisson())
 
 
-@dataclass(frozen=True, kw_only=True)
-class EitherTarget(SquaredHinge):
-    on_classes: bool = True
-
-    @property
-    def target(self):
-        return "two classes" if self.on_classes else "real"
-
-
 def test_objectives_of_one_class_share_a_design_only_if_they_declare_the_same(
     monkeypatch, tmp_path
 ):
     monkeypatch.setattr(execute, "make_problem", lambda objective, design: design)
     config, cache = plan("dataset=blobs").runs[0].config, execute.ProblemCache()
-    target = f"{__name__}.EitherTarget"
+    target = f"{__name__}.SquaredHinge"
     first, same, other = (
         cache.set_up(Job(config | {"objective": {"_target_": target, **keys}}, tmp_path, 2))
-        for keys in ({}, {"l2": 1.0}, {"on_classes": False})
+        for keys in ({}, {"l2": 1.0}, {"classes": None})
     )
     assert first is same
     assert (first.classes, other.classes) == (2, 0)

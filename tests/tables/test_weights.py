@@ -117,7 +117,7 @@ def test_weights_follow_their_rows_through_gaps_totals_and_the_split(read):
     assert weights == [x - 0.5 for x in [*data.design.x[:, 0], *data.test.x[:, 0]]]
     assert sorted(weights) == [i for i in range(1, 21) if i not in (4, 8, 12)]
     assert "Left out 2 rows of 19 with a missing value (ID: 1, x: 1)." in data.notices
-    constant = read("x,y,w\n1,3,2\n2,5,2\n3,8,2\n", sample_weight="w")
+    constant = read("x,y,w\n1,3,2\n2,5,2\n3,8,2\n", sample_weight="w", exclude="w")
     assert (constant.recipe.target, constant.design.total_weight) == ("y", 6)
 
 
