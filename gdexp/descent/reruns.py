@@ -19,6 +19,11 @@ from gdexp.methods.batch import Batch
 from gdexp.methods.learning_rate import Descent
 
 RERUN_BUDGET = 10**8  # rough operations that a rerun may take: some hundredths of a second
+# A method that chooses its step size may go hundreds of steps without a new low, so its progress
+# is judged over this many. A shorter run is continued, as far as that is affordable.
+TELLING_STEPS = 3000
+_CONTINUATION_BUDGET = 10**9  # rough operations, or about a third of a second
+_LEAST_CONTINUATION = 50  # steps, however much they cost; enough to get over one spike
 
 
 def with_exact_gradients(plan: Plan, steps: Indices) -> Array | None:
@@ -59,8 +64,13 @@ def from_another_start(plan: Plan, start: Array, epochs: float) -> Trace | None:
     return _rerun(plan, optimizer, start, epochs)
 
 
-def with_a_higher_cap(plan: Plan, steps: int) -> Trace | None:
-    """The same run, but allowed this many steps."""
+def continued(plan: Plan, done: int) -> Trace | None:
+    """The same run with a higher cap, if its `done` steps were too few to show its progress."""
+    if done >= TELLING_STEPS or (plan.schedule and plan.schedule.ends_at_zero):
+        return None  # In the second case, a higher cap would change every step.
+    step_cost = plan.objective.work * plan.problem.row_cost(False) / max(done, 1)
+    affordable = max(_CONTINUATION_BUDGET / max(step_cost, 1), 2 * done, _LEAST_CONTINUATION)
+    steps = int(min(TELLING_STEPS, affordable))
     return _rerun(plan, replace(plan.optimizer, max_iter=steps, max_epochs="auto"), plan.start)
 
 

@@ -5,7 +5,8 @@ Parts of a run are given as shares of its steps: `gaps_between(0.75, 1)` is its 
 
 import numpy as np
 
-from gdexp.descent.reruns import with_a_higher_cap
+from gdexp.engine.arrays import EPS, Array
+from gdexp.engine.monitor import Trace
 from gdexp.verdict.evidence import Evidence
 
 _SAME_GAP = 1e-9  # Gaps that differ by less than this share differ by rounding.
@@ -16,11 +17,6 @@ _RINGING_STEPS = 200
 _REVERSAL = 0.99  # A zigzag's step undoes at least this share of the step before it.
 _NO_SHORTER = 0.999  # It keeps at least this share of that step's squared length.
 _VISIBLE_MOVE = 1e-10  # A step shorter than this share of θ may be the jitter of rounding.
-# A method that chooses its step size may go hundreds of steps without a new low, so its progress
-# is judged over this many. A shorter run is continued, as far as that is affordable.
-TELLING_STEPS = 3000
-_CONTINUATION_BUDGET = 10**9  # rough operations, or about a third of a second
-_LEAST_CONTINUATION = 50  # steps, however much they cost; enough to get over one spike
 # In a cycle or in chaos, a single new low comes by chance. Progress puts this share of the late
 # points below all the early ones.
 _NEW_LOWS = 0.1
@@ -85,27 +81,25 @@ def _zigzags(run: Evidence) -> bool:
     return bool(reverses and is_visible and last @ last >= _NO_SHORTER * (before @ before))
 
 
-def progresses_despite_rises(run: Evidence) -> bool:
-    """Whether a method that chooses its own step size goes on reaching new lows.
+def is_passing_spike(run: Evidence) -> bool:
+    """Whether a method that chooses its own step size comes back to about its first gap."""
+    if not (trace := run.longer_trace) or trace.ending == "blowup":
+        return False
+    return bool(_last_quarter(trace).min() <= trace.gaps[0] + trace.relief)
 
-    Such a method may converge without descending, as Barzilai and Borwein's does, and then its
-    spikes prove nothing. With a fixed step size, a lasting rise means that η is too large.
-    """
-    trace = run.trace
-    if run.dynamics.has_fixed_step_size or trace.sampled or trace.ending != "cap":
+
+def progresses_despite_rises(run: Evidence) -> bool:
+    """Whether a method that chooses its own step size goes on reaching new lows."""
+    if not (trace := run.longer_trace) or trace.ending == "blowup":
         return False
-    step_cost = run.objective.work * run.problem.row_cost(False) / max(run.iterations, 1)
-    affordable = max(
-        _CONTINUATION_BUDGET / max(step_cost, 1), 2 * run.iterations, _LEAST_CONTINUATION
-    )
-    if run.iterations < TELLING_STEPS and not (run.schedule and run.schedule.ends_at_zero):
-        trace = with_a_higher_cap(run, int(min(TELLING_STEPS, affordable))) or trace
-    if trace.ending == "blowup":
-        return False
-    early = trace.gaps[2 * trace.steps <= trace.steps[-1]]
-    late = trace.gaps[4 * trace.steps >= 3 * trace.steps[-1]]
-    if trace.ending == "rule":  # It comes to rest, which is progress unless it is thrown off.
-        return bool(late[-1] < early[0])
-    lowest, late_low = early.min() - run.baseline, np.quantile(late, _NEW_LOWS) - run.baseline
-    has_arrived = run.minimum is not None and np.median(late) - run.baseline <= run.gap_rounding
-    return bool(has_arrived or late_low < lowest - _SAME_GAP * abs(lowest))
+    if trace.ending == "rule":  # It comes to rest, which is progress unless it was thrown off.
+        return bool(trace.gaps[-1] < trace.gaps[0])
+    early_low = trace.gaps[2 * trace.steps <= trace.steps[-1]].min() - run.baseline
+    late_low = np.quantile(_last_quarter(trace), _NEW_LOWS) - run.baseline
+    # Once only rounding is left of the gap, there are no new lows to reach.
+    has_arrived = run.minimum is not None and late_low <= max(run.gap_rounding, EPS * run.gaps[0])
+    return bool(has_arrived or late_low < early_low - _SAME_GAP * abs(early_low))
+
+
+def _last_quarter(trace: Trace) -> Array:
+    return trace.gaps[4 * trace.steps >= 3 * trace.steps[-1]]

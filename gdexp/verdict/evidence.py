@@ -9,6 +9,7 @@ import numpy as np
 from gdexp.descent.dynamics import Stability
 from gdexp.descent.plan import Plan
 from gdexp.descent.probing import measured_dynamics
+from gdexp.descent.reruns import continued
 from gdexp.engine.arrays import Array
 from gdexp.engine.monitor import Trace
 from gdexp.engine.problem import Curvature, Evaluation
@@ -192,6 +193,17 @@ class Evidence(Plan):
         """The gaps between two shares of the run's steps. There is always at least one."""
         low, high = np.searchsorted(self.trace.steps, np.array([first, last]) * self.iterations)
         return self.gaps[low : high + 1]
+
+    @cached_property
+    def longer_trace(self) -> Trace | None:
+        """For a method that chooses its own step size: its run, continued if the cap cut it short.
+
+        Such a method may converge without descending, as Barzilai and Borwein's does, so its spikes
+        prove nothing. It is None for other methods, whose lasting rise means that η is too large.
+        """
+        if self.dynamics.has_fixed_step_size or self.trace.sampled or self.trace.ending != "cap":
+            return None
+        return continued(self, self.iterations) or self.trace
 
     @property
     def growth(self) -> float:

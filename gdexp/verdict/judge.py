@@ -74,7 +74,7 @@ def _diverged(run: Evidence) -> Finding:
     # On a quadratic, a decaying η stops the growth only once it has become too small to undo it.
     is_lasting = curve.keeps_growing(run) or (run.dynamics.decays and run.problem.quadratic)
     is_lost = run.growth > (_LARGE_RISE if is_lasting else _ENDLESS_CHANGE)
-    if is_lost and not curve.progresses_despite_rises(run):
+    if is_lost and not curve.is_passing_spike(run):
         cause = f"The loss grew {number(run.growth, 2)}-fold{_at_rate(run)}"
         return cause, remedies.lower_rate(run)
     return None

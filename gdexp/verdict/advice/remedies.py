@@ -3,6 +3,7 @@
 import numpy as np
 
 from gdexp.descent.dynamics import Stability
+from gdexp.descent.reruns import TELLING_STEPS
 from gdexp.engine.arrays import Array
 from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.approach import change_approach, is_lost_in_rounding, stronger_method
@@ -22,7 +23,6 @@ from gdexp.verdict.advice.overrides import (
     with_rate,
 )
 from gdexp.verdict.advice.pace import conditioning, distance_left, steps_needed
-from gdexp.verdict.curve import TELLING_STEPS
 from gdexp.verdict.evidence import Evidence
 
 # How long the advised run may be, and by what factor it is longer than this one.
