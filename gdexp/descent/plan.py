@@ -53,8 +53,8 @@ class Plan:
             )
         if problem.nonsmooth and not optimizer.traits.is_proximal:
             raise Unsuited(
-                "This method takes no proximal steps, which objective.l1 needs. "
-                "Use optimizer=coordinate."
+                "This method takes no proximal steps, which objective.l1, bounds and an "
+                "objective's own prox need. Use optimizer=fista."
             )
         batch = 1 if isinstance(optimizer, Custom) else optimizer.rows_per_step
         objective = Objective(problem, start, seed, batch, optimizer.shuffles)
@@ -107,6 +107,10 @@ def starting_point(problem: Problem, optimizer: Iterative, seed: int) -> Array:
         start = problem.random_start(np.random.default_rng([seed, 1]))
     elif len(given := np.hstack([*np.array(optimizer.init, object, ndmin=1), []])) == problem.size:
         start = problem.coordinates.from_user(given.astype(float))
+        if not problem.is_feasible(start[None])[0]:
+            raise GdexpError(
+                "optimizer.init lies outside objective.lower or objective.upper. Start within them."
+            )
     else:
         order = ", the intercept first" if problem.coordinates.intercept else ""
         raise GdexpError(

@@ -6,16 +6,18 @@ Each probe asks one question, and none of them reads the data:
   are? Then its momentum, its effective rate and its stability limit follow.
 - On a tilted plane, does it take the same steps however steep the plane is? Then it is adaptive.
 - Does it ask for gradients well ahead of the θ that it reports? Then it reports an average.
+- Does it call `objective.prox`? Then it is proximal.
 - Do its steps come to ignore the differences among the rows? Then it reduces the variance.
 
 A plug-in need not expect such gradients. If it raises an error, or goes on asking for more, the
-answer is no.
+probe learns nothing.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +62,7 @@ def measured_dynamics(plan: Plan, trace: Trace) -> Dynamics:
         is_linear, traits = dynamics.traits.has_effective_rate, dynamics.traits
         with suppress(Exception):
             plane = _on_a_plane(plan, _PLANE_STEPS)
+            traits = traits._replace(is_proximal=plane.model.has_served_prox)
             traits = traits._replace(averages=_averages(plane))
             traits = traits._replace(is_adaptive=not is_linear and _is_adaptive(plan, plane))
         if trace.sampled and not (is_linear or traits.averages):
@@ -70,25 +73,28 @@ def measured_dynamics(plan: Plan, trace: Trace) -> Dynamics:
 
 
 class _Probe(Objective):
-    """An objective with made-up values and gradients, which records where it was asked."""
+    """The objective that a plug-in sees during a probe. Its answers come from a made-up model."""
 
     def __init__(self, plan: Plan, model: "_MadeUp", most_rows: int | None = None) -> None:
         super().__init__(plan.problem, plan.start, 0, 1, True, most_rows)
-        self.full_batch = self.by_rows = self.made_up = model
+        self.full_batch = self.by_rows = model
 
     def hessian(self, theta: Array) -> Array:
         raise NotImplementedError("Made-up gradients have no Hessian.")
 
     def path(self, stepper: Stepper, start: Array, steps: int) -> Array:
-        """θ after each step. The steps are not counted, so a schedule stays at its first rate."""
+        """θ after each step. Nothing is counted, so a schedule stays at its first rate."""
         theta, path = start.copy(), np.empty((steps, len(start)))
         for after in path:
+            self.work = 0
             stepper.step(theta, self)
             after[:] = theta
         return path
 
 
 class _MadeUp(Model):
+    """Made-up values and gradients for so many steps, with a record of what was asked."""
+
     def __init__(
         self,
         loss: Callable[[Array], float],
@@ -98,6 +104,7 @@ class _MadeUp(Model):
         self._loss, self._gradient, self._queries_left = loss, gradient, _QUERIES_PER_STEP * steps
         self.points: list[Array] = []  # where gradients were asked for
         self.batch_sizes: list[int] = []  # and of how many rows
+        self.has_served_prox = False
 
     def loss(self, theta: Array, rows: Indices) -> float:
         self._count_query()
@@ -108,6 +115,9 @@ class _MadeUp(Model):
         out[:] = self._gradient(theta, rows)
         self.points.append(theta.copy())
         self.batch_sizes.append(len(rows))
+
+    def prox(self, theta: Array, step: float) -> None:
+        self.has_served_prox = True
 
     def _count_query(self) -> None:
         self._queries_left -= 1
@@ -154,12 +164,14 @@ def _recurrence(
     """The recurrence that a stepper, or else a new one, obeys for gradients of this size.
 
     One gradient followed by zeros gives its coefficients, and random gradients then test it. The
-    loss rises with every step, so that a method which watches the loss gives itself away.
+    loss always rises for a new stepper and always falls for the other, so that a method which
+    watches the loss gives itself away.
     """
     gradients = size * np.random.default_rng(0).standard_normal((4 + _RANDOM_GRADIENTS, len(start)))
     gradients[1:3] = 0
+    losses = count(0.0, -size if stepper else size)
     model: _MadeUp = _MadeUp(
-        lambda theta: size * len(model.points),
+        lambda theta: next(losses),
         lambda theta, rows: gradients[len(model.points)],
         len(gradients),
     )

@@ -71,7 +71,9 @@ def continued(plan: Plan, done: int) -> Trace | None:
     step_cost = plan.objective.work * plan.problem.row_cost(False) / max(done, 1)
     affordable = max(_CONTINUATION_BUDGET / max(step_cost, 1), 2 * done, _LEAST_CONTINUATION)
     steps = int(min(TELLING_STEPS, affordable))
-    return _rerun(plan, replace(plan.optimizer, max_iter=steps, max_epochs="auto"), plan.start)
+    tol = plan.optimizer.tol or "auto"  # Once it has converged, there is no more to learn.
+    optimizer = replace(plan.optimizer, max_iter=steps, max_epochs="auto", tol=tol)
+    return _rerun(plan, optimizer, plan.start)
 
 
 def gradient_descent_reaches(plan: Plan, gap: float, lr: float, steps: int) -> bool:

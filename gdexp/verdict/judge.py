@@ -43,6 +43,8 @@ def judge(run: Evidence) -> Verdict:
         Status.MAX_ITER: _max_iter,
     }
     status, (cause, advice) = next((s, found) for s, test in tests.items() if (found := test(run)))
+    if status != Status.CONVERGED:
+        advice = remedies.take_proximal_steps(run) or advice
     if advice is None:
         return Verdict(status, f"{cause}.", {})
     return Verdict(status, f"{cause}; {advice.text}.", advice.overrides)
@@ -61,12 +63,14 @@ def _converged(run: Evidence) -> Finding:
 
 
 def _diverged(run: Evidence) -> Finding:
-    lr, limit, gaps = run.dynamics.lr, run.dynamics.limit, run.trace.gaps
+    lr, limit = run.dynamics.lr, run.dynamics.limit
     if run.is_unstable and lr and limit and run.iterations:
         cause = f"η = {number(lr)} is above the stability limit {number(limit.lr)}"
         return f"{cause}, so the error grows with every step", remedies.lower_rate(run)
     if run.trace.ending == "blowup" and not _falls_for_ever(run):
-        sense = "grew without bound" if gaps[-1] > gaps[0] else "stopped being a finite number"
+        # The curve ends at its last finite point, which may be low if one step overflowed.
+        has_grown = run.growth > _LARGE_RISE
+        sense = "grew without bound" if has_grown else "stopped being a finite number"
         return f"The loss {sense}{_at_rate(run)}", remedies.lower_rate(run)
     # Adaptive steps are bounded, and so are the gradients of some losses.
     if run.is_stable or run.traits.is_adaptive or run.problem.bounded_gradient:

@@ -114,7 +114,7 @@ def _by_subtracting_the_noise(run: Evidence, floor: float) -> bool | None:
     if _final_gap(run, trace.steps, trace.gaps) <= _SOME_NOISE * floor:
         return False
     assert run.minimum is not None
-    without_noise = run.trace.theta - trace.theta + run.minimum
+    without_noise = run.problem.projected(run.trace.theta - trace.theta + run.minimum)
     return bool(run.problem.gap(without_noise[None])[0] - run.baseline <= floor / 2)
 
 

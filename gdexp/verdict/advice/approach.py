@@ -56,7 +56,7 @@ def stronger_method(run: Evidence) -> Overrides:
     problem, is_newton = run.problem, isinstance(run.optimizer, Newton)
     # Neither Newton's method nor L-BFGS takes a penalty that needs proximal steps.
     if problem.nonsmooth or is_newton or is_lost_in_rounding(problem):
-        if isinstance(problem, LinearProblem):
+        if isinstance(problem, LinearProblem) and problem.is_convex:
             return {"optimizer": "analytic"}
         if problem.nonsmooth or is_newton:
             return {}

@@ -123,8 +123,9 @@ def tighter_rule(run: Evidence) -> Overrides:
     if run.optimizer.stop in ("loss", "gap"):  # These measures go with the square of the distance.
         shrink **= 2
     wanted = max(trace.measure, _LEAST_MEASURE * tol) * shrink
-    # Under noise, the measure will not get down to a tolerance as tight as the default.
-    may_stop_it = tol > DEFAULTS.tolerance or not run.is_noisy
+    # A tolerance as tight as the default will not stop a noisy run. It is also left alone if the
+    # run ended before the rule had measured anything.
+    may_stop_it = tol > DEFAULTS.tolerance or (trace.measure > 0 and not run.is_noisy)
     is_needed = trace.ending == "rule" or (_DISTANCE_MARGIN * wanted < tol and may_stop_it)
     return {"optimizer.tol": rounded(wanted)} if is_needed and wanted > 0 else {}
 

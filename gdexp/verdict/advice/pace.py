@@ -54,10 +54,29 @@ def steps_needed(run: Evidence, speedup: float, tol: float) -> float:
         if not run.forecast:  # With momentum or decay, a higher rate would be unstable there.
             rate = min(rate, 1 / curvature.largest)
         if forecast := Forecast.of(curvature, problem.from_optimum(run.start), rate):
-            return _by_theory(run, forecast, speedup, tol)
+            return max(_by_theory(run, forecast, speedup, tol), steps_to_cross(run, speedup))
     if conditioning(run):
         return math.inf
     return max(_by_the_curve(run, speedup), _by_the_distance_left(run, speedup))
+
+
+def steps_to_cross(run: Evidence, speedup: float) -> float:
+    """The steps from the start to θ* if the slope is bounded, as Huber's is, and otherwise 0.
+
+    However far away θ* is, no step is then much longer than the first.
+    """
+    problem, rate = run.problem, run.dynamics.effective_rate
+    if not (rate and problem.bounded_gradient and problem.optimum is not None):
+        return 0.0
+    first_step = speedup * rate * float(np.linalg.norm(problem.slopes(run.start[None])))
+    way = float(np.linalg.norm(problem.from_optimum(run.start)))
+    return _ROUGH_MARGIN * way / first_step if first_step else 0.0
+
+
+def shows_trend(run: Evidence) -> bool:
+    """Whether the run is long enough for its curve to say how it would go on."""
+    has_few_epochs = run.trace.sampled and run.trace.epochs[-1] < _TREND_EPOCHS
+    return run.iterations >= _TREND_STEPS and not has_few_epochs
 
 
 def distance_left(run: Evidence) -> float:
@@ -86,8 +105,7 @@ def _by_theory(run: Evidence, forecast: Forecast, speedup: float, tol: float) ->
 def _by_the_curve(run: Evidence, speedup: float) -> float:
     """Take the gap to go on falling as a power of the steps, which is cautious."""
     done, objective, sampled = run.iterations, run.objective, run.trace.sampled
-    is_short = done < _TREND_STEPS or (sampled and run.trace.epochs[-1] < _TREND_EPOCHS)
-    if is_short or speedup > _MOST_SPEEDUP:
+    if not shows_trend(run) or speedup > _MOST_SPEEDUP:
         steepest = objective.L_max if sampled else objective.L
         condition = steepest / (objective.mu or steepest)
         return max(FEW_STEPS, _BLIND_GROWTH * done, _STEPS_PER_CONDITION * condition)

@@ -22,7 +22,13 @@ from gdexp.verdict.advice.overrides import (
     tighter_rule,
     with_rate,
 )
-from gdexp.verdict.advice.pace import conditioning, distance_left, steps_needed
+from gdexp.verdict.advice.pace import (
+    conditioning,
+    distance_left,
+    shows_trend,
+    steps_needed,
+    steps_to_cross,
+)
 from gdexp.verdict.evidence import Evidence
 
 # How long the advised run may be, and by what factor it is longer than this one.
@@ -55,6 +61,15 @@ _MID_SWING_STEP = 10  # A pause is mid-swing if a gradient step would be this ma
 _SLOPE_CUT = 1e-5  # The gradient rule then asks for this share of the present slope.
 
 
+def take_proximal_steps(run: Evidence) -> Advice | None:
+    """Advise a plug-in that ignores l1 or the bounds, which no change of its settings will mend."""
+    if not run.problem.nonsmooth or run.traits.is_proximal:
+        return None
+    return Advice(
+        "the gradient leaves out l1 and the bounds, so end each step with objective.prox", {}
+    )
+
+
 def lower_rate(run: Evidence) -> Advice | None:
     """Advise a run that has diverged, bounces or has overshot."""
     if not run.lr:
@@ -72,7 +87,8 @@ def lower_rate(run: Evidence) -> Advice | None:
             return advise(run, with_rate(run, lr) | decaying_rate(run) | caps)
     cut = _CUT_WITH_LIMIT if run.dynamics.limit else _CUT_WITHOUT_LIMIT
     lr = min(safe_rate(run), run.lr / cut)
-    return advise(run, with_rate(run, lr) | raised_caps(run, FEW_STEPS))
+    steps = max(min(steps_to_cross(run, lr / run.lr), _affordable_steps(run)), FEW_STEPS)
+    return advise(run, with_rate(run, lr) | raised_caps(run, steps))
 
 
 def _settle_on_kink(run: Evidence) -> Advice | None:
@@ -134,8 +150,12 @@ def add_penalty(run: Evidence) -> Advice:
     """Advise a run on a loss that has no minimum."""
     problem = run.problem
     assert isinstance(problem, LinearProblem)
-    if problem.objective.l2 or problem.objective.l1:
+    # No penalty holds the intercept back, which runs away if the targets all lie to one side.
+    is_penalized = problem.objective.l2 or problem.objective.l1
+    if problem.objective.classifies and is_penalized:
         return Advice("a class has no training rows, so lower dataset.test_fraction", {})
+    if is_penalized or (problem.design.intercept and not np.ptp(problem.design.y)):
+        return Advice("the intercept runs away, so check the training targets", {})
     overrides: Overrides = {
         "objective.l2": _SUGGESTED_L2 * (problem.count if problem.summed else 1)
     }
@@ -262,4 +282,7 @@ def _may_swing_later(run: Evidence) -> bool:
     if is_stable or run.traits.is_adaptive or run.is_noisy or run.trace.ending == "rule":
         return False
     has_risen = bool((np.diff(run.gaps_between(0.5, 1)) > 0).any())
-    return has_risen or run.dynamics.decays or run.local_analysis is not None
+    is_too_short_to_tell = run.trace.sampled and not shows_trend(run)
+    return (
+        has_risen or is_too_short_to_tell or run.dynamics.decays or run.local_analysis is not None
+    )
