@@ -102,4 +102,4 @@ def progresses_despite_rises(run: Evidence) -> bool:
 
 
 def _last_quarter(trace: Trace) -> Array:
-    return trace.gaps[4 * trace.steps >= 3 * trace.steps[-1]]
+    return trace.gaps[np.searchsorted(trace.steps, 0.75 * trace.steps[-1]) :]
