@@ -11,6 +11,7 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, Mask, indices
 
 _BOUND_ROUNDING = 16 * EPS  # A change of units moves a bound by a few roundings.
+_BOUND_SLACK = 1e-9  # A plug-in's own arithmetic, such as a long average, may pass one by this.
 
 
 class Penalty:
@@ -94,9 +95,8 @@ class Penalty:
 
     def allows(self, thetas: Array) -> Mask:
         """Which rows of `thetas` are within the bounds, but for rounding."""
-        lowest = self.lower - _BOUND_ROUNDING * np.abs(self.lower)
-        highest = self.upper + _BOUND_ROUNDING * np.abs(self.upper)
-        return np.asarray(~((thetas < lowest) | (thetas > highest)).any(axis=-1))
+        excess = np.maximum(self.lower - thetas, thetas - self.upper)
+        return np.asarray(~(excess > _BOUND_SLACK * np.abs(thetas)).any(axis=-1))
 
     def projected(self, theta: Array) -> Array:
         """θ within the bounds, and exactly at those from which it differs only by rounding."""
@@ -130,7 +130,8 @@ class Bounded(ElasticNet):
 
     def value(self, column: np.uint64, theta: float) -> float:
         inside = self.slope(column, theta) * theta / 2 + self.l1_weight(column) * abs(theta)
-        return math.inf if theta < self.lower[column] or theta > self.upper[column] else inside
+        excess = max(self.lower[column] - theta, theta - self.upper[column])
+        return math.inf if excess > _BOUND_SLACK * abs(theta) else inside
 
     def prox(self, column: np.uint64, theta: float, step: float) -> float:
         moved = _soft_threshold(theta, step * self.l1_weight(column))

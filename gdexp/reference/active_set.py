@@ -174,7 +174,7 @@ def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> t
     theta, hessians = here.theta, search.damped_hessians(here)
     free, (low, high) = part.penalty.is_free(theta), part.penalty.smooth_range(theta)
     gradient = part.gradient(here) + part.penalty.l1 * np.sign(theta)
-    # Under l1, dependent columns leave directions in which J falls in a straight line, up to a wall.
+    # Under l1, dependent columns leave directions in which J falls straight on to a wall.
     ridge = _RIDGE * tolerance**2 if part.penalty.l1.any() else 0.0
     inverse = Preconditioner(part, hessians, free, ridge)
     step, _ = newton_step(part, hessians, gradient, inverse, tolerance)

@@ -41,6 +41,9 @@ class Preconditioner:
         self.is_restricted = free is not None or ridge > 0
         self.is_exact = False  # whether it is the very inverse, so that no iteration is needed
         self.free = np.ones((outputs, x.shape[1]), bool) if free is None else free
+        # Moving every class's θ alike changes no probability. In these columns no step needs it.
+        is_unpenalized = (risk.penalty.l1 == 0) & (risk.penalty.l2 == 0)
+        self._is_shift_idle = self.free.all(axis=0) & (is_unpenalized | (not self.is_restricted))
         self.roots: Array | None = None  # R for each block, where RRᵀ is the block's inverse
         if x.shape[1] > _MOST_COLUMNS or only_diagonal:
             diagonal = risk.hessian_diagonal(hessians.own)
@@ -93,8 +96,7 @@ class Preconditioner:
         else:
             along = vectors.reshape(len(self.roots), 1, -1) @ self.roots
             out = (self.roots @ along.swapaxes(1, 2)).reshape(vectors.shape)
-        # Moving every class's θ alike changes no probability, so no smooth optimum needs it.
-        return np.asarray(out if self.is_restricted or len(out) == 1 else out - out.mean(axis=0))
+        return np.asarray(out if len(out) == 1 else out - self._is_shift_idle * out.mean(axis=0))
 
 
 def price(risk: Risk) -> float:
