@@ -1,20 +1,27 @@
-"""Scoring a descent as it goes: the stop rule, divergence, milestones and the curve."""
+"""Scoring a descent as it goes: the stop rule, divergence, the levels of accuracy and the curve."""
 
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.arrays import Array, Indices, Mask
 from gdexp.engine.loop import Chunk
 from gdexp.engine.problem import Problem
+from gdexp.errors import Unsuited
 from gdexp.settings import LEVELS
 
 log = logging.getLogger("gdexp")
 
+# A descent ends when it meets its stop rule, reaches a cap, or its loss blows up.
 Ending = Literal["rule", "cap", "blowup"]
+
+_LARGEST_LOSS = 1e300  # in the user's units. A curve ends before anything larger.
+_LARGEST_RISE = 1e250  # in the optimizer's units, which leaves room to compute with it
+_MOST_DRAWN = 2  # parameters. The path of more than this cannot be drawn, so it is not kept.
+_RECENT = 3  # values of θ are enough to compare the last two steps.
 
 
 @dataclass(frozen=True)
@@ -22,23 +29,40 @@ class Trace:
     """What a descent did, in the optimizer's coordinates."""
 
     ending: Ending
-    theta: Array
+    theta: Array  # the last
+    # The next five have an entry for each point of the curve.
     steps: Indices
     epochs: Array
     seconds: Array
     gaps: Array
-    path: Array  # θ at each point, with one or two parameters; else without columns
+    path: Array  # θ itself. It has no columns where there are more than two parameters.
     milestones: dict[float, float]  # the epochs since which the gap has stayed below each level
-    sampled: bool
-    recent: Array  # θ at the last three snapshots that were tested
+    sampled: bool  # whether any step used only some of the rows
+    recent: Array  # θ at the last three places where the stop rule was tested
     measure: float  # what the stop rule last compared with the tolerance
     relief: float  # the problem's `relief` at the start, against which rises are measured
+
+
+class _Points(NamedTuple):
+    """A stretch of the curve."""
+
+    steps: Indices
+    epochs: Array
+    seconds: Array
+    gaps: Array
+    path: Array
+
+    def at(self, chosen: Indices | slice) -> "_Points":
+        return _Points._make(column[chosen] for column in self)
 
 
 def measure(
     stop: str, moves: Callable[[], Array], slopes: Callable[[], Array], falls: Array, gaps: Array
 ) -> Array:
-    """What a stop rule compares with `tol`, for some steps. Costly vectors are asked for."""
+    """What a stop rule compares with `tol`, for each of some steps.
+
+    The changes of θ and the gradients are costly, so they come as functions.
+    """
     if stop in ("loss", "gap"):
         return np.abs(falls) if stop == "loss" else gaps
     vectors = moves() if stop == "step" else slopes()
@@ -48,76 +72,86 @@ def measure(
 def watch(
     problem: Problem, start: Array, chunks: Iterable[Chunk], stop: str, tol: float, rise: float
 ) -> Trace:
-    """Follow chunks until the rule is met, they end, or the loss has grown `rise`-fold."""
-    initial = float(problem.gap(start[None])[0])
-    relief = problem.relief(start)
-    ceiling = min(rise * relief, 1e250, 1e300 / problem.loss_scale)
-    drawn = problem.size if problem.size <= 2 else 0
-    zero = np.zeros(1)
-    last: list[Any] = [zero.astype(np.int64), zero, zero, np.array([initial]), start[None, :drawn]]
-    points = [last]
-    milestones = _Milestones(problem, start, initial)
-    rule = _StopRule(problem, stop, tol, start, initial)
-    theta, sampled = start, False
+    """Score the chunks until the rule is met, they end, or the loss has grown `rise`-fold."""
+    first_gap, relief = float(problem.gap(start[None])[0]), problem.relief(start)
+    most_change = min(rise * relief, _LARGEST_RISE, _LARGEST_LOSS / problem.loss_scale)
+    drawn, zero = problem.size if problem.size <= _MOST_DRAWN else 0, np.zeros(1)
+    last = _Points(np.zeros(1, np.int64), zero, zero, np.array([first_gap]), start[None, :drawn])
+    curve, theta, sampled = [last], start, False
+    milestones = _Milestones(problem, start, first_gap)
+    rule = _StopRule(problem, stop, tol, start, first_gap)
     ending: Ending = "cap"
 
     for chunk in chunks:
-        gaps, end, sampled = problem.gap(chunk.thetas), len(chunk.steps), chunk.sampled
-        if not (tame := np.abs(gaps - initial) <= ceiling).all():
-            end, ending = int(tame.argmin()), "blowup"
-            end += bool(abs(gaps[end]) * problem.loss_scale < 1e300)
-        tested = np.flatnonzero(chunk.tested[:end] & tame[:end])
+        gaps, sampled = problem.gap(chunk.thetas), chunk.sampled
+        end, is_bounded = len(gaps), np.abs(gaps - first_gap) <= most_change
+        if not is_bounded.all():
+            end, ending = _end_of_blowup(problem, chunk, gaps, is_bounded), "blowup"
+        tested = np.flatnonzero(chunk.tested[:end] & is_bounded[:end])
         if (met := rule.first_met(chunk.thetas[tested], gaps[tested])) is not None:
             end, ending = int(tested[met]) + 1, "rule"
         if end:
-            columns = chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas[:, :drawn]
+            points = _Points(chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas[:, :drawn])
             if (kept := np.flatnonzero(chunk.kept[:end])).size:
-                points.append([column[kept] for column in columns])
-            last, theta = [column[end - 1 : end] for column in columns], chunk.thetas[end - 1]
+                curve.append(points.at(kept))
+            last, theta = points.at(slice(end - 1, end)), chunk.thetas[end - 1]
             milestones.update(chunk.epochs[:end], gaps[:end])
         if ending != "cap":
             break
         loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale
         log.debug("iteration %d, loss %.4g", chunk.steps[-1], loss)
 
-    if last[0][0] != points[-1][0][-1]:
-        points.append(last)
-    steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*points, strict=True))
+    if last.steps[0] != curve[-1].steps[-1]:
+        curve.append(last)
+    steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*curve, strict=True))
     facts = milestones.epochs, sampled, rule.recent, rule.measure, relief
     return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 
-class _Milestones:
-    """The epochs from which each share of the initial gap has stayed closed."""
+def _end_of_blowup(problem: Problem, chunk: Chunk, gaps: Array, is_bounded: Mask) -> int:
+    """How many of a chunk's snapshots count. The one that blew up does, if it can be shown."""
+    first = int(is_bounded.argmin())
+    if np.isfinite(theta := chunk.thetas[first]).all() and not problem.is_feasible(theta[None])[0]:
+        raise Unsuited(
+            "This method stepped out of the objective's bounds. End each of its steps with "
+            "objective.prox(theta, lr), or use optimizer=fista."
+        )
+    return first + bool(abs(gaps[first]) * problem.loss_scale < _LARGEST_LOSS)
 
-    def __init__(self, problem: Problem, start: Array, initial: float) -> None:
-        known = problem.optimum is not None
-        there = known and problem.distance(start, start) == 0
-        self.epochs = dict.fromkeys(LEVELS if there else (), 0.0)
-        self._levels = {share: share * initial for share in LEVELS if known and not there}
+
+class _Milestones:
+    """For each level of accuracy, the epochs since which the gap has stayed below it."""
+
+    def __init__(self, problem: Problem, start: Array, first_gap: float) -> None:
+        has_optimum = problem.optimum is not None
+        starts_there = has_optimum and problem.distance(start, start) == 0
+        self.epochs = dict.fromkeys(LEVELS if starts_there else (), 0.0)
+        levels = LEVELS if has_optimum and not starts_there else ()
+        self._gaps = {level: level * first_gap for level in levels}
 
     def update(self, epochs: Array, gaps: Array) -> None:
-        for name, level in self._levels.items():
-            below = gaps <= level
-            if not below.all():
-                self.epochs.pop(name, None)
+        for level, gap in self._gaps.items():
+            below = gaps <= gap
+            if not below.all():  # Only what follows the last gap above it counts.
+                self.epochs.pop(level, None)
                 below[: len(below) - below[::-1].argmin()] = False
-            if name not in self.epochs and below.any():
-                self.epochs[name] = float(epochs[below.argmax()])
+            if level not in self.epochs and below.any():
+                self.epochs[level] = float(epochs[below.argmax()])
 
 
 class _StopRule:
-    """Compares each tested snapshot with the one before."""
+    """Compares each snapshot at which the rule is tested with the one before."""
 
     def __init__(self, problem: Problem, stop: str, tol: float, start: Array, gap: float) -> None:
         self.problem, self.stop, self.tol = problem, stop, tol
         self.recent, self.gap, self.measure = start[None], np.array([gap]), 0.0
 
     def first_met(self, thetas: Array, gaps: Array) -> int | None:
+        """The index of the first of these snapshots that meets the rule."""
         if not len(thetas):
             return None
         sizes = measure(
-            self.stop if self.tol else "gap",
+            self.stop if self.tol else "gap",  # Without a tolerance, the cheapest measure will do.
             lambda: thetas - np.concatenate([self.recent[-1:], thetas[:-1]]),
             lambda: self.problem.slopes(thetas),
             gaps - np.concatenate([self.gap, gaps[:-1]]),
@@ -125,6 +159,6 @@ class _StopRule:
         )
         met = sizes < (self.tol or -np.inf)
         last = int(met.argmax()) if met.any() else len(sizes) - 1
-        self.recent = np.concatenate([self.recent, thetas[max(last - 2, 0) : last + 1]])[-3:]
+        self.recent = np.concatenate([self.recent, thetas[: last + 1][-_RECENT:]])[-_RECENT:]
         self.gap, self.measure = gaps[-1:], float(sizes[last])
         return last if met[last] else None
