@@ -11,7 +11,7 @@ from gdexp.jit import compiled_as
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-Place = Any  # an index, which in a kernel may be unsigned
+Place = Any  # a position in an array, which compiled code may hold as an unsigned number
 
 EPS = float(np.finfo(float).eps)
 
@@ -36,7 +36,7 @@ def blocks(span: slice, rows: int) -> Iterator[slice]:
 
 
 def indices(count: int) -> range:
-    """Unsigned in a kernel. An index that might be negative keeps a loop from vectorising."""
+    """range(count), but unsigned. An index that might be negative keeps a loop off SIMD units."""
     return range(np.uint64(count))
 
 

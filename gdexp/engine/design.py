@@ -15,7 +15,9 @@ from gdexp.errors import GdexpError
 from gdexp.jit import compiled, run_compiled
 from gdexp.timing import Shared, once
 
-LARGEST_VALUE, _SMALLEST_TARGET = 1e100, 1e-150
+LARGEST_VALUE = 1e100  # Sums of squares of larger numbers could overflow.
+_SMALLEST_TARGET = 1e-150  # The squares of smaller numbers vanish.
+_GRAM_BLOCK_CELLS, _LEAST_GRAM_ROWS = 2**17, 2048  # These fit the cache, and keep BLAS busy.
 # A sparse column is centred only if its mean is this many deviations from 0, as a date's is. Left
 # so, it could hardly be told from the intercept, and at most 1% of it is zeros to fill.
 _LARGE_OFFSET = 10
@@ -107,7 +109,10 @@ def _check_size(sizes: Array) -> None:
 
 
 def _center_and_scale(mean: Array, deviation: Array, centred: Any) -> tuple[Array, Array]:
-    """A constant column has no deviation, so it is scaled to 1 unless centring has made it 0."""
+    """What to take off each column, and what to divide it by.
+
+    A constant column has no deviation, so it is scaled to 1 unless centring has made it 0.
+    """
     center = mean * centred
     constant = np.where(center == mean, 1.0, np.abs(mean))
     return center, np.where(deviation > 0, deviation, constant)
@@ -163,7 +168,7 @@ class Coordinates:
         return vectors.reshape(*vectors.shape[:-1], self.outputs, self.lead + len(self.scale))
 
     def step_to_user(self, step: Array) -> Array:
-        """A change of θ, or a stack of them, in the user's units."""
+        """Convert a change of θ, or a stack of them, to the user's units."""
         user = self._by_output(step * self.y_scale)
         user[..., self.lead :] /= self.scale
         if self.intercept:
@@ -183,7 +188,7 @@ class Coordinates:
         return theta.reshape(user.shape) / self.y_scale
 
     def gradient_to_user(self, gradient: Array) -> Array:
-        """A gradient, or a stack of them, with respect to θ in the user's units."""
+        """Convert a gradient, or a stack of them, to one for θ in the user's units."""
         user = self._by_output(gradient / self.y_scale)
         user[..., self.lead :] *= self.scale
         if self.intercept:
@@ -199,10 +204,11 @@ def _balancing(y: Array, classes: int, sample_weights: Array | None) -> Array:
 
 
 class Design(Shared):
-    """A table of features and its target, with what runs on it can share.
+    """A table of features, its target and its weights, with the work that runs on it can share.
 
-    `standard` coordinates are z-scores, in which the exact optimum is always found.
-    `coordinates` are the optimizer's: the same, or the user's own.
+    θ is seen in three coordinates. It is reported in the user's units. `standard` coordinates are
+    z-scores, in which the optimum is found. `coordinates` are those in which the optimizer steps,
+    which are the z-scores too, unless `standardize` is off.
     """
 
     def __init__(
@@ -275,6 +281,7 @@ class Design(Shared):
         return rows, self.coordinates.targets(self.y)
 
     def rows_in(self, coordinates: Coordinates) -> Rows:
+        """The whole design matrix in some coordinates."""
         if self.sparse:
             return coordinates.rows(self.x)
         if coordinates.is_identity and not self.intercept:
@@ -302,7 +309,7 @@ class Design(Shared):
         def products(span: slice) -> Array:
             """A block at a time, so that the whole design need not be in memory."""
             total = np.zeros((self.size + 1, self.size))
-            for block in blocks(span, max(2048, 2**17 // self.size)):
+            for block in blocks(span, max(_LEAST_GRAM_ROWS, _GRAM_BLOCK_CELLS // self.size)):
                 rows = coordinates.rows(self.x[block])
                 total[:-1] += gram_of_block(rows, self.weights.of_rows(block))
                 total[-1] += targets[block] @ rows

@@ -11,13 +11,18 @@ from gdexp.engine.rows import Rows, is_sparse
 from gdexp.jit import fma, prefetch
 
 _DOUBLES_PER_CACHE_LINE = 8
+_MOST_FETCHED = 128  # entries of a row. The processor foresees the rest of a long one by itself.
 
 
 class Matrix:
-    """An entry is known by a position from `entries`. Offsets are unsigned, so loops vectorise."""
+    """To go through a row, ask for its `entries`, and then for each one's `column` and `value`.
+
+    θ has a stretch of `width` parameters for each output of the loss, and an `offset` is where one
+    starts. Offsets and columns are unsigned, which lets loops run on SIMD units.
+    """
 
     width: int
-    mean_entries: int  # in a row; at least 1
+    mean_entries: int  # how many a row has on average; at least 1
 
     def entries(self, row: int) -> Iterable[int]:
         raise NotImplementedError
@@ -32,16 +37,16 @@ class Matrix:
         """The indices in θ of the columns in which these rows have entries."""
         raise NotImplementedError
 
-    def weight(self, column: np.uint64) -> float:
-        """The inverse of the share of the rows that have this column."""
+    def inverse_frequency(self, column: np.uint64) -> float:
+        """m over the number of rows that have this column, which keeps a sparse step unbiased."""
         raise NotImplementedError
 
-    def support_weight(self, index: int) -> float:
-        """The mean `weight` of that index's column over the rows of the latest `support`."""
+    def mean_inverse_frequency(self, index: int) -> float:
+        """For the rows of the latest `support`: the share that have this index, times the above."""
         raise NotImplementedError
 
     def fetch(self, row: int) -> None:
-        """Shuffled rows of a large table come from main memory, so they are ordered early."""
+        """Start loading a row into the cache. Shuffled rows would otherwise wait for memory."""
         raise NotImplementedError
 
     def dot(self, row: int, vector: Array, offset: np.uint64) -> float:
@@ -55,13 +60,13 @@ class Matrix:
             out[offset + self.column(entry)] += factor * self.value(row, entry)
 
     def score_rows(self, rows: Indices, theta: Array, outputs: int, out: Array) -> None:
-        """θᵀx for each of these rows, and within it for each output's stretch of θ."""
+        """Write the scores θᵀx to `out`, row by row, with each row's outputs side by side."""
         _score_singly(self, rows, 0, theta, outputs, out)
 
     def add_rows(
         self, rows: Indices, slopes: Array, outputs: int, factor: float, out: Array
     ) -> None:
-        """Its transpose: add each row to each stretch of `out`, times `factor` and its slope."""
+        """Add `factor` · Xᵀ·slopes to `out`, where the slopes are laid out as those scores are."""
         _add_singly(self, rows, 0, slopes, outputs, factor, out)
 
 
@@ -135,34 +140,39 @@ class Dense(Matrix):
     def support(self, rows: Indices, outputs: int) -> range:
         return indices(outputs * self.width)
 
-    def weight(self, column: np.uint64) -> float:
+    def inverse_frequency(self, column: np.uint64) -> float:
         return 1.0
 
-    def support_weight(self, index: int) -> float:
+    def mean_inverse_frequency(self, index: int) -> float:
         return 1.0
 
     def fetch(self, row: int) -> None:
         line = _DOUBLES_PER_CACHE_LINE
-        for j in range(0, min(self.width, 128) + line - 1, line):
+        for j in range(0, min(self.width, _MOST_FETCHED) + line - 1, line):
             prefetch(self.values, row * self.width + j)
 
 
 class Sparse(Matrix):
-    """Compressed rows. Each run needs its own, for the scratch space of `support`."""
+    """Compressed sparse rows. Each run needs its own, since `support` uses scratch space."""
 
-    def __init__(self, rows: Rows, weights: Array | None = None, outputs: int = 1) -> None:
+    def __init__(
+        self, rows: Rows, inverse_frequencies: Array | None = None, outputs: int = 1
+    ) -> None:
         self.width, self.values, self._outputs = rows.shape[1], frozen(rows.data), outputs
         self.starts = rows.indptr.astype(np.uint64)
         self.columns = rows.indices.astype(np.int32, copy=False).view(np.uint32)
-        self.weights = np.ones(0) if weights is None else weights
-        self.supported, self.mean_entries = 0, 1 + rows.nnz // max(rows.shape[0], 1)
+        self.inverse_frequencies = (
+            np.ones(0) if inverse_frequencies is None else inverse_frequencies
+        )
+        self.mean_entries, self.support_size = 1 + rows.nnz // max(rows.shape[0], 1), 0
 
     @cached_property
-    def listed(self) -> Any:
+    def support_indices(self) -> Any:
         return np.empty(self._outputs * self.width, np.uint64)
 
     @cached_property
-    def listed_weights(self) -> Array:
+    def support_means(self) -> Array:
+        """`mean_inverse_frequency` for each index in the latest support, and 0 for the others."""
         return np.zeros(self._outputs * self.width)
 
     def entries(self, row: int) -> range:
@@ -175,7 +185,7 @@ class Sparse(Matrix):
         return self.values[entry]  # type: ignore[no-any-return]
 
     def dot(self, row: int, vector: Array, offset: np.uint64) -> float:
-        """Two sums in turn. One would wait for itself, and a SIMD gather is slower still."""
+        """It keeps two sums, so that each addition need not wait for the one before."""
         entry, stop, odd, even = self.starts[row], self.starts[row + 1], 0.0, 0.0
         one, values = np.uint64(1), self.values
         while entry + one < stop:
@@ -187,29 +197,29 @@ class Sparse(Matrix):
         return odd + even
 
     def support(self, rows: Indices, outputs: int) -> Iterable[int]:
-        listed, weights, count = self.listed, self.listed_weights, 0
-        for i in range(self.supported):
-            weights[listed[i]] = 0.0
+        listed, means, count = self.support_indices, self.support_means, 0
+        for i in range(self.support_size):
+            means[listed[i]] = 0.0
         for output in range(outputs):
             for row in rows:
                 for entry in self.entries(row):
                     index = np.uint64(output * self.width) + self.column(entry)
-                    if weights[index] == 0:
+                    if means[index] == 0:
                         listed[count] = index
                         count += 1
-                    weights[index] += self.weight(self.column(entry)) / len(rows)
-        self.supported = count
+                    means[index] += self.inverse_frequency(self.column(entry)) / len(rows)
+        self.support_size = count
         return listed[:count]  # type: ignore[no-any-return]
 
-    def weight(self, column: np.uint64) -> float:
-        return self.weights[column]  # type: ignore[no-any-return]
+    def inverse_frequency(self, column: np.uint64) -> float:
+        return self.inverse_frequencies[column]  # type: ignore[no-any-return]
 
-    def support_weight(self, index: int) -> float:
-        return self.listed_weights[index]  # type: ignore[no-any-return]
+    def mean_inverse_frequency(self, index: int) -> float:
+        return self.support_means[index]  # type: ignore[no-any-return]
 
     def fetch(self, row: int) -> None:
         start = np.int64(self.starts[row])
-        stop = min(np.int64(self.starts[row + 1]), start + 128)
+        stop = min(np.int64(self.starts[row + 1]), start + _MOST_FETCHED)
         for entry in range(start, stop + _DOUBLES_PER_CACHE_LINE, _DOUBLES_PER_CACHE_LINE):
             prefetch(self.values, entry)
             prefetch(self.columns, entry)

@@ -1,7 +1,7 @@
-"""An objective's values and gradients, in the form that compiled steps call.
+"""A model computes J and ∇J, in the form that compiled steps call.
 
-A model may hold scratch space, so each run has its own. `rows` are indices into the data, and
-what comes of them is an unbiased estimate of J or ∇J.
+`rows` are indices into the data. From some of them, a model gives an unbiased estimate of J or ∇J.
+It may hold scratch space, so each run has its own.
 """
 
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from gdexp.engine.penalties import Penalty
 from gdexp.engine.weights import Weights
 from gdexp.jit import always_compiled, prefetch
 
-ROWS_AHEAD = 24  # how far ahead of their use rows are fetched
+ROWS_AHEAD = 24  # Fetching a row this many steps early hides the wait for main memory.
 _BLOCK = 64  # rows whose losses are worked out together, on SIMD units
 _CACHED_ENTRIES = 2**15  # A block with no more is still in the cache when its gradient is added.
 
@@ -39,33 +39,38 @@ class Model:
         self.gradient(theta, rows, scale, out)
         return indices(len(out))
 
-    def weight(self, index: int) -> float:
-        """What makes up for how seldom an index is among those of the latest `sparse_gradient`."""
+    def inverse_frequency(self, index: int) -> float:
+        """The factor for what all rows share at an index of the latest `sparse_gradient`.
+
+        For one row it is m over the number of rows that have this column, which keeps a sparse step
+        unbiased.
+        """
         return 1.0
 
     def prox(self, theta: Array, step: float) -> None:
         """The proximal step of the part of J that has no gradient, in place."""
 
     def fetch(self, row: int) -> None:
-        pass
+        """Start loading a row that a step will soon need."""
 
 
 class Quadratic(Model):
-    """∇J = Hθ − b: the same steps as from the rows, at a cost that no longer depends on them."""
+    """Least squares through ∇J = Hθ − b, whose cost does not depend on the number of rows."""
 
-    def __init__(self, hessian: Array, rhs: Array, optimum: Array, least: float) -> None:
-        self.hessian, self.rhs, self.optimum, self.least = Dense(hessian), rhs, optimum, least
+    def __init__(self, hessian: Array, rhs: Array, optimum: Array, optimal_loss: float) -> None:
+        self.hessian, self.rhs = Dense(hessian), rhs
+        self.optimum, self.optimal_loss = optimum, optimal_loss
         self.error = np.empty(len(rhs))
 
     @always_compiled
     def loss(self, theta: Array, rows: Indices) -> float:
-        """Taken about the optimum, where θᵀHθ/2 − bᵀθ would cancel to noise."""
+        """It is worked out around the optimum, near which θᵀHθ/2 − bᵀθ would cancel to noise."""
         error, rise = self.error, 0.0
         for i in indices(len(theta)):
             error[i] = theta[i] - self.optimum[i]
         for i in indices(len(theta)):
             rise += error[i] * self.hessian.dot(i, error, np.uint64(0))
-        return self.least + rise / 2
+        return self.optimal_loss + rise / 2
 
     @always_compiled
     def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
@@ -138,25 +143,31 @@ class Linear(Model):
             self.row_gradient(theta, rows[0], scale, False, out)
             return support
         for j in support:
-            out[j] = scale * x.support_weight(j) * self.penalty.slope(self.column_of(j), theta[j])
+            out[j] = (
+                scale
+                * x.mean_inverse_frequency(j)
+                * self.penalty.slope(self.column_of(j), theta[j])
+            )
         self._add_rows(theta, rows, scale, out, False)
         return support
 
     def row_gradient(self, theta: Array, row: int, scale: float, add: bool, out: Array) -> None:
-        """Write or `add` one row's sparse gradient, in one pass. `out` may be θ."""
+        """Write one row's sparse gradient to `out`, or `add` it. `out` may be θ itself."""
         x, slopes = self.x, self.slopes(theta, row)
         for output in range(self.row_loss.outputs()):
             slope = scale * self.total * slopes[output]
             for entry in x.entries(row):
                 column = x.column(entry)
                 index = self.offset(output) + column
-                penalty = scale * x.weight(column) * self.penalty.slope(column, theta[index])
+                penalty = (
+                    scale * x.inverse_frequency(column) * self.penalty.slope(column, theta[index])
+                )
                 out[index] = slope * x.value(row, entry) + (
                     out[index] + penalty if add else penalty
                 )
 
-    def weight(self, index: int) -> float:
-        return self.x.support_weight(index)
+    def inverse_frequency(self, index: int) -> float:
+        return self.x.mean_inverse_frequency(index)
 
     @always_compiled
     def prox(self, theta: Array, step: float) -> None:

@@ -91,7 +91,9 @@ def watch(
         if (met := rule.first_met(chunk.thetas[tested], gaps[tested])) is not None:
             end, ending = int(tested[met]) + 1, "rule"
         if end:
-            points = _Points(chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas[:, :drawn])
+            points = _Points(
+                chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas[:, :drawn]
+            )
             if (kept := np.flatnonzero(chunk.kept[:end])).size:
                 curve.append(points.at(kept))
             last, theta = points.at(slice(end - 1, end)), chunk.thetas[end - 1]

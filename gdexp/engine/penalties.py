@@ -24,7 +24,7 @@ class Penalty:
     is_separable = True  # whether `prox` can move one parameter without looking at the others
 
     def __init__(self, l2: Array, l1: Array, lower: Array, upper: Array) -> None:
-        self.l2, self.l1, self.lower, self.upper = l2, l1, lower, upper
+        self.l2, self.l1, self.lower_bounds, self.upper_bounds = l2, l1, lower, upper
 
     # Compiled steps call these, for one parameter in the given column.
 
@@ -66,7 +66,7 @@ class Penalty:
     @property
     def is_bounded(self) -> Mask:
         """Which columns have a bound."""
-        return np.asarray(np.isfinite(self.lower) | np.isfinite(self.upper))
+        return np.asarray(np.isfinite(self.lower_bounds) | np.isfinite(self.upper_bounds))
 
     def total(self, theta: Array) -> float:
         """The value at a θ within the bounds."""
@@ -77,42 +77,46 @@ class Penalty:
 
         Their sum is the shortest of J's subgradients, which vanishes at a minimum.
         """
-        least = np.where(theta <= self.lower, -np.inf, np.where(theta > 0, self.l1, -self.l1))
-        most = np.where(theta >= self.upper, np.inf, np.where(theta < 0, -self.l1, self.l1))
+        least = np.where(
+            theta <= self.lower_bounds, -np.inf, np.where(theta > 0, self.l1, -self.l1)
+        )
+        most = np.where(theta >= self.upper_bounds, np.inf, np.where(theta < 0, -self.l1, self.l1))
         return np.asarray(np.clip(-gradient, least, most))
 
     def smooth_range(self, theta: Array) -> tuple[Array, Array]:
         """How far down and up each parameter can go before it meets a bound or l1's kink at 0."""
         has_kink = self.l1 > 0
-        low = np.where(has_kink & (theta > 0), np.maximum(self.lower, 0), self.lower)
-        high = np.where(has_kink & (theta < 0), np.minimum(self.upper, 0), self.upper)
+        low = np.where(has_kink & (theta > 0), np.maximum(self.lower_bounds, 0), self.lower_bounds)
+        high = np.where(has_kink & (theta < 0), np.minimum(self.upper_bounds, 0), self.upper_bounds)
         return low, high
 
     def is_free(self, theta: Array) -> Mask:
         """Which parameters are neither at a bound nor at l1's kink, so that J is smooth in them."""
-        inside = (self.lower < theta) & (theta < self.upper)
+        inside = (self.lower_bounds < theta) & (theta < self.upper_bounds)
         return np.asarray(inside & ((theta != 0) | (self.l1 == 0)))
 
     def allows(self, thetas: Array) -> Mask:
         """Which rows of `thetas` are within the bounds, but for rounding."""
-        excess = np.maximum(self.lower - thetas, thetas - self.upper)
+        excess = np.maximum(self.lower_bounds - thetas, thetas - self.upper_bounds)
         return np.asarray(~(excess > _BOUND_SLACK * np.abs(thetas)).any(axis=-1))
 
     def projected(self, theta: Array) -> Array:
         """θ within the bounds, and exactly at those from which it differs only by rounding."""
         if not self.is_bounded.any():
             return theta
-        for bound in (self.lower, self.upper):
+        for bound in (self.lower_bounds, self.upper_bounds):
             theta = np.where(np.abs(theta - bound) < _BOUND_ROUNDING * np.abs(bound), bound, theta)
-        return np.asarray(np.clip(theta, self.lower, self.upper))
+        return np.asarray(np.clip(theta, self.lower_bounds, self.upper_bounds))
 
     def of_columns(self, columns: Any) -> "Penalty":
-        return type(self)(*(part[columns] for part in (self.l2, self.l1, self.lower, self.upper)))
+        return type(self)(
+            *(part[columns] for part in (self.l2, self.l1, self.lower_bounds, self.upper_bounds))
+        )
 
     def rescaled(self, factor: Array, loss_factor: float = 1.0) -> "Penalty":
         """The same penalty where θ is `factor` times as large, and J `loss_factor` times."""
         l2, l1 = loss_factor * self.l2 / factor**2, loss_factor * self.l1 / factor
-        return type(self)(l2, l1, self.lower * factor, self.upper * factor)
+        return type(self)(l2, l1, self.lower_bounds * factor, self.upper_bounds * factor)
 
 
 class ElasticNet(Penalty):
@@ -130,14 +134,14 @@ class Bounded(ElasticNet):
 
     def value(self, column: np.uint64, theta: float) -> float:
         inside = self.slope(column, theta) * theta / 2 + self.l1_weight(column) * abs(theta)
-        excess = max(self.lower[column] - theta, theta - self.upper[column])
+        excess = max(self.lower_bounds[column] - theta, theta - self.upper_bounds[column])
         return math.inf if excess > _BOUND_SLACK * abs(theta) else inside
 
     def prox(self, column: np.uint64, theta: float, step: float) -> float:
         moved = _soft_threshold(theta, step * self.l1_weight(column))
         # Unlike min and max, comparisons pass on a NaN, so that a run that has diverged shows it.
-        moved = self.lower[column] if moved < self.lower[column] else moved
-        return self.upper[column] if moved > self.upper[column] else moved
+        moved = self.lower_bounds[column] if moved < self.lower_bounds[column] else moved
+        return self.upper_bounds[column] if moved > self.upper_bounds[column] else moved
 
 
 def _soft_threshold(theta: float, threshold: float) -> float:

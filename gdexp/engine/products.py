@@ -1,5 +1,6 @@
-"""Products of a whole design for which SciPy is slow."""
+"""Products with a whole design matrix, where SciPy's own would be slow."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,9 +12,13 @@ from gdexp.engine.threads import in_parallel, spans
 from gdexp.engine.weights import Weights
 from gdexp.jit import run_compiled
 
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 2**16, 512  # These fit the cache, and keep BLAS busy.
+_MOST_GRAM_SPANS = 4  # Each holds a whole square matrix of its own.
+_SIMD_WIDTH = 8  # doubles
+
 
 def _add_products(x: Matrix, weights: Array, out: Array) -> None:
-    """One triangle of XᵀWX, for rows whose columns ascend."""
+    """Add the upper triangle of XᵀWX to `out`. Each row's columns must ascend."""
     for row in range(len(weights)):
         for first in x.entries(row):
             part, line = weights[row] * x.value(row, first), out[x.column(first)]
@@ -36,12 +41,13 @@ def weighted_gram(rows: Rows, weights: Array) -> Array:
         if is_sparse(rows):
             run_compiled(_add_products, Sparse(row_span(rows, span)), frozen(weights[span]), total)
             return total + np.triu(total, 1).T
-        for block in blocks(span, max(512, 2**16 // width)):
+        for block in blocks(span, max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // width)):
             total += gram_of_block(rows[block], Weights(weights[block]))
         return total
 
+    # A sparse row costs the square of its entries.
     work = cells(rows) * (cells(rows) // count // 4 if is_sparse(rows) else 1)
-    return np.asarray(sum(in_parallel(products, spans(count, work, most=4))))
+    return np.asarray(sum(in_parallel(products, spans(count, work, most=_MOST_GRAM_SPANS))))
 
 
 def _sparse_products(x: Sparse, vectors: Dense, sums: Array, out: Array) -> None:
@@ -53,10 +59,11 @@ def _sparse_products(x: Sparse, vectors: Dense, sums: Array, out: Array) -> None
 
 
 def multiplier(vectors: Array, sparse: bool) -> Callable[[Rows], Array]:
-    """What takes some rows X to vectors·Xᵀ. SciPy's own product is slow for few vectors."""
+    """A function from rows X to vectors·Xᵀ. For sparse rows, the vectors share SIMD units."""
     if not sparse or len(vectors) == 1:
         return lambda rows: np.asarray(vectors @ rows.T)
-    padded = zeros(vectors.shape[1] * (count := -(-len(vectors) // 8) * 8)).reshape(-1, count)
+    count = _SIMD_WIDTH * math.ceil(len(vectors) / _SIMD_WIDTH)
+    padded = zeros(vectors.shape[1] * count).reshape(-1, count)
     padded[:, : len(vectors)] = vectors.T
 
     def times(rows: Rows) -> Array:

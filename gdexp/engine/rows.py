@@ -15,7 +15,7 @@ def is_sparse(rows: Rows) -> bool:
 
 
 def cells(rows: Rows) -> int:
-    """How many are stored."""
+    """How many entries are stored."""
     return int(rows.nnz if is_sparse(rows) else rows.size)
 
 
@@ -39,7 +39,7 @@ def transposed(rows: Rows) -> Rows:
 
 
 def squared(rows: Rows) -> Rows:
-    """Each entry."""
+    """The table with each entry squared."""
     if is_sparse(rows):
         return type(rows)((rows.data**2, rows.indices, rows.indptr), shape=rows.shape)
     return rows**2

@@ -59,7 +59,7 @@ class _OneRow(_Stepper):
             slope_change = self.store(row, output, slopes[output])
             for entry in x.entries(row):
                 column, change = x.column(entry), slope_change * x.value(row, entry)
-                j, weight = model.offset(output) + column, x.weight(column)
+                j, weight = model.offset(output) + column, x.inverse_frequency(column)
                 shared = mean[j] + model.penalty.slope(column, theta[j])
                 moved = theta[j] - rate * (change + weight * shared)
                 theta[j] = model.penalty.prox(column, moved, rate * weight)
@@ -78,7 +78,7 @@ class _Batch(_Stepper):
         rate = self.batch_rate(objective, len(rows))
         self.store_batch(theta, rows)
         for j in model.x.support(rows, model.row_loss.outputs()):
-            weight = model.weight(j)
+            weight = model.inverse_frequency(j)
             moved = theta[j] - rate * self.estimate(theta, j, len(rows), weight)
             theta[j] = model.penalty.prox(model.column_of(j), moved, rate * weight)
 

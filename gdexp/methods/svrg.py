@@ -45,7 +45,7 @@ class _Stepper(BatchStepper):
         rate = self.batch_rate(objective, len(rows))
         model.sparse_gradient(self.anchor, rows, 1.0, self.at_anchor)
         for j in model.sparse_gradient(theta, rows, 1.0, self.gradient):
-            weight = model.weight(j)
+            weight = model.inverse_frequency(j)
             correction = weight * self.full[j] - self.at_anchor[j]
             moved = theta[j] - rate * (self.gradient[j] + correction)
             theta[j] = self.prox_at(model, j, moved, rate * weight)

@@ -18,7 +18,7 @@ from gdexp.errors import GdexpError
 from gdexp.objectives.links import Link
 from gdexp.objectives.one_score import OneScore
 from gdexp.settings import NonNegative, Settings
-from gdexp.text import number
+from gdexp.text import count, number
 
 Target = Literal["real", "nonnegative", "two classes", "classes"]
 
@@ -156,8 +156,9 @@ class RowLoss(Settings):
 def _spelled_out(key: str, bound: Any, absent: float, coefficients: int) -> Array:
     if isinstance(bound, list) and len(bound) != coefficients:
         raise GdexpError(
-            f"objective.{key} lists {len(bound):,} bounds for {coefficients:,} coefficients. Give "
-            "one for each, with null for no bound and none for the intercept, or one for all."
+            f"objective.{key} lists {count(len(bound), 'bound')} for "
+            f"{count(coefficients, 'coefficient')}. Give one for each but the intercept, with null "
+            "for no bound, or a single number for all."
         )
     limits = bound if isinstance(bound, list) else [bound]
     return np.resize([absent if limit is None else limit for limit in limits], coefficients)

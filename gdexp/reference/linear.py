@@ -97,7 +97,7 @@ class LinearProblem(Problem):
     @cached_property
     def _users_penalty(self) -> Penalty:
         penalty = self.penalty.rescaled(self._to_user, self.loss_scale)
-        penalty.lower, penalty.upper = self._bounds  # exactly as they were typed
+        penalty.lower_bounds, penalty.upper_bounds = self._bounds  # exactly as they were typed
         return penalty
 
     @cached_property
@@ -301,7 +301,7 @@ class LinearProblem(Problem):
         return self.identifiable(super().from_optimum(theta))
 
     @once
-    def _column_weights(self) -> Array:
+    def _inverse_frequencies(self) -> Array:
         stored = np.bincount(self.design.matrix[0].indices, minlength=self.width)
         return np.asarray(self.count / np.where(stored, stored, np.inf))
 
@@ -311,13 +311,15 @@ class LinearProblem(Problem):
 
     def random_start(self, random: np.random.Generator) -> Array:
         """Sparse steps never visit an empty column, so that starts at 0."""
-        used = np.tile(self._column_weights > 0, self.outputs) if self.design.sparse else 1
+        used = np.tile(self._inverse_frequencies > 0, self.outputs) if self.design.sparse else 1
         return self.projected(super().random_start(random) * used)
 
     @property
     def _l2_of_a_row(self) -> float:
         """The most curvature that l2 adds to a sampled step, which is in the rarest column."""
-        return self.objective.l2 * float(self._column_weights.max() if self.design.sparse else 1)
+        return self.objective.l2 * float(
+            self._inverse_frequencies.max() if self.design.sparse else 1
+        )
 
     @once
     def _steepest_row(self) -> float:
@@ -338,7 +340,11 @@ class LinearProblem(Problem):
 
     def model(self, by_rows: bool) -> Model:
         (rows, y), total = self.design.matrix, self.per_row * self.count
-        x = Sparse(rows, self._column_weights, self.outputs) if self.design.sparse else Dense(rows)
+        x = (
+            Sparse(rows, self._inverse_frequencies, self.outputs)
+            if self.design.sparse
+            else Dense(rows)
+        )
         return Linear(self.row_loss, x, y, self.design.weights, self.penalty, total)
 
     def row_cost(self, by_rows: bool) -> float:
@@ -355,7 +361,7 @@ class LinearProblem(Problem):
             self.objective, scores, design.y, Weights.normalized(design.sample_weights)
         )
         slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.lead :]
-        return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.nonsmooth else {})
+        return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.objective.l1 else {})
 
     def test_scores(
         self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None

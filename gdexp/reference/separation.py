@@ -63,7 +63,7 @@ def _leads_out(risk: Risk, direction: Array, fixed: Mask) -> bool | None:
     penalty, free = risk.penalty, np.ones(direction.shape, bool)
 
     def meets_bound(direction: Array) -> Mask:
-        bound = np.where(direction > 0, penalty.upper, penalty.lower)
+        bound = np.where(direction > 0, penalty.upper_bounds, penalty.lower_bounds)
         return np.asarray(np.isfinite(bound) & (direction != 0))
 
     free &= ~(meets_bound(direction) | ((direction == 0) & penalty.is_bounded))
