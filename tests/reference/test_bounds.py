@@ -65,8 +65,10 @@ def test_a_bound_gives_separable_classes_an_optimum_only_if_it_is_in_their_way()
     )
 
 
-def test_a_start_is_moved_within_the_bounds():
-    for init in ("auto", "random", [0, -9]):
+def test_a_start_is_within_the_bounds():
+    with pytest.raises(gdexp.GdexpError, match=r"init lies outside objective\.lower"):
+        gdexp.fit(X, Y, Batch(init=[0, -9]), LeastSquares(lower=0))
+    for init in ("auto", "random", [0, 30]):
         result = gdexp.fit(X, Y, Batch(init=init, max_iter=0), LeastSquares(lower=30, upper=30))
         assert result.theta[1] == 30
 
