@@ -41,7 +41,7 @@ class Searching(Stepper):
         self.gradient, self.previous = np.zeros(size), np.zeros(size)  # ∇J now and a step ago
         self.direction = np.zeros(size)
         self.trial, self.trial_gradient = np.zeros(size), np.zeros(size)
-        self.height = 0.0  # J at θ
+        self.loss = 0.0  # J at θ
         self.first_slope = 0.0  # ‖∇J‖ at the start
         self.length = 0.0  # t of the last step
         self.at_rest = False  # whether no step can lower J any more
@@ -52,7 +52,7 @@ class Searching(Stepper):
 
     def step(self, theta: Array, objective: Objective) -> None:
         if objective.work == 0:
-            self.height = objective.evaluate(theta, self.gradient)
+            self.loss = objective.evaluate(theta, self.gradient)
             self.first_slope = math.sqrt(dot(self.gradient, self.gradient))
             self.at_rest = self.first_slope == 0
         if not self.at_rest:
@@ -87,9 +87,9 @@ class Searching(Stepper):
 
         On a parabola the two tests are the same. Hager and Zhang (2005).
         """
-        if abs(loss - self.height) <= _LOSS_ROUNDING * abs(self.height):
+        if abs(loss - self.loss) <= _LOSS_ROUNDING * abs(self.loss):
             return new_slope <= (2 * self.sufficient - 1) * slope
-        return loss <= self.height + self.sufficient * length * slope
+        return loss <= self.loss + self.sufficient * length * slope
 
     def accept(self, theta: Array, length: float, loss: float) -> bool:
         """Go to the trial point, and return whether it differs from θ."""
@@ -99,5 +99,5 @@ class Searching(Stepper):
         copy(theta, self.trial)
         copy(self.previous, self.gradient)
         copy(self.gradient, self.trial_gradient)
-        self.length, self.height = length, loss
+        self.length, self.loss = length, loss
         return moved

@@ -184,17 +184,15 @@ def _descend(
 
     probe: Any = _Probe(scaled)
     stepper: Any = LBFGS(memory=30).start(z, probe)
-    stepper.length, stepper.height = reach, loss / steepness
+    stepper.length, stepper.loss = reach, loss / steepness
     while probe.work < evaluations:
-        if is_out_of_reach(spot := Spot(z, stepper.height * steepness)) or is_far_below(
-            spot, origin
-        ):
+        if is_out_of_reach(spot := Spot(z, stepper.loss * steepness)) or is_far_below(spot, origin):
             break
-        before, height = z.copy(), stepper.height
+        before, height = z.copy(), stepper.loss
         stepper.step(z, probe)
         is_short = (np.abs(z - before) <= 1e-10 * np.maximum(np.abs(z), reach)).all()
-        is_level = height - stepper.height <= 1e-15 * abs(loss / steepness - height)
-        fall, now = (height - stepper.height) * steepness, stepper.height * steepness
+        is_level = height - stepper.loss <= 1e-15 * abs(loss / steepness - height)
+        fall, now = (height - stepper.loss) * steepness, stepper.loss * steepness
         is_idle = fall <= least_fall(now) if least_fall else is_short and is_level
         idle_steps = idle_steps + 1 if is_idle else 0
         if stepper.at_rest or idle_steps == (2 if least_fall else 3):
