@@ -176,7 +176,7 @@ class Planner(Composer):
         words += run.options
         words += [
             literal(key, value)
-            for key, value in dotted(run.config).items()
+            for key, value in (dotted(run.config) | run.unstored).items()
             if key in run.explicit or key in resolver.swept
         ]
         return tuple(words)

@@ -43,6 +43,7 @@ class PlannedRun:
     uses_seed: bool
     explicit: frozenset[str]  # keys whose values are not their class's defaults
     options: tuple[str, ...]  # the words that choose its file from each group
+    unstored: Config  # keys that are switched off, and so left out of `config`, with their values
     words: tuple[str, ...] = ()  # that ask for this run alone, whatever sweep it came from
 
     @property
@@ -106,7 +107,14 @@ class Resolver:
             explicit.add("report.accuracy")
         uses_seed = isinstance(optimizer, Iterative) and optimizer.uses_seed
         options = tuple(f"{g}={chosen.get(g) or config[g]['name']}" for g in GROUPS if g in config)
-        return PlannedRun(config, uses_seed, frozenset(explicit), options)
+        schema = self._schemas["optimizer", config["optimizer"]["_target_"]]
+        unstored = {
+            f"optimizer.{key}": value
+            for key, value in getattr(optimizer, "unstored", {}).items()
+            if key in accepted_keys("optimizer", schema) and key not in config["optimizer"]
+        }
+        self.used |= set(unstored)
+        return PlannedRun(config, uses_seed, frozenset(explicit), options, unstored)
 
     def _group(
         self, group: str, node: Config, chosen: dict[str, str], seed: int
@@ -139,8 +147,6 @@ class Resolver:
         self.names[group].add(name)
         self.accepted |= {f"{group}.{key}" for key in accepted}
         self.used |= {group, *(f"{group}.{key}" for key in (*used, "name", "_target_"))}
-        unstored = set(getattr(settings, "unstored", ())) & set(accepted)
-        self.used |= {f"{group}.{key}" for key in unstored}
         classes = Scheduled, RowLoss, schema
         defaults = {field.name: field.default for cls in classes for field in fields(cls)}
         changed = {f"{group}.{key}" for key, value in values.items() if value != defaults[key]}

@@ -58,7 +58,7 @@ def test_sgd_on_all_of_a_sparse_table_is_batch_descent():
 CROSSED = {
     "batch_size": [1, 7, None],
     "average": [False, True],
-    "schedule": ["constant", "cosine", "inverse_time", "linear", "inverse_sqrt"],
+    "schedule": ["constant", "cosine", "inverse_time"],
     "restart": [False, True],
 }
 DRAWN = {

@@ -97,4 +97,5 @@ def test_a_batch_of_one_row_is_not_stored_but_may_be_typed():
     assert "batch_size" not in in_force(gdexp.SAGA())
     assert in_force(gdexp.SVRG(batch_size=None))["batch_size"] is None
     (typed,) = plan("optimizer=saga", "optimizer.batch_size=1").runs
+    assert "optimizer.batch_size=1" in typed.command  # A user's config file may say otherwise.
     assert typed.identity == plan("optimizer=saga").runs[0].identity
