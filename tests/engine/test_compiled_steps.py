@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import gdexp
-from gdexp.engine import arrays, jit, loop
+from gdexp import jit
+from gdexp.engine import arrays, loop
 from gdexp.engine.design import Design
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import iterate
@@ -145,7 +146,8 @@ def python(code, folder=CHECKOUT, **variables):
 def test_numbas_own_switches_change_no_result(variable):
     code = """
 import gdexp
-from gdexp.engine import elementary, jit
+from gdexp import jit
+from gdexp.engine import elementary
 print(*gdexp.fit([1, 2, 3, 4, 5], [3, 5, 8, 9, 12], gdexp.Analytic()).theta)
 print(jit.run_compiled(elementary.exp.source, 600.0))
 """
@@ -156,7 +158,7 @@ def test_code_that_was_edited_after_its_import_is_not_cached_as_the_new(tmp_path
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(CHECKOUT / "gdexp", tmp_path / "gdexp", ignore=ignored)
     (tmp_path / "gdexp/methods/probe.py").write_text(
-        "from gdexp.engine import jit\ndef kernel(x): return helper(x)\n"
+        "from gdexp import jit\ndef kernel(x): return helper(x)\n"
         "from gdexp.methods.edited import helper"
     )
     (tmp_path / "gdexp/methods/edited.py").write_text("def helper(x): return x + 1")
