@@ -41,6 +41,20 @@ class Loss(Protocol):
     def to_slopes(self, scores: Array, at: Place, y: float) -> None:
         """Overwrite the row's scores with its slopes."""
 
+    # These two take the first `rows` rows, whose scores follow each other.
+
+    def sum_losses(self, scores: Array, y: Array, weights: Weights, rows: int) -> float:
+        """The weighted sum of their losses."""
+        total, outputs = 0.0, np.uint64(self.outputs())
+        for i in indices(rows):
+            total += weights.of_row(i) * self.value(scores, i * outputs, y[i])
+        return total
+
+    def fill_slopes(self, scores: Array, y: Array, rows: int) -> None:
+        """Overwrite their scores with their slopes."""
+        for i in indices(rows):
+            self.to_slopes(scores, i * np.uint64(self.outputs()), y[i])
+
     # In these three, which change one output at a time, tables have a row for each output.
 
     def logsumexp_of_others(self, scores: Array, row: Place, output: int) -> float:
@@ -69,23 +83,9 @@ class Loss(Protocol):
         """
 
 
-def sum_losses(loss: Loss, scores: Array, y: Array, weights: Weights, rows: int) -> float:
-    """The weighted sum over the first `rows` rows, whose scores follow each other."""
-    total, outputs = 0.0, np.uint64(loss.outputs())
-    for i in indices(rows):
-        total += weights.of_row(i) * loss.value(scores, i * outputs, y[i])
-    return total
-
-
-def fill_slopes(loss: Loss, scores: Array, y: Array, rows: int) -> None:
-    """Overwrite the scores of the first `rows` rows with their slopes."""
-    for i in indices(rows):
-        loss.to_slopes(scores, i * np.uint64(loss.outputs()), y[i])
-
-
 def _sum_and_fill(loss: Loss, scores: Array, y: Array, weights: Weights) -> float:
-    total = sum_losses(loss, scores, y, weights, len(y))
-    fill_slopes(loss, scores, y, len(y))
+    total = loss.sum_losses(scores, y, weights, len(y))
+    loss.fill_slopes(scores, y, len(y))
     return total
 
 

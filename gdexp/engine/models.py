@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, indices
-from gdexp.engine.loss import Loss, fill_slopes, sum_losses
+from gdexp.engine.loss import Loss
 from gdexp.engine.matrices import Dense, Matrix
 from gdexp.engine.penalties import Penalty
 from gdexp.engine.weights import Weights
@@ -188,7 +188,7 @@ class Linear(Model):
             block = self._score(theta, rows, start)
             if with_loss:
                 loss += self._sum_losses(block)
-            fill_slopes(self.row_loss, self.scores, self.targets, len(block))
+            self.row_loss.fill_slopes(self.scores, self.targets, len(block))
             for i in range(len(block) if self.row_weights.differ else 0):
                 self._weigh(i, self.block_weights.of_row(i))
             self.x.add_rows(block, self.scores, self.row_loss.outputs(), factor, out)
@@ -208,7 +208,7 @@ class Linear(Model):
         return block
 
     def _sum_losses(self, block: Indices) -> float:
-        return sum_losses(self.row_loss, self.scores, self.targets, self.block_weights, len(block))
+        return self.row_loss.sum_losses(self.scores, self.targets, self.block_weights, len(block))
 
     def _weigh(self, i: int, weight: float) -> None:
         """Multiply the slopes of the block's row i by its weight."""

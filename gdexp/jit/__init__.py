@@ -18,7 +18,7 @@ A kernel may not:
 
 - allocate. gdexp's kernels run without reference counts, which would cost more than a row's step.
   So `np.empty(n)` and `a + b` on arrays are refused: make scratch arrays beforehand, and write
-  loops. Slices are allowed;
+  loops. Slices are allowed, and so is a small `stack_array`;
 - use a list, a dictionary or a set, make an object, assign one to an attribute, or call `super()`;
 - rely on the order of a sum, unless it is compiled with `exact=True`. The order is fixed when the
   kernel is compiled, so results still repeat;
@@ -43,8 +43,10 @@ from gdexp.jit.marks import Function
 from gdexp.jit.marks import compiled_as as compiled_as
 from gdexp.jit.marks import never_compiled as never_compiled
 from gdexp.jit.marks import never_inlined as never_inlined
+from gdexp.jit.marks import stands_in_for as stands_in_for
 from gdexp.jit.primitives import fma as fma
 from gdexp.jit.primitives import prefetch as prefetch
+from gdexp.jit.primitives import stack_array as stack_array
 from gdexp.jit.reach import is_object as is_object
 from gdexp.jit.scalar_method import ScalarMethod as ScalarMethod
 from gdexp.timing import Stopwatch

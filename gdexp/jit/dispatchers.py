@@ -6,12 +6,14 @@ from typing import Any
 
 import numba
 from numba.core.compiler import Compiler
-from numba.core.compiler_machinery import register_pass
+from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NativeLowering, NopythonTypeInference
+from numba.core.untyped_passes import IRProcessing
 
 from gdexp.jit.intrinsics import INTRINSICS
 from gdexp.jit.reach import fingerprint, helpers, is_own
 from gdexp.jit.semantics import CheckMeaning, GuardedLowering
+from gdexp.jit.stand_ins import use_stand_ins
 
 # Sums may be reordered for SIMD. The order is fixed at compile time, so results still repeat.
 _REORDER = {"reassoc", "contract"}
@@ -72,12 +74,27 @@ class _AllowViews(NopythonTypeInference):  # type: ignore[misc]
         return changed
 
 
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _UseStandIns(FunctionPass):  # type: ignore[misc]
+    _name = "gdexp_use_stand_ins"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        use_stand_ins(state.func_ir, lambda stand_in: inner(stand_in, allocates=True))
+        state.targetctx.refresh()  # It may have a new function to learn of.
+        state.typingctx.refresh()
+        return True
+
+
 class _Compiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
         own = is_own(self.state.func_id.func)
         ours = {NopythonTypeInference: _AllowViews}
         if not own:
+            pipeline.add_pass_after(_UseStandIns, IRProcessing)
             pipeline.add_pass_after(CheckMeaning, NopythonTypeInference)
             ours[NativeLowering] = GuardedLowering
         pipeline.passes[:] = [(ours.get(step, step), text) for step, text in pipeline.passes]

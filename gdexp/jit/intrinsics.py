@@ -9,7 +9,14 @@ from numba.core import cgutils
 from numba.core.types.misc import CPointer
 from numba.extending import intrinsic
 
-from gdexp.jit.primitives import call_address, fma, map_address, prefetch
+from gdexp.jit.primitives import (
+    STACK_ARRAY_SIZE,
+    call_address,
+    fma,
+    map_address,
+    prefetch,
+    stack_array,
+)
 
 _DOUBLE = numba.float64
 # A compiled `ScalarMethod` is a loop. It takes the addresses of a, b and out, and their length.
@@ -32,6 +39,22 @@ def _prefetch(context: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
 
     return numba.void(array, numba.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _stack_array(context: Any) -> Any:
+    kind = _DOUBLE[::1]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = cgutils.alloca_once(builder, ir.DoubleType(), size=STACK_ARRAY_SIZE)
+        array, size, stride = context.make_array(kind)(context, builder), STACK_ARRAY_SIZE, 8
+        shape, strides = [cgutils.intp_t(size)], [cgutils.intp_t(stride)]
+        context.populate_array(
+            array, data=data, shape=shape, strides=strides, itemsize=stride, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(), generate
 
 
 def _call_loop(context: Any, builder: Any, address: Any, pointers: list[Any], count: Any) -> None:
@@ -80,6 +103,7 @@ def doubles_at(context: Any, address: Any) -> Any:
 INTRINSICS: dict[Callable[..., Any], Any] = {
     fma: _fma,
     prefetch: _prefetch,
+    stack_array: _stack_array,
     call_address: _call_address,
     map_address: _map_address,
 }

@@ -5,12 +5,24 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+STAND_INS: dict[str, Any] = {}  # by the dotted name of the library function that each replaces
+
 
 def compiled_as(source: Callable[..., Any]) -> Callable[[Function], Function]:
     """Kernels call `source` in place of the decorated function."""
 
     def mark(function: Function) -> Function:
         function.source = source  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
+def stands_in_for(*names: str) -> Callable[[Function], Function]:
+    """A user's compiled code calls this in place of these library functions, on single numbers."""
+
+    def mark(function: Function) -> Function:
+        STAND_INS.update(dict.fromkeys(names, function))
         return function
 
     return mark

@@ -4,6 +4,10 @@ import math
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
+STACK_ARRAY_SIZE = 64
+
 
 def fma(a: float, b: float, c: float) -> float:
     """a·b + c with one rounding. The interpreter takes long over it."""
@@ -14,6 +18,11 @@ def fma(a: float, b: float, c: float) -> float:
 
 def prefetch(array: Any, offset: int) -> None:
     """Ask the processor to start loading an element of a contiguous array."""
+
+
+def stack_array() -> Any:
+    """Room for `STACK_ARRAY_SIZE` floats, which lasts until the calling function returns."""
+    return np.empty(STACK_ARRAY_SIZE)
 
 
 # These two call the machine code of a `ScalarMethod`, so only kernels can use them.

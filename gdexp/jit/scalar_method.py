@@ -67,5 +67,5 @@ class ScalarMethod:
 
     @compiled_as(_fill_in_kernel)
     def fill(self, a: Any, b: Any, out: Any, count: int) -> None:
-        """Write the results for the first `count` entries of a and b to `out`, which may be a."""
+        """Write the results for the first `count` entries of a and b to `out`."""
         out[:count] = list(map(self.interpreted, a[:count], b[:count]))

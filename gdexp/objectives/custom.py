@@ -15,10 +15,9 @@ from gdexp.engine.weights import Weights
 from gdexp.errors import GdexpError
 from gdexp.objectives import custom_facts
 from gdexp.objectives.custom_checks import Checks, compare_with_interpreter, link_mismatch
-from gdexp.objectives.custom_formulas import Formulas, Recoded
+from gdexp.objectives.custom_formulas import Formulas, InBlocks, Recoded
 from gdexp.objectives.custom_survey import Survey
 from gdexp.objectives.links import Link
-from gdexp.objectives.one_score import OneScore
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import Settings, keys
 
@@ -120,7 +119,7 @@ class CustomLoss(RowLoss):
         return self._formulas.falling_side(y)
 
     def for_engine(self, classes: int) -> Loss:
-        return OneScore(self._formulas)
+        return InBlocks(self._formulas)
 
     def for_targets(self, y: Array, weights: Weights) -> Self:
         """The same loss, checked on these targets and with its facts measured."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Mask
+from gdexp.engine.arrays import Array, Mask, blocks
 from gdexp.objectives.custom_checks import ROUNDING
 from gdexp.objectives.custom_formulas import evaluate
 from gdexp.objectives.custom_survey import Survey
@@ -12,6 +12,7 @@ _VALUE_NOISE = 1e-5  # of a typical change in the loss, which a formula that can
 _NUDGE = 0.01  # of the gap to the next score
 _LEAST_KINK = 1e-6  # of a derivative. A smaller jump in it may be rounding.
 _COARSE_STEPS = np.array([-1e3, -30.0, -3.0, -0.3, 0.3, 3.0, 30.0, 1e3])  # in units
+_TARGETS_AT_ONCE = 4096  # So many take little memory, and stay in the cache.
 _FIRST_STEP = 1e-6  # in units, on the way out to where a loss stops falling
 _FADED = 1e-4  # of a derivative. An exponential tail is below this long before it rounds to 0.
 
@@ -40,11 +41,17 @@ def is_convex(survey: Survey) -> bool:
     if ((rises < least - noise) | (rises > most + noise)).any():
         return False
     # The survey has only a sample of the targets, so all of them get a coarser look.
-    y = survey.targets[:, None]
-    scores = survey.anchors(y) + survey.unit * _COARSE_STEPS
+    parts = blocks(slice(0, len(survey.targets)), _TARGETS_AT_ONCE)
+    return not any(_falls_coarsely(survey, survey.targets[part]) for part in parts)
+
+
+def _falls_coarsely(survey: Survey, y: Array) -> bool:
+    scores = survey.anchors(y) + survey.unit * _COARSE_STEPS[:, None]
     slopes = evaluate(survey.formulas.derivatives, scores, y)
+    if (slopes[1:] >= slopes[:-1]).all():
+        return False
     is_defined = np.isfinite(slopes) & np.isfinite(evaluate(survey.formulas.values, scores, y))
-    return not _falls(np.where(is_defined, slopes, np.nan), survey.typical_slope.min())
+    return _falls(np.where(is_defined, slopes, np.nan).T, survey.typical_slope.min())
 
 
 def _falls(slopes: Array, typical: Array) -> bool:

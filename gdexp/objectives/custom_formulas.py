@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, frozen
-from gdexp.jit import ScalarMethod, run_compiled
-from gdexp.objectives.row_loss import RowLoss
+from gdexp.engine.arrays import Array, frozen, indices
+from gdexp.engine.weights import Weights
+from gdexp.jit import ScalarMethod, run_compiled, stack_array
+from gdexp.objectives import custom_functions  # noqa: F401  It declares its functions to the compiler.
+from gdexp.objectives.one_score import OneScore
+from gdexp.objectives.row_loss import RowLoss, cancels
 
 
 class Recoded:
@@ -66,6 +69,49 @@ class Formulas:
     def falling_side(self, y: Array) -> Array:
         upwards, downwards = self.falling_targets
         return np.asarray(np.isin(y, upwards) * 1.0 - np.isin(y, downwards))
+
+
+class InBlocks(OneScore):
+    """Calls the user's code once for many rows, so that its loop can run on SIMD units."""
+
+    formulas: Formulas
+
+    def sum_losses(self, scores: Array, y: Array, weights: Weights, rows: int) -> float:
+        total, values = 0.0, stack_array()
+        for start in range(0, rows, len(values)):
+            count = min(len(values), rows - start)
+            self.formulas.values.fill(scores[start:], y[start:], values, count)
+            for i in indices(count):
+                total += weights.of_row(np.uint64(start) + np.uint64(i)) * values[i]
+        return total
+
+    def fill_slopes(self, scores: Array, y: Array, rows: int) -> None:
+        # The user's loop would leave the SIMD units if it wrote to the array that it reads.
+        slopes = stack_array()
+        for start in range(0, rows, len(slopes)):
+            block, count = scores[start:], min(len(slopes), rows - start)
+            self.formulas.derivatives.fill(block, y[start:], slopes, count)
+            for i in indices(count):
+                block[i] = slopes[i]
+
+    def bregman_divergence(
+        self, scores: Array, slopes: Array, y: Array, weights: Weights, shifts: Array, room: Array
+    ) -> float:
+        """It is the sum of what `RowLoss.bregman_divergence` gives for each row."""
+        here, there, moved, rows = room[0], room[1], room[2], len(y)
+        for i in indices(rows):
+            moved[i] = scores[0, i] + shifts[0, i]
+        self.formulas.values.fill(scores[0], y, here, rows)
+        self.formulas.values.fill(moved, y, there, rows)
+        self.fill_slopes(moved, y, rows)
+        total = 0.0
+        for i in indices(rows):
+            score, slope, shift = scores[0, i], slopes[0, i], shifts[0, i]
+            plain, trapezoid = there[i] - here[i] - slope * shift, shift * (moved[i] - slope) / 2
+            total += weights.of_row(i) * (
+                trapezoid if cancels(plain, here[i], slope, score) else plain
+            )
+        return total
 
 
 def _fill(method: ScalarMethod, scores: Array, y: Array, out: Array) -> None:

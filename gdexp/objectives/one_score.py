@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from gdexp.engine.arrays import Array, Place, frozen, indices
-from gdexp.engine.loss import RowHessians
+from gdexp.engine.loss import Loss, RowHessians
 from gdexp.engine.weights import Weights
 from gdexp.jit import run_compiled
 
@@ -28,7 +28,7 @@ def _second_derivatives(formulas: _Formulas, scores: Array, y: Array, out: Array
         out[row] = formulas.second_derivative(scores[row], y[row])
 
 
-class OneScore:
+class OneScore(Loss):
     """See `engine.loss.Loss` for what each method means."""
 
     def __init__(self, formulas: _Formulas) -> None:

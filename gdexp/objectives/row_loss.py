@@ -27,6 +27,11 @@ _DIFFERENCE_WIDTH = 1e-6  # of a score's size. It balances a difference's bias a
 _CANCELLATION = 1e-10
 
 
+def cancels(difference: float, loss: float, slope: float, score: float) -> bool:
+    """Whether a difference from the loss at this score is mostly rounding."""
+    return abs(difference) < _CANCELLATION * (abs(loss) + abs(slope * score))
+
+
 def _not_nan(value: float) -> float:
     if math.isnan(value):
         raise ValueError
@@ -99,7 +104,7 @@ class RowLoss(Settings):
         """
         here = self.value(score, y)
         difference = self.value(score + shift, y) - here - slope * shift
-        if abs(difference) < _CANCELLATION * (abs(here) + abs(slope * score)):
+        if cancels(difference, here, slope, score):
             return shift * (self.derivative(score + shift, y) - slope) / 2
         return difference
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, Place, indices
 from gdexp.engine.elementary import exp, expm1, log1p
-from gdexp.engine.loss import RowHessians
+from gdexp.engine.loss import Loss, RowHessians
 from gdexp.engine.weights import Weights
 
 # A shift of a score beyond this can lift a probability that was too small to hold its digits.
@@ -34,7 +34,7 @@ def _logsumexp(scores: Array, left_out: int) -> float:
     return top + math.log(total)
 
 
-class Softmax:
+class Softmax(Loss):
     """log Σ exp(θₖᵀx) − θᵧᵀx. See `engine.loss.Loss` for what each method means."""
 
     max_curvature = 0.5  # Böhning (1992)

@@ -63,6 +63,7 @@ def test_a_correct_loss_is_accepted_and_its_facts_are_measured(loss, targets, fa
             "falling": found.falling_side(y).any(),
         }
         assert [name for name in holds if holds[name]] == facts.split()
+        assert bool(found.notices) == (loss is own.Tobit)
 
 
 def test_the_side_on_which_a_loss_falls_is_found_for_each_target():
@@ -173,7 +174,7 @@ def test_a_link_gives_the_predictions_and_only_a_convex_loss_gets_an_optimum():
     x, y = regression(0)
     counts = np.random.default_rng(0).poisson(np.exp(x[:, 0]))
     mine = gdexp.fit(x, counts, gdexp.Analytic(), own.Poisson())
-    errors = np.exp(with_ones(x) @ mine.theta) - counts
+    errors = mine.predict(x) - counts
     assert_allclose(errors @ with_ones(x), 0, atol=1e-7)  # These are the likelihood equations.
     assert gdexp.fit(x, y, gdexp.Batch(), own.Cauchy()).optimum is None
 
