@@ -57,9 +57,12 @@ def test_the_tutorial(project):
 
 
 def test_the_plugins(project):
-    optimizers, (mine, svrg), objectives, study = follow(project, "docs/extending.md")
+    optimizers, (mine, svrg), (saga, exact), objectives, study = follow(
+        project, "docs/extending.md"
+    )
     assert statuses(optimizers + objectives) == ["converged"] * 7
     assert len((project.root / "trial_search.py").read_text().splitlines()) < 30
+    assert statuses([saga, exact]) == ["converged"] * 2
     assert len(study) == 9
     assert statuses([mine, svrg]) == ["converged"] * 2
     assert float(mine["epochs_to_99.99"]) == float(svrg["epochs_to_99.99"])

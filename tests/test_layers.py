@@ -102,3 +102,10 @@ def test_an_edit_anywhere_in_the_computing_layers_makes_stored_runs_stale():
 
 def test_no_modules_import_each_other_in_a_circle(imports):
     TopologicalSorter(imports).prepare()  # Its error names the circle.
+
+
+def test_the_compiler_has_one_entry_point(imports):
+    inner = [name for name in FILES if name.startswith("gdexp.jit.")]
+    assert not [
+        found for layer in LAYERS[1:] for found in crossings(imports, f"gdexp.{layer}", inner)
+    ]

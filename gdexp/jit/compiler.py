@@ -32,6 +32,7 @@ log = logging.getLogger("gdexp")
 
 
 def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
+    """The kernel compiled for these arguments, or the kernel itself if compiling is off."""
     if numba.config.DISABLE_JIT:
         return kernel
     names, objects = reach(kernel, arguments)
@@ -41,9 +42,10 @@ def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
         if not users:
             signature = tuple(map(typer.type_of, arguments))
             code = _compile_own(kernel, signature, exact)
+            # Numba cannot find the types of plain objects, so they skip its dispatcher.
             return code.overloads[signature].entry_point if objects else code
         _announce(typer.version(type(users[0])))
-        while True:
+        while True:  # Each failure of this kind widens the type of one attribute.
             signature = tuple(map(typer.type_of, arguments))
             match _compile_users(kernel, signature, exact):
                 case (attribute, wider):
@@ -59,19 +61,27 @@ def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
 
 @cache
 def _announce(version: int) -> None:
+    """Say so once for each version of a user's class."""
     log.info("Compiling your method.")
 
 
 @dataclass
 class Typer:
-    """An attribute's type holds its present value, and all that the code may assign to it."""
+    """Gives values their Numba types.
+
+    An attribute's type must hold its present value and all that the code may assign to it. `wider`
+    leads from a class, an attribute and a type that proved too narrow, to the type that it needs.
+    """
 
     names: Names
     allocates: bool
     wider: dict[tuple[type, str, Any], Any] = field(default_factory=dict)
 
     def type_of(self, value: Any, path: tuple[int, ...] = ()) -> Any:
-        """None for a value that compiled code cannot share with Python, such as a list."""
+        """The type, or None for a value that compiled code cannot share, such as a list.
+
+        `path` holds the ids of the objects that led here.
+        """
         if (
             isinstance(value, np.ndarray)
             and value.flags.c_contiguous
@@ -96,7 +106,7 @@ class Typer:
         return _object_type(cls, tuple(fields), tuple(unshared), self.allocates, self.version(cls))
 
     def version(self, cls: type) -> int:
-        """A new version is a new type, so nothing that was compiled for the last one can run."""
+        """It changes with a user's code, and is part of the type, so that old code never runs."""
         if is_own(cls):
             return 0
         methods = tuple(function_of(cls, name) for name in sorted(self.names.used))
@@ -133,9 +143,9 @@ def _innermost(message: str, wanted: Callable[[Path], bool]) -> str:
 
 @cache
 def _compile_users(kernel: FunctionType, signature: tuple[Any, ...], exact: bool) -> Any:
-    """The code, an attribute with the wider type that it needs, or why there can be no code.
+    """Return the code, or an attribute with the wider type that it needs, or why it cannot compile.
 
-    All three are remembered, since each run of a sweep would come to the same.
+    All three are remembered, since each run of a sweep would come to the same result.
     """
     made = dispatcher(kernel, True, exact, nogil=True, no_cfunc_wrapper=True)
     try:
@@ -193,6 +203,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
+    """Tells the user, once in a process, that a kernel was not in the cache."""
+
     announced = False
 
     def on_start(self, happening: Any) -> None:

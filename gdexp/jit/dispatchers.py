@@ -22,7 +22,10 @@ _inner_functions: dict[tuple[object, bool, bool], Any] = {}
 
 
 def dispatcher(function: FunctionType, allocates: bool, exact: bool, **options: Any) -> Any:
-    """A user's code keeps its rounding, and has its indices checked."""
+    """Numba's wrapper for a copy of the function, whose helpers are wrapped in the same way.
+
+    A user's code keeps its rounding, and has its indices checked.
+    """
     own, called = is_own(function), helpers(function)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     cells |= {name: CellType() for name in cells.keys() & called}
@@ -32,7 +35,7 @@ def dispatcher(function: FunctionType, allocates: bool, exact: bool, **options: 
     fastmath = _REORDER if own and not exact else False
     rules = {"_nrt": allocates, "error_model": "numpy", "boundscheck": not own}
     made = numba.njit(copy, pipeline_class=_Compiler, fastmath=fastmath, **rules, **options)
-    if options.items() >= _INNER.items():  # It is noted before its helpers, which may call it.
+    if options.items() >= _INNER.items():  # It is noted first, since a helper may call it.
         _inner_functions[fingerprint(function), allocates, exact] = made
     for name, helper in called.items():
         callee = INTRINSICS.get(helper) or inner(helper, allocates, exact)
@@ -55,6 +58,7 @@ def _take_parameters(copy: FunctionType, function: FunctionType) -> None:
 
 
 def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
+    """The dispatcher of a function that only compiled code calls."""
     return _inner_functions.get((fingerprint(function), allocates, exact)) or dispatcher(
         function, allocates, exact, forceinline=not hasattr(function, "not_inlined"), **_INNER
     )
@@ -62,7 +66,10 @@ def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _AllowViews(NopythonTypeInference):  # type: ignore[misc]
-    """Without reference counts, Numba lets a function return no view. Ours outlive the kernel."""
+    """Without reference counts, Numba forbids returning a view of an array.
+
+    Here that is safe, because every array outlives the kernel.
+    """
 
     _name = "gdexp_type_inference"
 
@@ -89,6 +96,8 @@ class _UseStandIns(FunctionPass):  # type: ignore[misc]
 
 
 class _Compiler(Compiler):  # type: ignore[misc]
+    """Numba's own sequence of passes, with gdexp's put in."""
+
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
         own = is_own(self.state.func_id.func)

@@ -21,10 +21,14 @@ from gdexp.jit.reach import function_of
 
 Fields = tuple[tuple[str, Any, bool], ...]  # name, type, and whether it is assigned
 Unshared = tuple[tuple[str, str], ...]  # the name and class of each that compiled code cannot take
-_cells: WeakKeyDictionary[Any, dict[Any, list[Any]]] = WeakKeyDictionary()  # of each kernel's entry
+_cells: WeakKeyDictionary[Any, dict[Any, list[Any]]] = (
+    WeakKeyDictionary()
+)  # for each kernel's wrapper
 
 
 class Object(types.Type):
+    """The Numba type of a plain object: its class, and the attributes that the code names."""
+
     def __init__(
         self, cls: type, fields: Fields, unshared: Unshared, allocates: bool, version: int
     ) -> None:
@@ -41,14 +45,14 @@ class Object(types.Type):
         return Object(self.cls, fields, self.unshared, self.allocates, self.version)
 
     def find(self, wanted: str) -> tuple[int, Any, bool] | None:
-        """A field's place after the pointer to the Python object, its type, and its `cell`."""
+        """A field's index, its type, and whether it is in a cell. Index 0 is the Python object."""
         places = enumerate(self.fields, 1)
         return next(((i, kind, cell) for i, (name, kind, cell) in places if name == wanted), None)
 
 
 @register_model(Object)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    """Opaque to reference counting: the attributes are borrowed until the kernel returns."""
+    """The layout in memory. It counts no references, since the kernel only borrows attributes."""
 
     def __init__(self, manager: Any, kind: Object) -> None:
         parts = [(manager.lookup(field).get_value_type(), cell) for _, field, cell in kind.fields]

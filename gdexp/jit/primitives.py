@@ -1,4 +1,4 @@
-"""Processor instructions that kernels may call, each with its meaning in plain Python."""
+"""Operations that Numba lacks, with their meanings in Python. `intrinsics.py` compiles them."""
 
 import math
 from fractions import Fraction

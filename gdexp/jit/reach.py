@@ -12,6 +12,8 @@ import numpy as np
 
 
 class Names(NamedTuple):
+    """The attributes that some code reads or calls, and those among them that it assigns."""
+
     used: frozenset[str]
     assigned: frozenset[str]
 
@@ -20,13 +22,14 @@ class Names(NamedTuple):
 
 
 def is_own(thing: Any) -> bool:
+    """Whether a class or a function is part of gdexp, and not a user's."""
     return str(thing.__module__).startswith("gdexp.")
 
 
 def is_object(value: Any) -> bool:
-    """Whether a kernel gets it attribute by attribute."""
-    whole = np.ndarray, tuple, ModuleType
-    return hasattr(value, "__dict__") and not (callable(value) or isinstance(value, whole))
+    """Whether a kernel gets this value attribute by attribute."""
+    taken_whole = np.ndarray, tuple, ModuleType
+    return hasattr(value, "__dict__") and not (callable(value) or isinstance(value, taken_whole))
 
 
 def function_of(cls: type, name: str) -> FunctionType | None:
@@ -135,6 +138,7 @@ def attributes(thing: Any, names: Names) -> dict[str, Any]:
 
 
 def reach(kernel: FunctionType, arguments: tuple[Any, ...]) -> tuple[Names, list[Any]]:
+    """The attributes that a kernel may name, and the objects that it may get to through them."""
     names, objects = _own_names_in(kernel), {id(a): a for a in arguments if is_object(a)}
     while True:
         classes = frozenset(map(type, objects.values()))

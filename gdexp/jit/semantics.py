@@ -45,6 +45,8 @@ class TooNarrow(Exception):
 
 @register_pass(mutates_CFG=False, analysis_only=True)
 class CheckMeaning(AnalysisPass):  # type: ignore[misc]
+    """Refuses assignments that Numba would cast, and random numbers that no seed reaches."""
+
     _name = "gdexp_check_meaning"
 
     def __init__(self) -> None:
@@ -96,6 +98,8 @@ def _is_global_random(function: Any) -> bool:
 
 
 class _GuardedLower(lowering.Lower):  # type: ignore[misc]
+    """Puts a check before each operation on whole numbers."""
+
     def lower_binop(self, result: Any, expression: Any, operation: Any) -> Any:
         self._guard(operation, expression, [expression.lhs, expression.rhs])
         return super().lower_binop(result, expression, operation)

@@ -22,7 +22,10 @@ def _first_digest() -> str:
 
 
 def source_digest() -> str | None:
-    """None once a file has changed: modules load one by one, so some may be old and some new."""
+    """A digest of those files, or None once one of them has changed under this process.
+
+    Modules load one by one, so after an edit some may be old and some new.
+    """
     try:
         digest = _first_digest()
         return digest if _stamps() == _AT_IMPORT else None

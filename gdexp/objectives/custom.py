@@ -126,10 +126,12 @@ class CustomLoss(RowLoss):
         formulas, measured = Formulas(self._recoded, self.max_curvature), copy(self)
         with np.errstate(all="ignore"):
             survey = Survey(formulas, y, self.link, self.classifies)
+            checks = Checks(survey, self._recoded)
+            checks.return_numbers()
             compare_with_interpreter(survey)
             survey.fill_in()
             formulas.falling_targets = custom_facts.falling_targets(survey)
-            self._check(Checks(survey, self._recoded))
+            self._check(checks)
             measured._set(
                 _checked=formulas,
                 is_convex=custom_facts.is_convex(survey),

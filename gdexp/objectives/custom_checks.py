@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gdexp.engine.arrays import EPS, Array
+from gdexp.engine.arrays import EPS, Array, Indices
 from gdexp.errors import GdexpError
 from gdexp.jit import ScalarMethod
 from gdexp.objectives.custom_formulas import Recoded, evaluate
@@ -22,14 +22,13 @@ _FIRST_WIDTH = 1e-4  # of a score's distance from its anchor, at which most diff
 _WIDTHS = 0.1 / 7.3 ** np.arange(24)  # of a score's size, down to a few of its roundings
 _STEADY = 0.01  # of an error. Differences that agree this well among themselves are believed.
 _EXPLAINED = 0.1  # of an error. One difference that comes this near to the derivative clears it.
-_MOST_COMPARED = 2000  # scores at which the interpreter repeats the compiled code's work
+_MOST_COMPARED = 500  # scores at which the interpreter repeats the compiled code's work
 _TEST_SCORES = np.array([-2.0, -0.5, 0.5, 2.0])  # at which a probability is checked
 
 
 def compare_with_interpreter(survey: Survey) -> None:
     """Leave a method to the interpreter if its compiled code gives other numbers."""
-    scores, y = _ordinary(survey, survey.scores), _ordinary(survey, survey.y)
-    chosen = np.random.default_rng(0).permutation(len(scores))[:_MOST_COMPARED]
+    scores, y, chosen = *_ordinary_points(survey), _some_ordinary(survey)
     for method in survey.formulas.methods.values():
         if not method.address:
             continue
@@ -45,6 +44,15 @@ def compare_with_interpreter(survey: Survey) -> None:
             method.leave_to_interpreter(": its compiled code gives other numbers than Python")
 
 
+def _ordinary_points(survey: Survey) -> tuple[Array, Array]:
+    return _ordinary(survey, survey.scores), _ordinary(survey, survey.y)
+
+
+def _some_ordinary(survey: Survey) -> Indices:
+    """As many of the ordinary points as the interpreter can soon get through."""
+    return np.random.default_rng(0).permutation(survey.is_ordinary.sum())[:_MOST_COMPARED]
+
+
 def _ordinary(survey: Survey, table: Array) -> Array:
     return np.asarray(np.broadcast_to(table, survey.scores.shape)[survey.is_ordinary])
 
@@ -58,6 +66,18 @@ class Checks:
         """The evidence stays out of the records, since it gives a target away."""
         details = screen_only(f": for y = {number(self.recoded.target(y), 10)}, {evidence}")
         raise GdexpError(f"{self.name}.{fault}{details}. {remedy}")
+
+    def return_numbers(self) -> None:
+        """A forgotten `return` would otherwise show as a TypeError deep within gdexp."""
+        for name in self.formulas.methods:
+            for y in self.survey.y[[0, -1], 0].tolist():
+                try:
+                    answer = getattr(self.recoded, name)(y, y)
+                except (ArithmeticError, ValueError):  # `finite_on_every_target` looks into these.
+                    continue
+                if answer is None or np.ndim(answer):
+                    kind = "None" if answer is None else "several numbers"
+                    raise GdexpError(f"{self.name}.{name} returns {kind}. Return one number.")
 
     def finite_on_every_target(self) -> None:
         survey = self.survey
@@ -96,7 +116,7 @@ class Checks:
     def _derivative(self, name: str, of: str, typical: Array) -> None:
         """Most scores pass with one difference. The others get differences of every width."""
         survey, function = self.survey, self.formulas.methods[of]
-        scores, y = _ordinary(survey, survey.scores), _ordinary(survey, survey.y)
+        scores, y = _ordinary_points(survey)
         given = evaluate(self.formulas.methods[name], scores, y)
         slack = _MISMATCH * np.abs(given) + _NEGLIGIBLE * _ordinary(survey, typical)
         distance = np.abs(scores - _ordinary(survey, survey.anchor))
@@ -207,8 +227,7 @@ class Checks:
     def ignores(self, key: str) -> None:
         """gdexp applies a field that has a key's name, so the loss must not apply it too."""
         survey, loss = self.survey, self.recoded.loss
-        scores, y = _ordinary(survey, survey.scores), _ordinary(survey, survey.y)
-        chosen = np.random.default_rng(0).permutation(len(scores))[: _MOST_COMPARED // 10]
+        scores, y, chosen = *_ordinary_points(survey), _some_ordinary(survey)
         points = list(zip(scores[chosen].tolist(), y[chosen].tolist(), strict=True))
         others = ["mean", "sum"] if key == "reduction" else [0.5, *survey.y[[0, -1], 0].tolist()]
         expected = _answers(self.recoded, points)

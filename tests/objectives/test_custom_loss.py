@@ -7,10 +7,13 @@ from dataclasses import dataclass, make_dataclass
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 
 import gdexp
+from gdexp.engine.loss import total_and_slopes
 from gdexp.engine.weights import EQUAL_WEIGHTS
+from gdexp.jit import ScalarMethod
+from gdexp.objectives.custom_formulas import evaluate
 from gdexp.redaction import on_record
 from tests.objectives import users_losses as own
 from tests.support import regression, with_ones
@@ -125,6 +128,7 @@ def test_a_loss_that_is_only_nearly_convex_is_not_called_convex(flaw):
         (own.Hinge, {"classes": None}, CLASSES, "does not depend on the score"),
         (own.Poisson, {}, np.array([-1.0, 2.0]), "value is not a finite number .* y = -1"),
         (own.Absolute, {"derivative": lambda _, s, y: (s - y) / abs(s - y)}, COUNTS[0], "nan"),
+        (own.Squared, {"value": lambda _, s, y: None}, NORMAL, "value returns None"),
         (own.Squared, {"derivative": None}, NORMAL, r"needs a method derivative\(self, score, y"),
     ],
 )
@@ -215,8 +219,6 @@ class Scaled:
 
 
 def total(loss, score):
-    from gdexp.engine.loss import total_and_slopes
-
     return total_and_slopes(loss.for_engine(0), np.array([[score]]), np.zeros(1), EQUAL_WEIGHTS)[0]
 
 
@@ -239,6 +241,27 @@ def test_compiled_code_that_differs_from_python_is_not_used():
     found = measured(odd)
     assert "other numbers than Python" in found.notices[0]
     assert total(found, 2.0) == 0
+
+
+@dataclass
+class Library:
+    table: np.ndarray
+
+    def call(self, a, which):
+        of_array = np.exp(self.table)[0]
+        exponentials = np.exp(a), special.expit(a), np.logaddexp(a, 1), np.logaddexp(a, a), of_array
+        choices = np.clip(a, -1, 2.5), np.clip(a, None, 1), np.where(a > 0, a, 0) + 0.0
+        return (*exponentials, np.log(a), np.log1p(a), *choices)[int(which)]
+
+
+def test_the_stand_ins_for_library_functions_agree_with_numpy_on_every_kind_of_number():
+    sizes = np.r_[0, 5e-324, 1e-310, np.geomspace(1e-300, 700, 200), 1, 800, 1e301, 1.7e308, np.inf]
+    a, which = np.r_[sizes, -sizes, np.nan][:, None], np.arange(10.0)
+    method = ScalarMethod(Library(np.ones(2)), "call")
+    assert not method.why_interpreted
+    with np.errstate(all="ignore"):
+        expected = np.vectorize(method.interpreted)(a, which)
+    assert_allclose(evaluate(method, a, which), expected, rtol=1e-15)
 
 
 PLUGIN = """
