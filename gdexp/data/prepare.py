@@ -123,6 +123,7 @@ def _prepared(data: Data, settings: Dataset, facts: TargetFacts) -> Prepared:
         standardize=settings.standardize,
         classes=len(data.recipe.classes or ()),
         scale_target=facts.is_scalable,
+        robust_target=facts.resists_outliers,
         sample_weights=data.weights,
         balanced=settings.class_weight == "balanced",
     )

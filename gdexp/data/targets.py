@@ -21,6 +21,7 @@ class TargetFacts(NamedTuple):
     kind: Target = "real"
     link: Link = "identity"
     is_scalable: bool = False
+    resists_outliers: bool = False
     classifies: bool = False
     takes_weights: bool = False
 
@@ -32,6 +33,7 @@ class TargetFacts(NamedTuple):
             objective.target,
             objective.link,
             objective.scales_with_target,
+            objective.resists_outliers,
             objective.classifies,
             takes_weights=True,
         )

@@ -17,6 +17,7 @@ from gdexp.timing import Shared, once
 
 LARGEST_VALUE = 1e100  # Sums of squares of larger numbers could overflow.
 _SMALLEST_TARGET = 1e-150  # The squares of smaller numbers vanish.
+_DEVIATIONS_PER_MAD = 1.4826  # for normal data, whose two kinds of z-score then agree
 _GRAM_BLOCK_CELLS, _LEAST_GRAM_ROWS = 2**17, 2048  # These fit the cache, and keep BLAS busy.
 # A sparse column is centred only if its mean is this many deviations from 0, as a date's is. Left
 # so, it could hardly be told from the intercept, and at most 1% of it is zeros to fill.
@@ -219,17 +220,21 @@ class Design(Shared):
         intercept: bool,
         standardize: bool,
         scale_target: bool,
+        robust_target: bool = False,
         classes: int = 0,
         sample_weights: Array | None = None,
         balanced: bool = False,
     ) -> None:
-        """`sample_weights` are positive. `balanced` gives every class the same total weight."""
+        """A `robust_target` is standardized by its median and its median absolute deviation.
+
+        `sample_weights` are positive. `balanced` gives every class the same total weight.
+        """
         super().__init__()
         self.sparse, self.classes = is_sparse(x), classes
         self.x, self.y = x if self.sparse else frozen(x), frozen(y)
         self.intercept, self.standardize, self.scale_target = intercept, standardize, scale_target
         self.count, self.size = len(y), int(x.shape[1]) + intercept
-        self.sample_weights = sample_weights
+        self.robust_target, self.sample_weights = robust_target, sample_weights
         self._class_weights = _balancing(self.y, classes, sample_weights) if balanced else None
         self.weights = self.weights_of(self.y, sample_weights)
         self.total_weight = float(self.count if sample_weights is None else sample_weights.sum())
@@ -259,6 +264,9 @@ class Design(Shared):
         if not self.scale_target:
             return Coordinates(self.intercept, center, scale)
         target = moments(frozen(self.y[:, None]), self.weights)
+        if self.robust_target:
+            spread = _DEVIATIONS_PER_MAD * self.weights.median_deviation(self.y)
+            target = np.array([self.weights.median(self.y)]), np.array([spread])
         (y_center,), (y_scale,) = _center_and_scale(*target, self.intercept)
         if y_scale < _SMALLEST_TARGET:
             raise GdexpError(

@@ -48,5 +48,13 @@ class Weights:
         middle = np.searchsorted(shares, [0.5 - 1e-12, 0.5 + 1e-12])
         return float(values[order[middle]].mean())
 
+    def median_deviation(self, values: Array) -> float:
+        """The median absolute deviation from the median, which outliers hardly move.
+
+        Where most values are equal that is 0, and the mean absolute deviation has to do.
+        """
+        deviations = np.abs(values - self.median(values))
+        return self.median(deviations) or self.mean(deviations)
+
 
 EQUAL_WEIGHTS = Weights(frozen(np.empty(0)))

@@ -1,8 +1,6 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
-import numpy as np
-
 from gdexp.engine.arrays import Array
 from gdexp.engine.weights import Weights
 from gdexp.objectives.row_loss import RowLoss
@@ -43,12 +41,8 @@ class Huber(RowLoss):
         return turn * (outside + shift - turn / 2)
 
     def for_targets(self, y: Array, weights: Weights) -> Self:
-        """`auto` is the targets' median absolute deviation, which outliers hardly move."""
-        if self.delta != "auto":
-            return self
-        deviations = np.abs(y - weights.median(y))
-        # Where most targets are equal, that is 0, and the mean deviation has to do.
-        return replace(self, delta=weights.median(deviations) or weights.mean(deviations) or 1.0)
+        is_given = self.delta != "auto"
+        return self if is_given else replace(self, delta=weights.median_deviation(y) or 1.0)
 
     def in_units(self, scale: float) -> Self:
         return replace(self, delta=self._delta / scale)

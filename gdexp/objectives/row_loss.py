@@ -129,6 +129,11 @@ class RowLoss(Settings):
     def classifies(self) -> bool:
         return self.target in ("two classes", "classes")
 
+    @property
+    def resists_outliers(self) -> bool:
+        """Whether a wild target hardly moves the fit, so that it must not set any scale either."""
+        return self.has_bounded_derivative and not self.classifies
+
     def is_quadratic(self, coefficients: int) -> bool:
         """Whether J is, so that its Hessian is the same everywhere."""
         return self.is_squared_error and not (

@@ -148,14 +148,18 @@ class LinearProblem(Problem):
 
     @once
     def loss_to_explain(self) -> float:
-        """Where a constant may have been added to the loss, its slopes have to tell."""
-        if self.objective.is_zero_at_best or not np.ptp(self.design.y):
-            return self.constant_loss if self.objective.is_zero_at_best else 0.0
-        # This is the constant model's loss if each row's is a parabola whose minimum is 0.
+        """The constant model's loss, unless an added constant or an outlier makes up most of it."""
+        objective = self.objective
+        if not np.ptp(self.design.y):
+            return 0.0
+        if objective.is_zero_at_best and not objective.resists_outliers:
+            return self.constant_loss
+        # This would be the constant model's loss if each row's were a parabola with a minimum of 0.
         squares = self.design.weights.mean(self.constant.slopes**2)
         by_slopes = self.per_row * self.count * squares / (2 * self._curvature_at_constant)
         lowest = self.lowest_known
-        return max(by_slopes, self.constant_loss - lowest[1] if lowest else 0.0)
+        found = max(by_slopes, self.constant_loss - lowest[1] if lowest else 0.0)
+        return min(found, self.constant_loss) if objective.is_zero_at_best else found
 
     @once
     def _curvature_at_constant(self) -> float:
@@ -164,7 +168,7 @@ class LinearProblem(Problem):
         scores, slopes = np.tile(self.constant.scores, (self.count, 1)), self.constant.slopes
         if self.is_convex and (mean := weights.mean(self.row_loss.hessians(scores, slopes, y).own)):
             return abs(mean)
-        spread = weights.mean(np.abs(y - weights.mean(y))) or 1.0
+        spread = weights.median_deviation(y) or 1.0
         return weights.mean(np.abs(slopes)) / spread or 1.0
 
     @property

@@ -20,6 +20,15 @@ def test_hubers_default_follows_the_targets_scale_and_resists_an_outlier():
         assert scaled.theta == pytest.approx(scale * plain.theta, 1e-9)
 
 
+@pytest.mark.parametrize("outlier", [1e4, 1e12])
+def test_the_size_of_an_outlier_changes_no_step_of_huber(outlier):
+    x, y = regression(0)
+    mild, wild = (gdexp.fit(x, np.r_[first, y[1:]], Batch(), Huber()) for first in (100, outlier))
+    assert (wild.status, wild.iterations) == ("converged", mild.iterations)
+    assert wild.theta == pytest.approx(mild.theta, 1e-9)
+    assert gdexp.fit(x, np.r_[outlier, y[1:]], Batch(tol=0.1), Huber()).status == "stalled"
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_huber_with_a_tiny_delta_is_least_absolute_deviations(seed):
     """All rows but a few are then on its straight parts, where Newton's step is endless."""
