@@ -68,7 +68,12 @@ def test_shared_objects_and_changing_types_give_the_interpreters_numbers(monkeyp
     expected, stepped, step = run(Changeable()), [], Changeable.step.__code__
     sys.setprofile(lambda frame, event, _: frame.f_code is step and stepped.append(event))
     try:
+        # The rehearsal before the run and the verdict after it take steps too, which do not count.
         monkeypatch.setattr(plan, "check_compiled_steps", lambda *_: None)
+        monkeypatch.setattr(
+            "gdexp.verdict.evidence.measured_dynamics",
+            lambda ended, _: sys.setprofile(None) or ended.dynamics,
+        )
         unchecked = run(compiled(Changeable)())
     finally:
         sys.setprofile(None)
