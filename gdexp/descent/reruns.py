@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gdexp.descent.plan import Plan
+from gdexp.descent.rehearsal import global_random_state_kept
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.loop import update
 from gdexp.engine.models import Model
@@ -84,6 +85,7 @@ def gradient_descent_reaches(plan: Plan, gap: float, lr: float, steps: int) -> b
 
 def _rerun(plan: Plan, optimizer: Iterative, start: Array, epochs: float = np.inf) -> Trace | None:
     try:
-        return Plan.of(plan.problem, optimizer, start, plan.objective.seed).run(epochs)
+        with global_random_state_kept():
+            return Plan.of(plan.problem, optimizer, start, plan.objective.seed).run(epochs)
     except Exception:
         return None
