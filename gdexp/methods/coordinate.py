@@ -32,7 +32,8 @@ class Coordinate(Iterative):
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):
-            raise Unsuited("Coordinate descent needs a loss of one row. Use optimizer=cg.")
+            other = "fista" if objective.problem.nonsmooth else "cg"
+            raise Unsuited(f"Coordinate descent needs a loss of one row. Use optimizer={other}.")
         if not model.penalty.is_separable:
             raise Unsuited("Coordinate descent cannot take your own prox. Use optimizer=fista.")
         return Sweeps(model, *objective.problem.columns(theta))

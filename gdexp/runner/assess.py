@@ -15,7 +15,7 @@ def assess(
 ) -> tuple[Outcome, list[str]]:
     """Score the fit, and gather the notices. `curvature` asks for L and μ too."""
     if data is None:
-        return outcome, []
+        return outcome, problem.notices
     design, notices = data.design, [*data.notices, *problem.notices]
     metrics: dict[str, float | None] = {"n_samples": problem.count, "n_parameters": problem.size}
     metrics |= problem.metrics

@@ -12,6 +12,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Optimizer
+from gdexp.reference.composite.problem import CompositeProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.solver.tune import Tuning, tune
 from gdexp.text import number
@@ -82,12 +83,14 @@ def _reconsidered(run: Evidence) -> Problem | None:
 
 def _analytic(problem: Problem) -> Outcome:
     """Report θ* itself, as a run without steps."""
-    if not isinstance(problem, LinearProblem):
+    if not isinstance(problem, LinearProblem | CompositeProblem):
         raise Unsuited("analytic needs a built-in loss over rows. Use optimizer=newton.")
     with Stopwatch() as clock:
         found = problem.reference
     if not found:
         cause = f"No optimum could be certified, as {problem.doubt}."
+        if isinstance(problem, CompositeProblem):
+            raise Unsuited(f"{cause} Use optimizer=fista.")
         if problem.unbounded:
             cause = f"{problem.escape_cause}, so there is no optimum."
         remedy = "Raise objective.l2" if problem.objective.l2 else "Set objective.l2=0.01"

@@ -1,5 +1,7 @@
 """L for a J whose curvature has no known bound: the most that a descent meets on its way."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gdexp.engine.arrays import Array
@@ -16,8 +18,8 @@ _WITHIN_FIRST_STEP = 0.01, 0.1  # It is the longest step, so it is also measured
 _DIGITS = 4  # An estimate shows no more.
 
 
-def curvature_on_the_way(problem: Problem, start: Array, minima: Array) -> Curvature:
-    """`minima` has a row for each of the known ones. The runs from one start share the result."""
+def curvature_on_the_way(problem: Problem, start: Array, minima: Sequence[Array]) -> Curvature:
+    """`minima` are the known ones. The runs from one start share the result."""
 
     def measure() -> Curvature:
         points = _points_on_the_way(problem, start, minima)
@@ -28,11 +30,11 @@ def curvature_on_the_way(problem: Problem, start: Array, minima: Array) -> Curva
         return problem.remembered(f"curvature from {start.tobytes().hex()}", measure)
 
 
-def _points_on_the_way(problem: Problem, start: Array, minima: Array) -> list[Array]:
+def _points_on_the_way(problem: Problem, start: Array, minima: Sequence[Array]) -> list[Array]:
     """The points at which a descent has to be stable. A kink is left out, since none can be."""
     walk = _walk(problem, start)
     walk += [start + share * (walk[1] - start) for share in _WITHIN_FIRST_STEP if walk[1:]]
-    if len(minima) or not (end := follow_descent(problem, start)).is_minimum:
+    if minima or not (end := follow_descent(problem, start)).is_minimum:
         return [*minima, *walk]
     # The walk may have jumped to another basin, or down an endless slope.
     in_this_basin = np.array(walk)[problem.gap(np.array(walk)) >= end.loss]

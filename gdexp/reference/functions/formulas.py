@@ -42,8 +42,6 @@ class FormulaProblem(UsersProblem):
     def __init__(self, formula: Formula, withdrawn: str = "") -> None:
         self.formula, self.function = formula, _Function(formula.f)
         super().__init__(self.function, None, withdrawn)
-        if not withdrawn:
-            self.find_minima()
         self.quadratic = self.optimum is not None
 
     def without_optimum(self, reason: str) -> "FormulaProblem":

@@ -26,9 +26,10 @@ class LandscapeProblem(FunctionProblem):
     def __init__(self, landscape: Landscape, withdrawn: str = "") -> None:
         super().__init__(np.array(landscape.start), withdrawn)
         self.landscape, self._least = landscape, landscape.optimal_loss()
-        if not withdrawn:
-            self.minima = Minima(landscape.minima(), self._least, landscape.local_minima())
-            self.quadratic = landscape.quadratic
+        self.quadratic = landscape.quadratic and not withdrawn
+
+    def find_minima(self) -> Minima:
+        return Minima([*self.landscape.minima()], self._least, [*self.landscape.local_minima()])
 
     def without_optimum(self, reason: str) -> "LandscapeProblem":
         return LandscapeProblem(self.landscape, reason)

@@ -1,5 +1,7 @@
 """What all problems share that are known only through their values and gradients."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,37 +9,53 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.reference.functions.curvature import curvature_on_the_way
+from gdexp.reference.local import DescentEnd
 from gdexp.reference.local.curvature import DIFFERENCE_WIDTH
 from gdexp.reference.local.surface import measured_rounding
+from gdexp.timing import once
+
+BEING_SEARCHED = "the search for it is under way"
 
 
 class Minima(NamedTuple):
-    """The known minima of a function, one in each row."""
+    """What is known of a function's minima."""
 
-    lowest: Array
-    loss: float  # J at the lowest ones
-    higher: Array
-
-    @classmethod
-    def unknown(cls, size: int) -> "Minima":
-        return cls(np.empty((0, size)), 0.0, np.empty((0, size)))
-
-    @classmethod
-    def only(cls, theta: Array, loss: float) -> "Minima":
-        return cls(theta[None], loss, np.empty((0, len(theta))))
+    lowest: Sequence[Array] = ()
+    loss: float = 0.0  # J at the lowest ones
+    higher: Sequence[Array] = ()
+    error: float | None = None  # how far `loss` may lie above J*, where that is certified
+    why_unknown: str = ""  # why there is no optimum, where one was to be expected
+    best_found: DescentEnd | None = None  # a minimum that is not known to be the lowest
 
 
 class FunctionProblem(Problem):
-    """It has no optimum until a subclass has set `minima`."""
-
     def __init__(self, start: Array, withdrawn: str) -> None:
         super().__init__()
         self.size, self._start, self.withdrawn = len(start), start, withdrawn
-        self.minima = Minima.unknown(self.size)
+
+    @abstractmethod
+    def find_minima(self) -> Minima:
+        """A search for them works on `without_optimum`, whose gaps are plain values of J."""
+
+    @once
+    def minima(self) -> Minima:
+        if self.withdrawn:
+            return Minima(why_unknown=self.withdrawn)
+        with np.errstate(all="ignore"):  # J is tried far from where it is meant to work.
+            return self.find_minima()
+
+    @property
+    def doubt(self) -> str:
+        return self.minima.why_unknown
+
+    @property
+    def lowest_known(self) -> tuple[Array, float] | None:
+        found = self.minima.best_found
+        return (found.theta, found.loss) if found else super().lowest_known
 
     @property
     def optimum(self) -> Array | None:
-        return self.minima.lowest[0] if len(self.minima.lowest) else None
+        return self.minima.lowest[0] if self.minima.lowest else None
 
     @property
     def optimal_loss(self) -> float:
@@ -70,8 +88,7 @@ class FunctionProblem(Problem):
         return float(changes[np.isfinite(changes)].max(initial=0)) or abs(here) or 1.0
 
     def nearest_optimum(self, theta: Array) -> Array:
-        lowest = self.minima.lowest
-        return np.asarray(lowest[np.linalg.norm(theta - lowest, axis=1).argmin()])
+        return min(self.minima.lowest, key=lambda minimum: float(np.linalg.norm(theta - minimum)))
 
     def hessian(self, theta: Array) -> Array:
         """By central differences of the gradient, made symmetric."""

@@ -10,10 +10,14 @@ from gdexp.engine.models import Model
 from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.errors import GdexpError
 from gdexp.reference.decompositions import largest_eigenvalue
-from gdexp.reference.functions.problem import FunctionProblem
+from gdexp.reference.functions.problem import BEING_SEARCHED, FunctionProblem, Minima
 from gdexp.reference.functions.users_minima import checked_minima, searched_minimum
-from gdexp.reference.functions.users_model import UsersModel, check_gradient
-from gdexp.reference.local import DescentEnd
+from gdexp.reference.functions.users_model import (
+    UsersModel,
+    check_gradient,
+    has_method,
+    loss_calls_penalty,
+)
 from gdexp.reference.whitening import whitening_basis
 from gdexp.timing import once
 
@@ -24,8 +28,6 @@ _CONSTANT_PRECISION = 1e-4  # of the targets' range. The loss is then right to a
 
 
 class UsersProblem(FunctionProblem):
-    """It starts without an optimum. `find_minima` looks for one."""
-
     interpreted = True
 
     def __init__(self, objective: Any, design: Design | None, withdrawn: str = "") -> None:
@@ -35,28 +37,21 @@ class UsersProblem(FunctionProblem):
             raise GdexpError(
                 f"The objective {name} needs a field named start, with a number for each parameter."
             )
-        if design and (design.sample_weights is not None or design.weights.differ):
-            raise GdexpError(
-                f"{name} has the form loss(theta, X, y), which the rows' weights cannot reach. "
-                "Write it as value(score, y) and derivative(score, y) of one row, or leave out "
-                "sample_weight and class_weight."
-            )
         super().__init__(np.ravel(start).astype(float), withdrawn)
         self.objective, self.design = objective, design
         self._model = UsersModel(objective, design.matrix if design else ())
         self.count = design.count if design else 0
         self.scoring_cost = self.count * (self.size + _ROW_COST) + INTERPRETER_COST
         self.gradient_calls = getattr(objective, "gradient_calls", 1)
-        self._lowest_found: DescentEnd | None = None
 
     def check_gradient(self) -> None:
         if self.gradient_calls == 1:  # Otherwise it is made of differences already.
             check_gradient(self._model, self.default_start)
 
-    def find_minima(self) -> None:
+    def find_minima(self) -> Minima:
         """Search for the minimum of a loss over rows, or check those that a function lists."""
-        found = searched_minimum(self) if self.design else checked_minima(self, self.listed_minima)
-        self.minima, self.withdrawn, self._lowest_found = found
+        plain = self.without_optimum(BEING_SEARCHED)
+        return searched_minimum(plain) if self.design else checked_minima(plain, self.listed_minima)
 
     @property
     def listed_minima(self) -> Array:
@@ -66,10 +61,19 @@ class UsersProblem(FunctionProblem):
     def without_optimum(self, reason: str) -> "UsersProblem":
         return UsersProblem(self.objective, self.design, reason)
 
+    @once
+    def loss_includes_penalty(self) -> bool:
+        """Whether `loss` uses a method named `penalty` as its helper."""
+        return loss_calls_penalty(self._model, self.default_start)
+
     @property
-    def lowest_known(self) -> tuple[Array, float] | None:
-        found = self._lowest_found
-        return (found.theta, found.loss) if found else super().lowest_known
+    def notices(self) -> list[str]:
+        if not has_method(self.objective, "penalty", 1) or self.loss_includes_penalty:
+            return []
+        return [
+            f"J leaves out {type(self.objective).__name__}.penalty, since the loss does not call "
+            "it and there is no method prox(self, theta, step)."
+        ]
 
     @once
     def even_basis(self) -> Array | None:

@@ -1,31 +1,20 @@
 """Finding the minimum of a user's loss over rows, and checking the minima that a user lists."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
 from gdexp.reference.functions.convexity import scan
 from gdexp.reference.functions.problem import Minima
-from gdexp.reference.local import DescentEnd, follow_descent
+from gdexp.reference.local import follow_descent
 from gdexp.text import point
 
 _NO_SLOPE = 1e-7  # A gradient counts as 0 below this share of the one at the start.
 _TYPED_ERROR = 0.01  # A listed minimum may have been rounded to about two digits.
 
 
-class Finding(NamedTuple):
-    minima: Minima
-    why_unknown: str = ""
-    lowest_found: DescentEnd | None = None  # a minimum that is not known to be the lowest
-
-
-def checked_minima(problem: Problem, listed: Array) -> Finding:
-    """Check each listed minimum by a descent, which also supplies the digits that were left out.
-
-    The problem must have no optimum yet, so that its gaps are values of J.
-    """
+def checked_minima(problem: Problem, listed: Array) -> Minima:
+    """Check each listed minimum by a descent, which also supplies the digits that were left out."""
     ends = []
     for minimum in listed:
         end, loss = follow_descent(problem, minimum), float(problem.gap(minimum[None])[0])
@@ -34,26 +23,26 @@ def checked_minima(problem: Problem, listed: Array) -> Finding:
             end = end._replace(theta=minimum, loss=loss)
         elif not (end.is_minimum and distance <= _TYPED_ERROR * max(np.abs(minimum).max(), 1.0)):
             reason = f"J falls from {point(minimum)}, which is listed as a minimum"
-            return Finding(Minima.unknown(problem.size), reason)
+            return Minima(why_unknown=reason)
         ends.append(end)
     if not ends:
-        return Finding(Minima.unknown(problem.size))
+        return Minima()
     best, thetas = min(ends, key=lambda end: end.loss), np.array([end.theta for end in ends])
     is_lowest = np.array([end.loss - end.error <= best.loss + best.error for end in ends])
-    return Finding(Minima(thetas[is_lowest], best.loss, thetas[~is_lowest]))
+    return Minima([*thetas[is_lowest]], best.loss, [*thetas[~is_lowest]])
 
 
-def searched_minimum(problem: Problem) -> Finding:
+def searched_minimum(problem: Problem) -> Minima:
     """A loss over rows has a θ* if it is convex, and a careful descent ends without a slope."""
-    start, unknown = problem.default_start, Minima.unknown(problem.size)
+    start = problem.default_start
     if not (end := follow_descent(problem, start)).is_minimum:
-        return Finding(unknown)
+        return Minima()
     if not (lines := scan(problem, end.theta)).is_convex:
         ends = [end, *(follow_descent(problem, theta) for theta in lines.other_basins)]
         lowest = min((end for end in ends if end.is_minimum), key=lambda end: end.loss)
-        return Finding(unknown, "the loss is not convex", lowest)
+        return Minima(why_unknown="the loss is not convex", best_found=lowest)
     # A descent can get stuck on a kink, short of the minimum.
     gradients, basis = problem.gradients(np.array([start, end.theta])), problem.even_basis
     first, last = np.linalg.norm(gradients if basis is None else gradients @ basis.T, axis=1)
     is_stuck = end.is_kink and not last <= _NO_SLOPE * first
-    return Finding(unknown if is_stuck else Minima.only(end.theta, end.loss))
+    return Minima() if is_stuck else Minima([end.theta], end.loss)

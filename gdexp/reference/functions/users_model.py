@@ -1,5 +1,8 @@
 """Calling a user's `loss` and `gradient`, and checking that the two agree."""
 
+from contextlib import suppress
+from copy import copy
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -64,6 +67,29 @@ class UsersModel(Model):
         for j in np.flatnonzero(np.isnan(out)):
             nudge = (np.arange(len(theta)) == j) * (width := _KINK_WIDTH * max(abs(theta[j]), 1.0))
             out[j] = (self.loss(theta + nudge, rows) - self.loss(theta - nudge, rows)) / 2 / width
+
+
+def has_method(objective: Any, name: str, arguments: int) -> bool:
+    """Whether it has a method of this name that takes so many arguments."""
+    try:
+        signature(getattr(objective, name)).bind(*[0.0] * arguments)
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return True
+
+
+def loss_calls_penalty(model: UsersModel, theta: Array) -> bool:
+    """Whether `loss` calls the method `penalty`, as seen in one call on a copy of the objective."""
+    watched, calls = copy(model.objective), []
+
+    def penalty(*arguments: Any, **keywords: Any) -> Any:
+        calls.append(True)
+        return model.objective.penalty(*arguments, **keywords)
+
+    with suppress(AttributeError):  # A class with slots cannot be watched.
+        object.__setattr__(watched, "penalty", penalty)
+        UsersModel(watched, model.data).loss(theta)
+    return bool(calls)
 
 
 def check_gradient(model: UsersModel, start: Array) -> None:

@@ -1,4 +1,4 @@
-"""How J behaves along straight lines from one spot."""
+"""How J behaves along straight lines from one sample."""
 
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.reference.local.surface import End, Spot, Surface
+from gdexp.reference.local.surface import End, Sample, Surface
 
 NEAR = 1e-3  # the distance within which θ counts as the optimum
 PRECISION = 1e-6  # of a radius. A descent may miss the floor of a valley by this much.
@@ -19,7 +19,7 @@ _ZOOMS = 1.0, 0.1, 0.01, 1e-3, 1e-4
 
 
 class Face(NamedTuple):
-    """One side of a box around the spot."""
+    """One side of a box around the sample."""
 
     axis: int
     side: int  # −1 or 1
@@ -37,7 +37,7 @@ def extent(theta: Array, start: Array) -> float:
 class Probes:
     """Sizes are given as a `box`: a multiple of the `radii`, which are `NEAR` of θ's size."""
 
-    def __init__(self, surface: Surface, centre: Spot, start: Array, zoom: float = 1.0) -> None:
+    def __init__(self, surface: Surface, centre: Sample, start: Array, zoom: float = 1.0) -> None:
         self.surface, self.centre, self.start, self.zoom = surface, centre, start, zoom
         sizes = np.minimum(extent(centre.z, start), np.maximum(np.abs(centre.z), 1.0))
         self.radii = zoom * NEAR * sizes
@@ -64,12 +64,14 @@ class Probes:
         noise = self.rounding + 1e-9 * np.abs(bends[0]).reshape(2, -1).max(axis=0)
         return bool((grows | (np.abs(inner) <= noise)).all())
 
-    def descend(self, spot: Spot) -> End:
+    def descend(self, sample: Sample) -> End:
         """With a first trial well inside the first box, so as not to jump to another basin."""
-        end = self.surface.descend(spot, float(self.radii.min()) / 10)
+        end = self.surface.descend(sample, float(self.radii.min()) / 10)
         # Where gradients are dear, one that has stayed inside the box has to count as at rest.
-        has_stayed = self.surface.is_exhausted and (np.abs(end.spot.z - spot.z) < self.radii).all()
-        return End(end.spot, end.at_rest or bool(has_stayed))
+        has_stayed = (
+            self.surface.is_exhausted and (np.abs(end.sample.z - sample.z) < self.radii).all()
+        )
+        return End(end.sample, end.at_rest or bool(has_stayed))
 
     def _slope(self, z: Array) -> Array:
         """The gradient, in units of the radii."""
@@ -100,7 +102,7 @@ class Probes:
             self.surface.lowest_in_box(z, box * self.radii, loss, self.rounding)
             for box in (10, 1 / NEAR)
         )
-        leads = [*((spot.z - z) / self.radii for spot in lowest), *self.curvature[1][:2]]
+        leads = [*((sample.z - z) / self.radii for sample in lowest), *self.curvature[1][:2]]
         if len(self.radii) <= _MOST_CURVED:  # An axis with a wall on one side only
             moves = np.diag(self.radii) / NEAR
             sides = np.array([self.surface.changes(self.centre, m) for m in (moves, -moves)])

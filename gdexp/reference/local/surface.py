@@ -24,7 +24,7 @@ _NUDGES = 8 * EPS, 8e3 * EPS, 8e6 * EPS
 _FAR = 1e12  # times θ's length at the start, which is then all but lost in rounding
 
 
-class Spot(NamedTuple):
+class Sample(NamedTuple):
     z: Array
     loss: float
 
@@ -32,7 +32,7 @@ class Spot(NamedTuple):
 class End(NamedTuple):
     """Of a descent."""
 
-    spot: Spot
+    sample: Sample
     at_rest: bool
 
 
@@ -57,15 +57,15 @@ class Surface:
     def theta(self, z: Array) -> Array:
         return z if self.basis is None else z @ self.basis
 
-    def locate(self, theta: Array) -> Spot:
+    def locate(self, theta: Array) -> Sample:
         z = theta if self.basis is None else np.linalg.solve(self.basis.T, theta)
         return self.at(np.asarray(z, float))
 
-    def at(self, z: Array) -> Spot:
+    def at(self, z: Array) -> Sample:
         """Where J is not defined, it counts as infinitely high."""
         self.evaluations_left -= 1
         loss = self.model.loss(np.array(self.theta(z)), self.rows)
-        return Spot(z, np.inf if np.isnan(loss) else loss)
+        return Sample(z, np.inf if np.isnan(loss) else loss)
 
     def loss_and_gradient(self, z: Array) -> tuple[float, Array]:
         self.evaluations_left -= self.gradient_calls
@@ -73,20 +73,20 @@ class Surface:
         loss = self.model.loss_and_gradient(np.array(self.theta(z)), self.rows, gradient)
         return loss, gradient if self.basis is None else self.basis @ gradient
 
-    def changes(self, spot: Spot, moves: Array) -> Array:
+    def changes(self, sample: Sample, moves: Array) -> Array:
         """By how much each of these moves raises J."""
-        return np.array([self.at(spot.z + move).loss - spot.loss for move in moves])
+        return np.array([self.at(sample.z + move).loss - sample.loss for move in moves])
 
-    def rounding(self, spot: Spot, blur: Array | float = 0.0) -> float:
-        """How far off J may be at a spot that is known to a few roundings, and to `blur`."""
-        return measured_rounding(lambda z: self.at(z).loss, *spot, blur, self.directions)
+    def rounding(self, sample: Sample, blur: Array | float = 0.0) -> float:
+        """How far off J may be at a sample that is known to a few roundings, and to `blur`."""
+        return measured_rounding(lambda z: self.at(z).loss, *sample, blur, self.directions)
 
-    def descend(self, spot: Spot, reach: float) -> End:
+    def descend(self, sample: Sample, reach: float) -> End:
         """Its first trial is `reach` long."""
-        patience = min(_CRAWL * len(spot.z) ** 2, self.evaluations_left / self.gradient_calls)
-        return _descend(self.loss_and_gradient, spot.z, reach, patience)
+        patience = min(_CRAWL * len(sample.z) ** 2, self.evaluations_left / self.gradient_calls)
+        return _descend(self.loss_and_gradient, sample.z, reach, patience)
 
-    def lowest_in_box(self, centre: Array, radii: Array, level: float, rounding: float) -> Spot:
+    def lowest_in_box(self, centre: Array, radii: Array, level: float, rounding: float) -> Sample:
         """As far as a short descent from the best of a few points finds it.
 
         It ends once its steps no longer matter for a comparison with `level`.
@@ -111,7 +111,7 @@ class Surface:
             _MOST_IN_A_BOX,
             lambda loss: max(1e-6 * abs(loss - level), rounding / _NOISE_MARGIN),
         )
-        return min(self.at(centre), self.at(inside(end.z)), key=lambda spot: spot.loss)
+        return min(self.at(centre), self.at(inside(end.z)), key=lambda sample: sample.loss)
 
 
 def random_directions(size: int) -> Array:
@@ -137,15 +137,19 @@ def measured_rounding(
     return _NOISE_MARGIN * (noise + EPS * abs(loss)) + np.finfo(float).tiny
 
 
-def is_far_below(spot: Spot, origin: Spot) -> bool:
+def is_far_below(sample: Sample, origin: Sample) -> bool:
     """Whether J has fallen all the way from `origin` to a θ of another order of size."""
-    is_far = not np.linalg.norm(spot.z) < _FAR * max(float(np.linalg.norm(origin.z)), 1.0)
-    return is_far and spot.loss < origin.loss
+    is_far = not np.linalg.norm(sample.z) < _FAR * max(float(np.linalg.norm(origin.z)), 1.0)
+    return is_far and sample.loss < origin.loss
 
 
-def is_out_of_reach(spot: Spot) -> bool:
+def is_out_of_reach(sample: Sample) -> bool:
     """Whether a descent has gone as far as floating point can follow it."""
-    return spot.loss < -1e250 or not np.abs(spot.z).max() < 1e60
+    return sample.loss < -1e250 or not np.abs(sample.z).max() < 1e60
+
+
+def has_run_off(sample: Sample, origin: Sample) -> bool:
+    return is_out_of_reach(sample) or is_far_below(sample, origin)
 
 
 class _Probe:
@@ -172,7 +176,7 @@ def _descend(
     At a given loss, a step that falls by less than `least_fall` counts as idle.
     """
     loss, gradient = function(z)
-    origin, z, idle_steps = Spot(z, loss), z.copy(), 0
+    origin, z, idle_steps = Sample(z, loss), z.copy(), 0
     steepness = float(np.abs(gradient).max())
     if not 0 < steepness < np.inf:
         return End(origin, True)
@@ -186,7 +190,7 @@ def _descend(
     stepper: Any = LBFGS(memory=30).start(z, probe)
     stepper.length, stepper.loss = reach, loss / steepness
     while probe.work < evaluations:
-        if is_out_of_reach(spot := Spot(z, stepper.loss * steepness)) or is_far_below(spot, origin):
+        if has_run_off(Sample(z, stepper.loss * steepness), origin):
             break
         before, height = z.copy(), stepper.loss
         stepper.step(z, probe)
@@ -196,5 +200,5 @@ def _descend(
         is_idle = fall <= least_fall(now) if least_fall else is_short and is_level
         idle_steps = idle_steps + 1 if is_idle else 0
         if stepper.at_rest or idle_steps == (2 if least_fall else 3):
-            return End(Spot(z, function(z)[0]), True)
-    return End(Spot(z, function(z)[0]), False)
+            return End(Sample(z, function(z)[0]), True)
+    return End(Sample(z, function(z)[0]), False)

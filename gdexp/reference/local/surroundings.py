@@ -1,4 +1,4 @@
-"""How J behaves around one spot, as seen on the faces of ever larger boxes.
+"""How J behaves around one sample, as seen on the faces of ever larger boxes.
 
 If J is higher all over the faces of a box than at its centre, the box holds a minimum. The lowest
 point of a face is found by a descent, so a narrow or curved valley that leaves the box is seen too.
@@ -10,7 +10,7 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.reference.local.probes import NEAR, ONWARDS, PRECISION, Face, Probes
-from gdexp.reference.local.surface import Spot, Surface
+from gdexp.reference.local.surface import Sample, Surface
 
 _LARGEST_BOX = 10  # times θ's size
 _LOCAL_BOX = 0.1  # of θ's size. What lies beyond may belong to another basin.
@@ -20,13 +20,13 @@ _BISECTIONS = 50
 
 
 class Surroundings(Probes):
-    def __init__(self, surface: Surface, centre: Spot, start: Array, zoom: float = 1.0) -> None:
+    def __init__(self, surface: Surface, centre: Sample, start: Array, zoom: float = 1.0) -> None:
         super().__init__(surface, centre, start, zoom)
         self.whole = 1 / (NEAR * zoom)  # the box whose radii are θ's size
         self.boxes = [10**k for k in range(round(np.log10(_LARGEST_BOX * self.whole)) + 1)]
-        self._lowest: dict[tuple[Face, float], Spot] = {}
+        self._lowest: dict[tuple[Face, float], Sample] = {}
 
-    def lowest(self, face: Face, box: float) -> Spot:
+    def lowest(self, face: Face, box: float) -> Sample:
         if (face, box) not in self._lowest:
             self._lowest[face, box] = self._lowest_across(face, box, box)
         return self._lowest[face, box]
@@ -35,7 +35,7 @@ class Surroundings(Probes):
         """The radii within a face. The way onwards is only a line."""
         return np.asarray(self.radii * (np.arange(len(self.radii)) != face.axis) * (face.axis >= 0))
 
-    def _lowest_across(self, face: Face, depth: float, box: float) -> Spot:
+    def _lowest_across(self, face: Face, depth: float, box: float) -> Sample:
         """On the cut through a box that is parallel to a face, `depth` from the centre."""
         middle, radii = self.centre.z + self.move(face, depth), box * self._across(face)
         return self.surface.lowest_in_box(middle, radii, self.centre.loss, self.rounding)
@@ -56,20 +56,20 @@ class Surroundings(Probes):
 
     def is_lower(self, face: Face, box: float) -> bool:
         """A fall within the doubt counts too if it grows with the box, as no error would."""
-        fall = self.centre.loss - (spot := self.lowest(face, box)).loss
+        fall = self.centre.loss - (sample := self.lowest(face, box)).loss
         if not self.least_change < fall < np.inf:
             return fall == np.inf
         grows = box >= 10 and 0 < 4 * (self.centre.loss - self.lowest(face, box / 10).loss) < fall
-        return (grows or fall > self.doubt) and fall > self.surface.rounding(spot)
+        return (grows or fall > self.doubt) and fall > self.surface.rounding(sample)
 
-    def _doubt_about_rise(self, face: Face, box: float, spot: Spot) -> float:
-        return self.rounding + self.surface.rounding(spot, PRECISION * box * self._across(face))
+    def _doubt_about_rise(self, face: Face, box: float, sample: Sample) -> float:
+        return self.rounding + self.surface.rounding(sample, PRECISION * box * self._across(face))
 
     def _is_higher(self, face: Face, box: float) -> bool:
         """Where J is undefined, it is not known to be higher."""
-        rise = (spot := self.lowest(face, box)).loss - self.centre.loss
+        rise = (sample := self.lowest(face, box)).loss - self.centre.loss
         return bool(
-            self.rounding < rise < np.inf and rise > self._doubt_about_rise(face, box, spot)
+            self.rounding < rise < np.inf and rise > self._doubt_about_rise(face, box, sample)
         )
 
     @cached_property
@@ -141,9 +141,9 @@ class Surroundings(Probes):
         """By bisection, the depth beyond `low` at which J rises past `wanted`, and that rise."""
         high, top = box, self.lowest(face, box).loss - self.centre.loss
         for _ in range(_BISECTIONS):
-            spot = self._lowest_across(face, middle := (low + high) / 2, box)
-            rise = spot.loss - self.centre.loss
-            if rise > wanted and rise > (least := self._doubt_about_rise(face, box, spot)):
+            sample = self._lowest_across(face, middle := (low + high) / 2, box)
+            rise = sample.loss - self.centre.loss
+            if rise > wanted and rise > (least := self._doubt_about_rise(face, box, sample)):
                 high, top = middle, rise
                 if rise < 1.2 * max(wanted, least):  # That is near enough.
                     break

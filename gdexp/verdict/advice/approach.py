@@ -6,6 +6,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
 from gdexp.methods.learning_rate import Descent
 from gdexp.methods.newton import Newton
+from gdexp.reference.composite.problem import CompositeProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.overrides import (
     FEW_STEPS,
@@ -56,7 +57,8 @@ def stronger_method(run: Evidence) -> Overrides:
     problem, is_newton = run.problem, isinstance(run.optimizer, Newton)
     # Neither Newton's method nor L-BFGS takes a penalty that needs proximal steps.
     if problem.nonsmooth or is_newton or is_lost_in_rounding(problem):
-        if isinstance(problem, LinearProblem) and problem.is_convex:
+        is_certified = isinstance(problem, CompositeProblem) and problem.optimum is not None
+        if is_certified or (isinstance(problem, LinearProblem) and problem.is_convex):
             return {"optimizer": "analytic"}
         if problem.nonsmooth or is_newton:
             return {}

@@ -183,7 +183,9 @@ def start_at(run: Evidence, theta: Array) -> Advice:
     coordinates, way = run.problem.coordinates, np.linalg.norm(theta - run.trace.theta)
     for digits in range(2, _FLOAT_DIGITS + 1):
         start = [float(f"{value:.{digits}g}") + 0.0 for value in coordinates.to_user(theta)]
-        if np.linalg.norm(coordinates.from_user(np.array(start)) - theta) <= _START_PRECISION * way:
+        written = coordinates.from_user(np.array(start))
+        is_close = np.linalg.norm(written - theta) <= _START_PRECISION * way
+        if is_close and run.problem.is_feasible(written[None])[0]:
             break
     is_risky = run.lr and run.lr > _RISKY_RATE * safe_rate(run)
     lower = with_rate(run, safe_rate(run)) if is_risky else {}

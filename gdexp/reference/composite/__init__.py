@@ -1,0 +1,1 @@
+"""A user's objective that brings `penalty(theta)` and `prox(theta, step)`."""
