@@ -132,13 +132,19 @@ class CustomLoss(RowLoss):
             survey.fill_in()
             formulas.falling_targets = custom_facts.falling_targets(survey)
             self._check(checks)
+            rises = custom_facts.has_rising_derivative(survey)
+            is_convex = rises and custom_facts.follows_its_slopes(survey)
             measured._set(
                 _checked=formulas,
-                is_convex=custom_facts.is_convex(survey),
+                is_convex=is_convex,
                 is_smooth=custom_facts.is_smooth(survey),
                 has_bounded_derivative=custom_facts.has_bounded_derivative(survey),
                 is_zero_at_best=custom_facts.is_zero_at_best(survey),
-                notices=(*self._on_speed(formulas), *self._on_link(survey)),
+                notices=(
+                    *self._on_speed(formulas),
+                    *self._on_link(survey),
+                    *self._on_values(survey, only_values_bend=rises and not is_convex),
+                ),
             )
         return measured
 
@@ -162,6 +168,18 @@ class CustomLoss(RowLoss):
             for name, method in formulas.methods.items()
             if method.why_interpreted
         ][:1]
+
+    def _on_values(self, survey: Survey, only_values_bend: bool) -> list[str]:
+        """These two faults show only far out, so a fit may never meet them."""
+        faults = {
+            "jumps or levels off where its derivative does not, as a clipped one does, and so is "
+            "not convex": only_values_bend,
+            "stops being finite for a row that is fitted very well, so a good run may end as "
+            "diverged. Avoid the overflow, as np.logaddexp does": custom_facts.overflows_downhill(
+                survey
+            ),
+        }
+        return [f"{type(self.loss).__name__}.value {fault}." for fault in faults if faults[fault]]
 
     def _on_link(self, survey: Survey) -> list[str]:
         """Without a link, the score itself is the prediction, which may not be what was meant."""

@@ -17,8 +17,8 @@ _FIRST_STEP = 1e-6  # in units, on the way out to where a loss stops falling
 _FADED = 1e-4  # of a derivative. An exponential tail is below this long before it rounds to 0.
 
 
-def is_convex(survey: Survey) -> bool:
-    """Whether the derivative never falls, and the values lie above its tangents."""
+def has_rising_derivative(survey: Survey) -> bool:
+    """Whether the derivative never falls as the score grows."""
     finite = survey.is_finite
     # Overflow may cut off either end of a row, but a convex function has no hole in its domain.
     if ((np.diff(finite * 1, prepend=0) == 1).sum(axis=1) != 1).any():
@@ -33,12 +33,6 @@ def is_convex(survey: Survey) -> bool:
     )
     nudged[~(finite[:, 1:] & np.isfinite(nudged))] = np.nan
     if _falls(np.stack([slopes[:, :-1], nudged], -1), survey.typical_slope[..., None]):
-        return False
-    values = np.where(_has_digits(survey), survey.values, np.nan)
-    rises, least, most = np.diff(values), slopes[:, :-1] * widths, slopes[:, 1:] * widths
-    noise = ROUNDING * (np.abs(values) + np.abs(slopes * survey.scores))[:, 1:]
-    noise += _VALUE_NOISE * (np.abs(rises) + survey.typical_slope * min(survey.unit, 1.0))
-    if ((rises < least - noise) | (rises > most + noise)).any():
         return False
     # The survey has only a sample of the targets, so all of them get a coarser look.
     parts = blocks(slice(0, len(survey.targets)), _TARGETS_AT_ONCE)
@@ -57,6 +51,25 @@ def _falls_coarsely(survey: Survey, y: Array) -> bool:
 def _falls(slopes: Array, typical: Array) -> bool:
     noise = _SLOPE_NOISE * np.abs(slopes) + ROUNDING * typical
     return bool((slopes + noise < np.fmax.accumulate(slopes - noise, axis=-1)).any())
+
+
+def follows_its_slopes(survey: Survey) -> bool:
+    """Whether each rise of the value lies between those that the slopes at its two ends give.
+
+    With a derivative that never falls, this makes the loss convex.
+    """
+    slopes, widths = np.where(survey.is_finite, survey.slopes, np.nan), np.diff(survey.scores)
+    values = np.where(_has_digits(survey), survey.values, np.nan)
+    rises, least, most = np.diff(values), slopes[:, :-1] * widths, slopes[:, 1:] * widths
+    noise = ROUNDING * (np.abs(values) + np.abs(slopes * survey.scores))[:, 1:]
+    noise += _VALUE_NOISE * (np.abs(rises) + survey.typical_slope * min(survey.unit, 1.0))
+    return not ((rises < least - noise) | (rises > most + noise)).any()
+
+
+def overflows_downhill(survey: Survey) -> bool:
+    """Whether the value stops being finite on a side to which it falls, where a fit may go."""
+    sides = survey.formulas.falling_side(survey.y)
+    return bool((~np.isfinite(survey.values) & (sides * (survey.scores - survey.anchor) > 0)).any())
 
 
 def _has_digits(survey: Survey) -> Mask:

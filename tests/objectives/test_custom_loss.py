@@ -66,7 +66,7 @@ def test_a_correct_loss_is_accepted_and_its_facts_are_measured(loss, targets, fa
             "falling": found.falling_side(y).any(),
         }
         assert [name for name in holds if holds[name]] == facts.split()
-        assert bool(found.notices) == (loss is own.Tobit)
+        assert bool(found.notices) == (loss in (own.Tobit, own.NaiveLogistic))
 
 
 def test_the_side_on_which_a_loss_falls_is_found_for_each_target():
@@ -147,6 +147,12 @@ def test_a_field_with_the_name_of_a_key_is_that_key_unless_the_loss_uses_it():
     tobit = make_dataclass("Tobit", [("lower", float, 0.0)], namespace=members | {"floor": floor})
     with pytest.raises(gdexp.GdexpError, match=r"depends on its field lower.* Rename"):
         measured(tobit(), np.maximum(NORMAL, 0))
+
+
+def test_a_doubtful_formula_gets_a_notice():
+    assert "may end as diverged" in measured(own.NaiveLogistic(), CLASSES).notices[0]
+    assert "levels off" in measured(Flawed(cap=1e6)).notices[0]
+    assert "Declare link" in measured(variant(own.Poisson, link=None), COUNTS[0]).notices[0]
 
 
 def test_a_subclass_cannot_inherit_the_facts_of_a_built_in_loss():
