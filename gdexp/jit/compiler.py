@@ -127,6 +127,7 @@ def cause_of(error: Exception) -> str:
     lines = (line for line in text.splitlines() if not re.search("Failed in|Resolution fail", line))
     cause = next((line for line in lines if line.strip()), type(error).__name__)
     cause = re.sub(r"#[0-9a-f]{8}|Function\(<\w+ (\w+).*?>\)", lambda found: found[1] or "", cause)
+    cause = re.sub(r"type Module\(<module '([\w.]+)'.*", r"\1", cause)
     cause = "its step must return the next θ" if "asarray(none)" in text else cause
     where = _innermost(text, lambda file: not file.is_relative_to(PACKAGE))
     return f"{where}: {cause.strip(' .:')[:160]}"

@@ -132,12 +132,13 @@ class CustomLoss(RowLoss):
             survey.fill_in()
             formulas.falling_targets = custom_facts.falling_targets(survey)
             self._check(checks)
+            formulas.has_kink = not custom_facts.is_smooth(survey)
             rises = custom_facts.has_rising_derivative(survey)
             is_convex = rises and custom_facts.follows_its_slopes(survey)
             measured._set(
                 _checked=formulas,
                 is_convex=is_convex,
-                is_smooth=custom_facts.is_smooth(survey),
+                is_smooth=not formulas.has_kink,
                 has_bounded_derivative=custom_facts.has_bounded_derivative(survey),
                 is_zero_at_best=custom_facts.is_zero_at_best(survey),
                 notices=(

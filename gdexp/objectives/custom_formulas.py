@@ -11,6 +11,8 @@ from gdexp.objectives import custom_functions  # noqa: F401  It declares its fun
 from gdexp.objectives.one_score import OneScore
 from gdexp.objectives.row_loss import RowLoss, cancels
 
+_ASIDE = 1e-5  # of a score's size, which is ten times the width of a difference
+
 
 class Recoded:
     """Gives the user's methods their own numbers for the two classes, which gdexp calls 0 and 1."""
@@ -39,7 +41,7 @@ class Formulas:
     _by_differences: Any = RowLoss.second_derivative
 
     def __init__(self, recoded: Recoded, max_curvature: float) -> None:
-        self.max_curvature = max_curvature
+        self.max_curvature, self.has_kink = max_curvature, False
         self.has_second = hasattr(recoded.loss, "second_derivative")
         self.values = ScalarMethod(recoded, "value")
         self.derivatives = ScalarMethod(recoded, "derivative")
@@ -64,7 +66,12 @@ class Formulas:
     def second_derivative(self, score: float, y: float) -> float:
         if self.has_second:
             return self.second_derivatives.at(score, y)
-        return float(self._by_differences(score, y))
+        if not self.has_kink:
+            return float(self._by_differences(score, y))
+        # A difference across a kink is huge, and would make every step tiny. One side is clear.
+        aside = _ASIDE * (abs(score) + min(abs(y), 1.0)) or _ASIDE
+        left, right = self._by_differences(score - aside, y), self._by_differences(score + aside, y)
+        return float(left if abs(left) < abs(right) else right)
 
     def falling_side(self, y: Array) -> Array:
         upwards, downwards = self.falling_targets

@@ -93,6 +93,8 @@ def _analytic(problem: Problem) -> Outcome:
             raise Unsuited(f"{cause} Use optimizer=fista.")
         if problem.unbounded:
             cause = f"{problem.escape_cause}, so there is no optimum."
+        elif not problem.is_convex:  # No penalty would change that.
+            raise Unsuited(f"{cause} Use a method that takes steps, such as optimizer=batch.")
         remedy = "Raise objective.l2" if problem.objective.l2 else "Set objective.l2=0.01"
         raise Unsuited(f"{cause} {remedy}, which changes the model.")
     theta, loss = found.theta, found.loss * problem.loss_scale

@@ -189,6 +189,19 @@ def test_a_link_gives_the_predictions_and_only_a_convex_loss_gets_an_optimum():
     assert gdexp.fit(x, y, gdexp.Batch(), own.Cauchy()).optimum is None
 
 
+def test_a_kink_does_not_make_the_automatic_step_tiny():
+    x, y = regression(0)
+    rows, ones = with_ones(x), np.eye(len(y))
+    # The least absolute error is a linear program in θ and each error's two parts.
+    costs, bounds = np.r_[np.zeros(4), np.ones(80) / 40], [(None, None)] * 4 + [(0, None)] * 80
+    least = optimize.linprog(costs, A_eq=np.hstack([rows, ones, -ones]), b_eq=y, bounds=bounds).fun
+    result = gdexp.fit(x, y, gdexp.Batch(schedule="cosine", max_iter=2000), own.Absolute())
+    assert result.optimum is None
+    assert result.metrics["final_loss"] == pytest.approx(least, rel=1e-3)
+    with pytest.raises(gdexp.GdexpError, match="has a kink.* Use a method that takes steps"):
+        gdexp.fit(x, y, gdexp.Analytic(), own.Absolute())
+
+
 def test_the_interpreter_stands_in_and_can_be_interrupted():
     x, y = regression(0)
     seen = []
