@@ -14,6 +14,7 @@ _LEAST_KINK = 1e-6  # of a derivative. A smaller jump in it may be rounding.
 _COARSE_STEPS = np.array([-1e3, -30.0, -3.0, -0.3, 0.3, 3.0, 30.0, 1e3])  # in units
 _TARGETS_AT_ONCE = 4096  # So many take little memory, and stay in the cache.
 _FIRST_STEP = 1e-6  # in units, on the way out to where a loss stops falling
+_LONGEST_WAY = 100.0  # in units. Few fits take a score further down a tail that has faded.
 _FADED = 1e-4  # of a derivative. An exponential tail is below this long before it rounds to 0.
 
 
@@ -69,7 +70,8 @@ def follows_its_slopes(survey: Survey) -> bool:
 def overflows_downhill(survey: Survey) -> bool:
     """Whether the value stops being finite on a side to which it falls, where a fit may go."""
     sides = survey.formulas.falling_side(survey.y)
-    return bool((~np.isfinite(survey.values) & (sides * (survey.scores - survey.anchor) > 0)).any())
+    way = sides * (survey.scores - survey.anchor) / survey.unit
+    return bool((~np.isfinite(survey.values) & (way > 0) & (way < _LONGEST_WAY)).any())
 
 
 def _has_digits(survey: Survey) -> Mask:

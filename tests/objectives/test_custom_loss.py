@@ -198,7 +198,7 @@ def test_a_kink_does_not_make_the_automatic_step_tiny():
     result = gdexp.fit(x, y, gdexp.Batch(schedule="cosine", max_iter=2000), own.Absolute())
     assert result.optimum is None
     assert result.metrics["final_loss"] == pytest.approx(least, rel=1e-3)
-    with pytest.raises(gdexp.GdexpError, match="has a kink.* Use a method that takes steps"):
+    with pytest.raises(gdexp.GdexpError, match=r"has a kink.* Use a method that takes steps"):
         gdexp.fit(x, y, gdexp.Analytic(), own.Absolute())
 
 
