@@ -109,7 +109,8 @@ def starting_point(problem: Problem, optimizer: Iterative, seed: int) -> Array:
         start = problem.coordinates.from_user(given.astype(float))
         if not problem.is_feasible(start[None])[0]:
             raise GdexpError(
-                "optimizer.init lies outside objective.lower or objective.upper. Start within them."
+                "optimizer.init lies outside objective.lower or objective.upper, or where the "
+                "objective's own penalty is infinite. Start within the allowed set."
             )
     else:
         order = ", the intercept first" if problem.coordinates.intercept else ""

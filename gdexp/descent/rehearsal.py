@@ -25,17 +25,17 @@ from gdexp.methods.custom import Custom
 from gdexp.text import number
 from gdexp.timing import Stopwatch, thread_clock
 
-_STEPS = 30
+_STEPS = 30  # A plug-in's types settle within ten steps, so twenty or more are compared.
 _MOST_ROWS = 500  # A step may loop over all the rows, which the interpreter does slowly.
-_SECONDS = 1.0  # after which the interpreter gives up
-_TOLERANCE = 1e-6  # of a value's size; above the rounding of single precision
-_NUDGE = 1000  # roundings; about the most that a sum gains from another order
+_SECONDS = 1.0  # The check gives up after this long.
+_TOLERANCE = 1e-6  # A value may differ by this share, which allows for single precision.
+_NUDGE = 1000  # A state is moved by so many roundings, as a sum in another order may be.
 _NUDGED_PAIRS = 8  # At even odds, a tie falls the same way in all 32 tries once in 4 billion.
-_MARGIN = 10  # by which a difference must exceed the scatter
+_MARGIN = 10  # A difference counts only if it is this many times the scatter.
 
 
 def check_compiled_steps(problem: Problem, optimizer: Custom, start: Array, seed: int) -> None:
-    """The runs on a problem share a check if they differ only in η and the seed."""
+    """Raise an error if compiling changes a step. Runs that differ in η or seed share a check."""
     method = optimizer.method
     options = getattr(method, "__dict__", {}) | {"lr": None, "seed": None}
     name = repr((type(method), options))
@@ -76,6 +76,8 @@ class _HurriedObjective(Objective):
 
 @dataclass
 class _State:
+    """All that a step reads and changes."""
+
     stepper: Any
     objective: Objective
     theta: Array
@@ -85,7 +87,7 @@ class _State:
         return deepcopy(self, {id(part): part for part in data})
 
     def arguments(self) -> tuple[Any, Objective, Array, Snapshots]:
-        """For the loop, which they let take one step."""
+        """The arguments with which the loop takes exactly one step."""
         done = self.objective.iterations
         log = Snapshots(len(self.theta), done, np.array([done + 1]))
         log.last_step, log.last_work = done + 1, self.objective.work + 1
@@ -144,7 +146,10 @@ def _numbers(name: str, value: Any, path: tuple[Any, ...]) -> Iterator[tuple[str
 def _first_fault(
     problem: Problem, optimizer: Custom, start: Array, seed: int, watch: Stopwatch
 ) -> GdexpError | None:
-    """Where the method itself fails, the check ends: the run will say so, if it gets that far."""
+    """Find the first step that compiling changes.
+
+    Where the method itself fails, the check ends: the run will say so, if it gets that far.
+    """
     objective = Objective(problem, start, seed, 1, optimizer.shuffles, _MOST_ROWS)
     # Under the step rule, the stepper says when it has come to rest.
     resting = optimizer if optimizer.stop == "step" else replace(optimizer, stop="step", tol="auto")

@@ -1,4 +1,4 @@
-"""What a verdict needs to know about a method."""
+"""What a verdict needs to know about a method. `descent/probing.py` measures it for a plug-in."""
 
 from typing import NamedTuple
 

@@ -84,7 +84,10 @@ def _reconsidered(run: Evidence) -> Problem | None:
 def _analytic(problem: Problem) -> Outcome:
     """Report θ* itself, as a run without steps."""
     if not isinstance(problem, LinearProblem | CompositeProblem):
-        raise Unsuited("analytic needs a built-in loss over rows. Use optimizer=newton.")
+        raise Unsuited(
+            "analytic needs a loss of one row, either built-in or with value and derivative. "
+            "Use optimizer=newton."
+        )
     with Stopwatch() as clock:
         found = problem.reference
     if not found:

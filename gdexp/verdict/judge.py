@@ -43,11 +43,11 @@ def judge(run: Evidence) -> Verdict:
         Status.MAX_ITER: _max_iter,
     }
     status, (cause, advice) = next((s, found) for s, test in tests.items() if (found := test(run)))
-    if status != Status.CONVERGED:
-        advice = remedies.take_proximal_steps(run) or advice
-    if advice is None:
-        return Verdict(status, f"{cause}.", {})
-    return Verdict(status, f"{cause}; {advice.text}.", advice.overrides)
+    reason = f"{cause}; {advice.text}." if advice else f"{cause}."
+    if run.problem.nonsmooth and not run.traits.is_proximal and status != Status.CONVERGED:
+        # This is only a hint, since a plug-in may have a proximal step of its own.
+        reason += " The method never calls objective.prox, and gradients leave out l1 and bounds."
+    return Verdict(status, reason, advice.overrides if advice else {})
 
 
 def _converged(run: Evidence) -> Finding:

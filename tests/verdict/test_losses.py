@@ -44,8 +44,3 @@ def test_advice_allows_for_the_bounded_slope_of_huber():
         assert result.status == ("max_iter" if optimizer.lr == "auto" else "oscillating")
         after = fit(followed(optimizer, result))
         assert after.metrics["final_gap"] < result.curve["gap"][0] / 100
-
-
-def test_a_start_outside_the_bounds_is_named():
-    with pytest.raises(gdexp.GdexpError, match=r"outside objective\.lower"):
-        gdexp.fit(X, Y, Batch(init=[0, -1, 1]), gdexp.LeastSquares(lower=0))

@@ -61,15 +61,6 @@ _MID_SWING_STEP = 10  # A pause is mid-swing if a gradient step would be this ma
 _SLOPE_CUT = 1e-5  # The gradient rule then asks for this share of the present slope.
 
 
-def take_proximal_steps(run: Evidence) -> Advice | None:
-    """Advise a plug-in that ignores l1 or the bounds, which no change of its settings will mend."""
-    if not run.problem.nonsmooth or run.traits.is_proximal:
-        return None
-    return Advice(
-        "the gradient leaves out l1 and the bounds, so end each step with objective.prox", {}
-    )
-
-
 def lower_rate(run: Evidence) -> Advice | None:
     """Advise a run that has diverged, bounces or has overshot."""
     if not run.lr:
@@ -150,11 +141,9 @@ def add_penalty(run: Evidence) -> Advice:
     """Advise a run on a loss that has no minimum."""
     problem = run.problem
     assert isinstance(problem, LinearProblem)
-    # No penalty holds the intercept back, which runs away if the targets all lie to one side.
-    is_penalized = problem.objective.l2 or problem.objective.l1
-    if problem.objective.classifies and is_penalized:
-        return Advice("a class has no training rows, so lower dataset.test_fraction", {})
-    if is_penalized or (problem.design.intercept and not np.ptp(problem.design.y)):
+    if problem.objective.l2 or problem.objective.l1:  # Only the intercept is left to run away.
+        if problem.objective.classifies:
+            return Advice("a class has no training rows, so lower dataset.test_fraction", {})
         return Advice("the intercept runs away, so check the training targets", {})
     overrides: Overrides = {
         "objective.l2": _SUGGESTED_L2 * (problem.count if problem.summed else 1)
@@ -284,7 +273,9 @@ def _may_swing_later(run: Evidence) -> bool:
     if is_stable or run.traits.is_adaptive or run.is_noisy or run.trace.ending == "rule":
         return False
     has_risen = bool((np.diff(run.gaps_between(0.5, 1)) > 0).any())
-    is_too_short_to_tell = run.trace.sampled and not shows_trend(run)
+    # Trouble may start late, at a steep row or where the curvature grows.
+    may_surprise = run.trace.sampled or not run.problem.curvature_is_bound
+    is_too_short_to_tell = may_surprise and not shows_trend(run)
     return (
         has_risen or is_too_short_to_tell or run.dynamics.decays or run.local_analysis is not None
     )
