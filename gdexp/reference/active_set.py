@@ -37,7 +37,7 @@ def nonsmooth_optimum(search: Search) -> Found:
     risk, point = search.risk, search.start
     norms = np.sqrt(row_squares(risk.columns, risk.weights))
     best, idle_rounds, tolerance = Found(point, np.inf), 0, _ROUGHEST
-    error = np.inf
+    error, is_same_set = np.inf, False
     for _ in range(_MOST_ROUNDS):
         gradient, scale, last_error = risk.gradient(point), search.scale(point), error
         subgradient = gradient + risk.penalty.balancing_slope(point.theta, gradient)
@@ -56,9 +56,12 @@ def nonsmooth_optimum(search: Search) -> Found:
             break
         # Under a tiny l1 the gap stays loose to the very end, so a small fall also shows nearness.
         by_fall = np.sqrt(abs(fall) / scale) / _ROUGHEST if fall else tolerance / 10
-        tolerance = float(np.clip(min(error / scale, by_fall), _FINEST, _ROUGHEST))
-        point = _sweep(search, point, subgradient, norms)
-        point = _newton_steps(search, point, tolerance)
+        # A round that has freed and pinned nothing was held up by its rough steps.
+        roughest = tolerance / 10 if is_same_set else min(2 * tolerance, _ROUGHEST)
+        tolerance = max(min(error / scale, by_fall, roughest), _FINEST)
+        was_free = risk.penalty.is_free(point.theta)
+        point = _newton_steps(search, _sweep(search, point, subgradient, norms), tolerance)
+        is_same_set = bool((risk.penalty.is_free(point.theta) == was_free).all())
     if _escapes(search, best.point):
         return Found(best.point, np.inf, escapes=True)
     return best
