@@ -19,7 +19,8 @@ from gdexp.jit import compiled
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.active_set import nonsmooth_optimum
 from gdexp.reference.budget import MOST_EFFORT, Budget
-from gdexp.reference.linear import LARGEST_SPECTRUM, NEGLIGIBLE, LinearProblem, Reference
+from gdexp.reference.hessian_bound import LARGEST_SPECTRUM
+from gdexp.reference.linear import NEGLIGIBLE, LinearProblem, Reference
 from gdexp.reference.newton import smooth_optimum
 from gdexp.reference.risk import Found, Point, Risk, pass_cost
 from gdexp.reference.search import Search

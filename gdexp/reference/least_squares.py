@@ -1,5 +1,7 @@
 """Least squares on a dense table, where the optimum and every gap have a closed form."""
 
+import math
+
 import numpy as np
 
 from gdexp.engine.arrays import Array
@@ -13,6 +15,10 @@ from gdexp.reference.linear import LinearProblem, Reference
 from gdexp.reference.noise import Noise
 from gdexp.timing import Stopwatch, once
 
+# Estimating the noise costs the square of the parameters for each row. Thousands of rows give it to
+# a few percent, and small problems can afford more.
+_MOST_NOISE_PARAMETERS, _LEAST_NOISE_ROWS, _NOISE_OPERATIONS = 1000, 5000, 10**7
+
 
 class LeastSquaresProblem(LinearProblem):
     def __init__(self, design: Design, objective: RowLoss) -> None:
@@ -21,11 +27,11 @@ class LeastSquaresProblem(LinearProblem):
 
     @once
     def reference(self) -> Reference:
-        """Of many optima, the shortest in the optimizer's coordinates."""
-        design, factor = self.design, self.factor
+        """Where there are many optima, it is the shortest in the optimizer's coordinates."""
+        design, factor = self.design, self.hessian_bound.factor
         first = np.zeros(self.size) if is_wide(design) else factor.solve(design.standard_gram[1])
         solution = refine(design, factor, factor.coordinates.to_user(first))
-        if not (factor.unique or self._rows_are_eigenvectors):
+        if not (factor.unique or self.hessian_bound.root_is_orthogonal):
             theta = self.coordinates.from_user(solution.theta)
             surplus = self.coordinates.step_to_user(theta - self.identifiable(theta))
             solution = refine(design, factor, solution.theta - surplus)
@@ -47,13 +53,14 @@ class LeastSquaresProblem(LinearProblem):
 
     @once
     def rank(self) -> int:
-        return self.size if self.factor.unique else len(self.factor.root)
+        factor = self.hessian_bound.factor
+        return self.size if factor.unique else len(factor.root)
 
     def gap(self, thetas: Array) -> Array:
         errors = thetas - self.optimum
-        heights = errors @ self.root.T
+        heights = errors @ self.hessian_bound.root.T
         doubled = np.einsum("ij,ij->i", heights, heights)
-        if self.factor.penalty_apart:
+        if self.hessian_bound.factor.penalty_apart:
             doubled += errors**2 @ self.penalty.l2
         return np.asarray(doubled / 2)
 
@@ -64,11 +71,15 @@ class LeastSquaresProblem(LinearProblem):
 
     @once
     def noise(self) -> Noise | None:
-        """From some thousands of rows, evenly spaced."""
-        values, vectors = self.spectrum.values, self.spectrum.vectors
-        if values is None or vectors is None or not self.factor.unique or self.size > 1000:
+        """The noise of one row's gradient, estimated from evenly spaced rows."""
+        bound = self.hessian_bound
+        values, vectors = bound.spectrum.values, bound.spectrum.vectors
+        if values is None or vectors is None:
             return None
-        some = slice(None, None, -(-self.count // max(5000, 10**8 // self.size**2 // 10)))
+        if not bound.factor.unique or self.size > _MOST_NOISE_PARAMETERS:
+            return None
+        wanted = max(_LEAST_NOISE_ROWS, _NOISE_OPERATIONS // self.size**2)
+        some = slice(None, None, math.ceil(self.count / wanted))
         rows, y = (part[some] for part in self.design.matrix)
         total, along = self.per_row * self.count, rows @ vectors.T
         weighted = total * self.design.weights.of_rows(some).times(along)
@@ -80,6 +91,7 @@ class LeastSquaresProblem(LinearProblem):
         return self._normal_equations[0]
 
     def _uses_gram(self, by_rows: bool) -> bool:
+        """Whether a step through XᵀX is possible, and cheaper than one through the rows."""
         return not (by_rows or is_wide(self.design) or self.size > 2 * self.count)
 
     def model(self, by_rows: bool) -> Model:

@@ -19,21 +19,17 @@ from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transpose
 from gdexp.engine.weights import Weights
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.constant import Constant, best_constant
-from gdexp.reference.decompositions import largest_eigenvalue
 from gdexp.reference.evaluation import evaluate
-from gdexp.reference.factor import Factor, factorize, is_wide, singular_pairs
+from gdexp.reference.hessian_bound import HessianBound
 from gdexp.reference.scores import fit_scores
 from gdexp.reference.whitening import whitening_basis
 from gdexp.text import number
 from gdexp.timing import once
 
-# A full spectrum of higher rank would cost more than most runs.
-LARGEST_SPECTRUM = 2000
-_WIDEST_SPARSE_FACTOR = 500  # Beyond, a dense factor would cost more than the sparse rows' steps.
 NEGLIGIBLE = 1e-6  # of the best constant model's loss. A θ* that explains less is as good as 0.
 # Of equal columns, l1 leaves some with a coefficient that is only the rounding of the others.
 _DUST = 1e-12
-_LANCZOS_TOLERANCE = 1e-6  # of the residual. The eigenvalue is right to about its square.
+_SUM_ROUNDING = 64 * EPS  # of a long sum, such as a score
 
 
 class Reference(NamedTuple):
@@ -191,10 +187,10 @@ class LinearProblem(Problem):
 
     @once
     def rounding(self) -> float:
-        """Roundings of the target, seen through a typical row."""
+        """The change of θ that moves a typical row's score by the rounding of its target."""
         standard, own = self.design.standard, self.design.coordinates
         target = np.hypot(standard.y_center - own.y_center, standard.y_scale) / own.y_scale
-        return 64 * EPS * float(target / np.linalg.norm(self._column_sizes))
+        return _SUM_ROUNDING * float(target / np.linalg.norm(self._column_sizes))
 
     @once
     def least_length(self) -> float:
@@ -205,61 +201,15 @@ class LinearProblem(Problem):
     @once
     def loss_rounding(self) -> float:
         return (
-            self.per_row * (64 * EPS) ** 2 * float(self.design.y @ self.design.y) / self.loss_scale
+            self.per_row * _SUM_ROUNDING**2 * float(self.design.y @ self.design.y) / self.loss_scale
         )
 
     @once
-    def factor(self) -> Factor:
-        return factorize(self.design, self.objective.l2 / self._hessian_scale)
-
-    @once
-    def root(self) -> Array:
-        """A square root of the Hessian, or of its upper bound, in the optimizer's coordinates."""
-        root, working = self.factor.root, self.factor.coordinates
-        if not self.design.standardize:
-            root = working.gradient_to_user(root) * working.y_scale
-        return np.asarray(root * np.sqrt(self._hessian_scale))
-
-    @property
-    def is_factored(self) -> bool:
-        """Whether `factor` is affordable."""
-        return not self.design.sparse or self.width <= _WIDEST_SPARSE_FACTOR
-
-    @once
-    def spectrum(self) -> Curvature:
-        """The eigenvalues of that matrix, for the parameters of one output."""
-        if not self.is_factored:
-            return self._top_of_spectrum(
-                self.design.matrix[0],
-                self.design.weights.times(np.full(self.count, self._hessian_scale)),
-                self.penalty.l2,
-            )
-        factor = self.factor
-        if factor.penalty_apart or (factor.unique and self.width > LARGEST_SPECTRUM):
-            return self._top_of_spectrum(self.root, 1.0, self.penalty.l2 * factor.penalty_apart)
-        if self._rows_are_eigenvectors:
-            values = np.linalg.norm(self.root, axis=1)
-            vectors = self.root / values[:, None]
-        else:
-            values, vectors = singular_pairs(self.root)
-        squares = np.maximum(values, EPS**2 * values[0]) ** 2
-        return Curvature(float(squares[0]), squares, vectors)
-
-    @property
-    def _rows_are_eigenvectors(self) -> bool:
-        """A wide design is factored by its SVD, which may be in the optimizer's coordinates."""
-        return is_wide(self.design) and self.design.standardize
-
-    def _top_of_spectrum(self, rows: Rows, weights: Array | float, diagonal: Array) -> Curvature:
-        """The largest eigenvalue of XᵀWX + diag(diagonal)."""
-
-        def times(vector: Array) -> Array:
-            return np.asarray((weights * (rows @ vector)) @ rows + diagonal * vector)
-
-        return Curvature(largest_eigenvalue(times, self.width, _LANCZOS_TOLERANCE))
+    def hessian_bound(self) -> HessianBound:
+        return HessianBound(self.design, self._hessian_scale, self.penalty.l2)
 
     def curvature(self, start: Array) -> Curvature:
-        return self.spectrum
+        return self.hessian_bound.spectrum
 
     @once
     def even_basis(self) -> Array | None:
@@ -267,26 +217,15 @@ class LinearProblem(Problem):
 
     @property
     def data_condition(self) -> float:
-        return self.spectrum.condition
+        return self.hessian_bound.spectrum.condition
 
     @once
     def rank(self) -> int | None:
-        """Of the design with its l2 penalty, or None where that would take too long to find."""
+        """The rank of the design with its l2 penalty, or None where that would take too long."""
         if self.objective.l2:
             return self.width
-        return len(self.factor.root) if self.is_factored else None
-
-    @once
-    def _null_space(self) -> Array | None:
-        """An orthonormal basis of the changes in θ that change no score, one in each column.
-
-        It is found on z-scores. In raw units, a large offset would make the spectrum mistake a
-        weak direction for one of these.
-        """
-        null, working = self.factor.null, self.factor.coordinates
-        if null is None:
-            return None
-        return np.linalg.qr((null if self.design.standardize else working.step_to_user(null)).T)[0]
+        bound = self.hessian_bound
+        return len(bound.factor.root) if bound.can_factor else None
 
     def identifiable(self, step: Array) -> Array:
         """The part of a change in θ that changes the loss."""
@@ -296,10 +235,7 @@ class LinearProblem(Problem):
             steps = steps - steps.mean(axis=0) * is_free
         if self.nonsmooth or self.rank in (self.width, None):
             return steps.ravel()
-        if (null := self._null_space) is not None:
-            return np.ravel(steps - (steps @ null) @ null.T)
-        vectors = self.spectrum.vectors
-        return np.ravel(steps if vectors is None else (steps @ vectors.T) @ vectors)
+        return self.hessian_bound.without_null_part(steps).ravel()
 
     def from_optimum(self, theta: Array) -> Array:
         return self.identifiable(super().from_optimum(theta))

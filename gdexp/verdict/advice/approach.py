@@ -84,11 +84,11 @@ def is_lost_in_rounding(problem: Problem) -> bool:
         return False
     if not isinstance(problem, LinearProblem):
         return True
-    return _scale_free_condition(problem.root) > _TOO_ILL_FOR_NEWTON
+    return _scale_free_condition(problem.hessian_bound.root) > _TOO_ILL_FOR_NEWTON
 
 
 def _is_cured_by_standardizing(problem: LinearProblem) -> bool:
-    return _scale_free_condition(problem.factor.root) < _WELL_CONDITIONED
+    return _scale_free_condition(problem.hessian_bound.factor.root) < _WELL_CONDITIONED
 
 
 def _scale_free_condition(root: Array) -> float:
