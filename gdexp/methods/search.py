@@ -95,7 +95,9 @@ class Searching(Stepper):
         """Go to the trial point, and return whether it differs from θ."""
         moved = False
         for j in indices(len(theta)):
-            moved |= theta[j] != self.trial[j]
+            if theta[j] != self.trial[j]:
+                moved = True
+                break
         copy(theta, self.trial)
         copy(self.previous, self.gradient)
         copy(self.gradient, self.trial_gradient)

@@ -268,7 +268,9 @@ class GLMProblem(LinearProblem):
         with Stopwatch():  # No method is charged for the search that this relies on.
             return self.remembered(
                 f"smoothness from {start.tobytes().hex()}",
-                lambda: Smoothness(self._risk, self._at(start), self._found.point),
+                lambda: Smoothness(
+                    self._risk, self._at(start), self._found.point, not self.objective.is_smooth
+                ),
             )
 
     def curvature(self, start: Array) -> Curvature:

@@ -24,18 +24,20 @@ _DIGITS = 4  # An estimate shows no more.
 class Smoothness(Shared):
     """For the way from one start to the optimum, or to the lowest point that is known."""
 
-    def __init__(self, risk: Risk, start: Point, end: Point) -> None:
+    def __init__(self, risk: Risk, start: Point, end: Point, has_kinks: bool) -> None:
         super().__init__()
-        self.risk, self.start, self.end = risk, start, end
+        self.risk, self.start, self.end, self.has_kinks = risk, start, end, has_kinks
 
     @once
     def _of_rows(self) -> Array:
         """The greatest second derivative that each row has on the straight way."""
         risk, start, end = self.risk, self.start, self.end
-        shifts, greatest = end.scores - start.scores, np.zeros_like(start.slopes)
+        shifts, seen = end.scores - start.scores, []
         for share in np.linspace(0, 1, _PLACES):
             here = risk.at(start.theta, start.scores + share * shifts)
-            greatest = np.fmax(greatest, np.abs(risk.hessians(here).own))
+            seen.append(np.fmax(np.abs(risk.hessians(here).own), 0))
+        # At the optimum some rows sit on a kink, where a difference gives a curvature without end.
+        greatest: Array = np.median(seen, axis=0) if self.has_kinks else np.max(seen, axis=0)
         # Where a loss is straight but for its kinks, the slope turns within the length of the way.
         way = np.sqrt(risk.weights.mean(shifts**2)) or 1.0
         least = risk.weights.mean(np.abs(start.slopes)) / way or 1.0

@@ -1,4 +1,4 @@
-"""How J behaves along straight lines from one sample."""
+"""How J behaves along straight lines from one point, the centre."""
 
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -15,11 +15,16 @@ _MOST_AXES = 4  # With more parameters, only the most suspicious axes are search
 _MOST_CURVED = 200  # parameters for which the Hessian is worth its differences
 _NUDGE = 0.01  # of a radius, for those differences
 _TRUSTED_CONDITION = 1e8  # Differences give no smaller eigenvalue reliably.
-_ZOOMS = 1.0, 0.1, 0.01, 1e-3, 1e-4
+_ZOOMS = 1.0, 0.1, 0.01, 1e-3, 1e-4  # factors on the radii, which are tried in turn
+_LEAST_BEND_GROWTH = 1.5  # over ten times the distance. A kink's is 10, and √|x| has about 3.
+_SLOPE_ROUNDING = 1e-9  # of the change along a steep slope, which its two sides do not share
+_SMALL = 0.1  # A step or a change of slope below this share of the radii or the slope is small.
+_MOST_MISMATCH = 0.5  # of the rise that the Hessian predicts, in a bowl
+_KINK_SHARE = 0.05  # between a kink's tenth and a bowl's hundredth: see `is_kink`
 
 
 class Face(NamedTuple):
-    """One side of a box around the sample."""
+    """One side of a box around the centre."""
 
     axis: int
     side: int  # −1 or 1
@@ -35,7 +40,7 @@ def extent(theta: Array, start: Array) -> float:
 
 
 class Probes:
-    """Sizes are given as a `box`: a multiple of the `radii`, which are `NEAR` of θ's size."""
+    """A distance is given as a `box`, a multiple of the `radii`. Those are `NEAR` of θ's size."""
 
     def __init__(self, surface: Surface, centre: Sample, start: Array, zoom: float = 1.0) -> None:
         self.surface, self.centre, self.start, self.zoom = surface, centre, start, zoom
@@ -43,7 +48,7 @@ class Probes:
         self.radii = zoom * NEAR * sizes
 
     def focused(self, with_hessian: bool = True) -> Self:
-        """With smaller radii if J has features within them, as cos x has at x = 10,000."""
+        """The same with smaller radii, if J has features within them as cos x has at 10,000."""
         if with_hessian and self.is_bowl:
             return self
         widest = np.argsort(-self.radii)[: 2 * _MOST_AXES, None] == np.arange(len(self.radii))
@@ -59,13 +64,14 @@ class Probes:
             for box in (0.1, 1, 10)
         ]
         inner, middle, outer = np.reshape(bends, (3, 2, -1)).sum(axis=1)
-        grows = (middle / inner > 1.5) & (outer / middle > 1.5) & np.isfinite(outer)
-        # A steep slope brings roundings of its own, which the two sides do not share.
-        noise = self.rounding + 1e-9 * np.abs(bends[0]).reshape(2, -1).max(axis=0)
+        grows = (np.minimum(middle / inner, outer / middle) > _LEAST_BEND_GROWTH) & np.isfinite(
+            outer
+        )
+        noise = self.rounding + _SLOPE_ROUNDING * np.abs(bends[0]).reshape(2, -1).max(axis=0)
         return bool((grows | (np.abs(inner) <= noise)).all())
 
     def descend(self, sample: Sample) -> End:
-        """With a first trial well inside the first box, so as not to jump to another basin."""
+        """Descend with a first trial well inside the radii, so as not to jump to another basin."""
         end = self.surface.descend(sample, float(self.radii.min()) / 10)
         # Where gradients are dear, one that has stayed inside the box has to count as at rest.
         has_stayed = (
@@ -90,39 +96,39 @@ class Probes:
 
     @cached_property
     def faces(self) -> list[Face]:
-        """In opposite pairs."""
+        """The faces that are searched, in opposite pairs."""
         axes = range(len(self.radii)) if len(self.radii) <= _MOST_AXES else self._suspicious_axes()
         has_come = len(self.radii) > 1 and bool((self.centre.z != self.start).any())
         return [Face(axis, side) for axis in (*[ONWARDS] * has_come, *axes) for side in (-1, 1)]
 
     def _suspicious_axes(self) -> list[int]:
-        """Those that lead in the directions in which J is most likely not to rise."""
+        """The axes that lead in the directions in which J is most likely not to rise."""
         z, loss = self.centre
         lowest = (
             self.surface.lowest_in_box(z, box * self.radii, loss, self.rounding)
             for box in (10, 1 / NEAR)
         )
         leads = [*((sample.z - z) / self.radii for sample in lowest), *self.curvature[1][:2]]
-        if len(self.radii) <= _MOST_CURVED:  # An axis with a wall on one side only
+        if len(self.radii) <= _MOST_CURVED:  # Add an axis with a wall on one side only.
             moves = np.diag(self.radii) / NEAR
             sides = np.array([self.surface.changes(self.centre, m) for m in (moves, -moves)])
             leads.append((sides.min(axis=0) <= self.rounding) & (sides.max(axis=0) > self.rounding))
         return sorted({int(np.abs(lead).argmax()) for lead in leads if lead.any()} or {0})
 
     def move(self, face: Face, box: float) -> Array:
-        """From the centre to the middle of a face."""
+        """The move from the centre to the middle of a face."""
         if face.axis == ONWARDS:
-            travel = self.centre.z - self.start
-            return np.asarray(face.side * box * travel / np.abs(travel / self.radii).max())
+            way = self.centre.z - self.start
+            return np.asarray(face.side * box * way / np.abs(way / self.radii).max())
         return np.asarray(face.side * box * self.radii * (np.arange(len(self.radii)) == face.axis))
 
-    def rises(self, box: float) -> Array:
-        """Along those moves, with a row for each pair of faces."""
+    def axis_changes(self, box: float) -> Array:
+        """J's change up to the middle of each face, with a row for each pair of faces."""
         moves = np.array([self.move(face, box) for face in self.faces])
         return self.surface.changes(self.centre, moves).reshape(-1, 2)
 
-    def diagonal_rises(self, box: float) -> Array:
-        """Along some random directions, and along the most curved one."""
+    def diagonal_changes(self, box: float) -> Array:
+        """J's change along some random directions, and along the most curved one."""
         directions = np.vstack([self.surface.directions, self.curvature[1][-1:]])
         return self.surface.changes(self.centre, box * self.radii * directions)
 
@@ -139,7 +145,7 @@ class Probes:
         newton_step = vectors @ self._slope(self.centre.z) / values
         rises = self.surface.changes(self.centre, np.vstack([vectors, -vectors]) * self.radii)
         mismatch = np.abs(rises / np.tile(values / 2, 2) - 1)
-        return bool(np.abs(newton_step).max() < 0.1 and mismatch.max() < 0.5)
+        return bool(np.abs(newton_step).max() < _SMALL and mismatch.max() < _MOST_MISMATCH)
 
     @property
     def is_pole(self) -> bool:
@@ -148,15 +154,15 @@ class Probes:
         A pole has over a third of its rise within a millionth of the radius. Of minima, only those
         that are sharper than the twelfth root of |x| do.
         """
-        inner, middle, outer = (self.rises(box) for box in (PRECISION, PRECISION**0.5, 1))
+        inner, middle, outer = (self.axis_changes(box) for box in (PRECISION, PRECISION**0.5, 1))
         steep = (inner > self.rounding) & (inner < middle) & (middle < outer) & (inner > outer / 3)
         return bool(((steep | np.isinf(inner)).all(axis=1) & steep.any(axis=1)).any())
 
     @property
     def is_kink(self) -> bool:
         """At a tenth of the distance, a kink has a tenth of its rise, and a bowl a hundredth."""
-        inner, outer = (self.rises(box).sum(axis=1) for box in (0.1, 1))
-        return bool((inner > np.maximum(0.05 * outer, self.rounding)).any())
+        inner, outer = (self.axis_changes(box).sum(axis=1) for box in (0.1, 1))
+        return bool((inner > np.maximum(_KINK_SHARE * outer, self.rounding)).any())
 
     @property
     def is_steep(self) -> bool:
@@ -165,7 +171,7 @@ class Probes:
         if not (size := np.abs(slope).max()):
             return False
         ahead = self._slope(self.centre.z - self.radii * slope / size)
-        return bool(np.abs(ahead - slope).max() < 0.1 * size)
+        return bool(np.abs(ahead - slope).max() < _SMALL * size)
 
     @property
     def is_flat(self) -> bool:
@@ -176,4 +182,4 @@ class Probes:
     @property
     def is_at_edge(self) -> bool:
         """Whether J is undefined right beside the centre, and so not known to rise there."""
-        return not np.isfinite([*self.rises(1).ravel(), *self.diagonal_rises(1)]).all()
+        return not np.isfinite([*self.axis_changes(1).ravel(), *self.diagonal_changes(1)]).all()

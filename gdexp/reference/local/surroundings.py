@@ -1,4 +1,4 @@
-"""How J behaves around one sample, as seen on the faces of ever larger boxes.
+"""How J behaves around one point, as seen on the faces of ever larger boxes.
 
 If J is higher all over the faces of a box than at its centre, the box holds a minimum. The lowest
 point of a face is found by a descent, so a narrow or curved valley that leaves the box is seen too.
@@ -16,17 +16,21 @@ _LARGEST_BOX = 10  # times θ's size
 _LOCAL_BOX = 0.1  # of θ's size. What lies beyond may belong to another basin.
 _HIGHEST_POWER = 6  # J may meet a level floor as flatly as this power of the distance does.
 _LEAST_FACTOR, _MOST_FACTOR = 4, 100  # between the heights at which the shape of a fall is read
-_BISECTIONS = 50
+_BISECTIONS = 50  # They exhaust a float's digits.
+_NEAR_ENOUGH = 1.2  # A bisection ends once the rise is within this factor of the wanted one.
+_GROWING_FALL = 4  # In a box ten times as large, a true fall is more than this many times as deep.
+_CLEAR_RISE = 10  # times the fall that is left. Below that, the shape of a rise cannot be read.
 
 
 class Surroundings(Probes):
     def __init__(self, surface: Surface, centre: Sample, start: Array, zoom: float = 1.0) -> None:
         super().__init__(surface, centre, start, zoom)
-        self.whole = 1 / (NEAR * zoom)  # the box whose radii are θ's size
-        self.boxes = [10**k for k in range(round(np.log10(_LARGEST_BOX * self.whole)) + 1)]
+        self.theta_box = 1 / (NEAR * zoom)  # the box whose radii are θ's size
+        self.boxes = [10**k for k in range(round(np.log10(_LARGEST_BOX * self.theta_box)) + 1)]
         self._lowest: dict[tuple[Face, float], Sample] = {}
 
     def lowest(self, face: Face, box: float) -> Sample:
+        """The lowest point of a face."""
         if (face, box) not in self._lowest:
             self._lowest[face, box] = self._lowest_across(face, box, box)
         return self._lowest[face, box]
@@ -36,41 +40,43 @@ class Surroundings(Probes):
         return np.asarray(self.radii * (np.arange(len(self.radii)) != face.axis) * (face.axis >= 0))
 
     def _lowest_across(self, face: Face, depth: float, box: float) -> Sample:
-        """On the cut through a box that is parallel to a face, `depth` from the centre."""
+        """The lowest point of the slice of a box that lies `depth` towards a face."""
         middle, radii = self.centre.z + self.move(face, depth), box * self._across(face)
         return self.surface.lowest_in_box(middle, radii, self.centre.loss, self.rounding)
 
     @cached_property
     def least_change(self) -> float:
-        """Where a floor is flatter than x², a descent ends far from it, but no higher than this."""
-        walls = np.abs(self.rises(1))
+        """The smallest fall that counts.
+
+        A descent ends far from a minimum that is flatter than x², but no higher than this.
+        """
+        walls = np.abs(self.axis_changes(1))
         return PRECISION**2 * float(walls[np.isfinite(walls)].max(initial=0)) + self.rounding
 
     @cached_property
-    def doubt(self) -> float:
+    def error(self) -> float:
         """By how much the centre may lie above the floor that a descent was to find."""
-        blurred = self.surface.changes(
-            self.centre, PRECISION * self.radii * self.surface.directions
-        )
-        return 2 * float(np.abs(blurred[np.isfinite(blurred)]).max(initial=0)) + self.least_change
+        nudged = self.surface.changes(self.centre, PRECISION * self.radii * self.surface.directions)
+        return 2 * float(np.abs(nudged[np.isfinite(nudged)]).max(initial=0)) + self.least_change
 
     def is_lower(self, face: Face, box: float) -> bool:
-        """A fall within the doubt counts too if it grows with the box, as no error would."""
+        """Whether J is lower on a face. A tiny fall counts if it grows with the box."""
         fall = self.centre.loss - (sample := self.lowest(face, box)).loss
         if not self.least_change < fall < np.inf:
             return fall == np.inf
-        grows = box >= 10 and 0 < 4 * (self.centre.loss - self.lowest(face, box / 10).loss) < fall
-        return (grows or fall > self.doubt) and fall > self.surface.rounding(sample)
+        grows = (
+            box >= 10
+            and 0 < _GROWING_FALL * (self.centre.loss - self.lowest(face, box / 10).loss) < fall
+        )
+        return (grows or fall > self.error) and fall > self.surface.rounding(sample)
 
-    def _doubt_about_rise(self, face: Face, box: float, sample: Sample) -> float:
+    def _error_of_rise(self, face: Face, box: float, sample: Sample) -> float:
         return self.rounding + self.surface.rounding(sample, PRECISION * box * self._across(face))
 
     def _is_higher(self, face: Face, box: float) -> bool:
-        """Where J is undefined, it is not known to be higher."""
+        """Whether J is higher all over a face. Where it is undefined, that is not known."""
         rise = (sample := self.lowest(face, box)).loss - self.centre.loss
-        return bool(
-            self.rounding < rise < np.inf and rise > self._doubt_about_rise(face, box, sample)
-        )
+        return bool(self.rounding < rise < np.inf and rise > self._error_of_rise(face, box, sample))
 
     @cached_property
     def _survey(self) -> tuple[tuple[Face, float] | None, bool]:
@@ -98,21 +104,21 @@ class Surroundings(Probes):
 
     @property
     def falls_nearby(self) -> bool:
-        return self.way_down is not None and self.way_down[1] <= _LOCAL_BOX * self.whole
+        return self.way_down is not None and self.way_down[1] <= _LOCAL_BOX * self.theta_box
 
     @property
     def is_constant(self) -> bool:
-        rises = (self.diagonal_rises(box) for box in self.boxes)
+        rises = (self.diagonal_changes(box) for box in self.boxes)
         return not any((np.abs(rise) > self.rounding).any() for rise in rises)
 
-    def fades(self, only_onwards: bool = False) -> bool:
+    def tends_to_limit(self, only_onwards: bool = False) -> bool:
         """Whether J, which is level for ever one way, only tends to that level, as e⁻ˣ does."""
         for face in self.faces:
             if (only_onwards and face.axis != ONWARDS) or self._has_risen(face):
                 continue
             falls = [self.centre.loss - self.lowest(face, box).loss for box in self.boxes]
             left = max(falls)
-            levels_off = left <= self.doubt or max(left - fall for fall in falls[-2:]) <= self.doubt
+            levels_off = left <= self.error or max(left - fall for fall in falls[-2:]) <= self.error
             if levels_off and self._never_arrives(face.opposite, max(left, 0.0)):
                 return True
         return False
@@ -129,23 +135,25 @@ class Surroundings(Probes):
         if not (rising := [box for box in self.boxes if self._is_higher(face, box)]):
             return False
         box = max(rising, key=lambda box: self.lowest(face, box).loss)
-        first, rise = self._climb(face, box, 0.0, 10 * left)
+        first, rise = self._depth_of_rise(face, box, 0.0, _CLEAR_RISE * left)
         room = (self.lowest(face, box).loss - self.centre.loss) / rise  # It must hold two falls.
         if (factor := min(np.sqrt(room) / 2, _MOST_FACTOR)) < _LEAST_FACTOR:
             return False
-        second, rise = self._climb(face, box, first, factor * rise)
-        third, _ = self._climb(face, box, second, factor * rise)
+        second, rise = self._depth_of_rise(face, box, first, factor * rise)
+        third, _ = self._depth_of_rise(face, box, second, factor * rise)
         return bool(second - first > (third - second) / factor ** (1 / _HIGHEST_POWER))
 
-    def _climb(self, face: Face, box: float, low: float, wanted: float) -> tuple[float, float]:
+    def _depth_of_rise(
+        self, face: Face, box: float, low: float, wanted: float
+    ) -> tuple[float, float]:
         """By bisection, the depth beyond `low` at which J rises past `wanted`, and that rise."""
         high, top = box, self.lowest(face, box).loss - self.centre.loss
         for _ in range(_BISECTIONS):
             sample = self._lowest_across(face, middle := (low + high) / 2, box)
             rise = sample.loss - self.centre.loss
-            if rise > wanted and rise > (least := self._doubt_about_rise(face, box, sample)):
+            if rise > wanted and rise > (least := self._error_of_rise(face, box, sample)):
                 high, top = middle, rise
-                if rise < 1.2 * max(wanted, least):  # That is near enough.
+                if rise < _NEAR_ENOUGH * max(wanted, least):
                     break
             else:
                 low = middle
