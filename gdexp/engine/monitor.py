@@ -40,7 +40,7 @@ class Trace:
     sampled: bool  # whether any step used only some of the rows
     recent: Array  # θ at the last three places where the stop rule was tested
     measure: float  # what the stop rule last compared with the tolerance
-    relief: float  # the problem's `relief` at the start, against which rises are measured
+    typical_change: float  # of J around the start, against which rises are measured
 
 
 class _Points(NamedTuple):
@@ -73,8 +73,8 @@ def watch(
     problem: Problem, start: Array, chunks: Iterable[Chunk], stop: str, tol: float, rise: float
 ) -> Trace:
     """Score the chunks until the rule is met, they end, or the loss has grown `rise`-fold."""
-    first_gap, relief = float(problem.gap(start[None])[0]), problem.relief(start)
-    most_change = min(rise * relief, _LARGEST_RISE, _LARGEST_LOSS / problem.loss_scale)
+    first_gap, typical_change = float(problem.gap(start[None])[0]), problem.typical_change(start)
+    most_change = min(rise * typical_change, _LARGEST_RISE, _LARGEST_LOSS / problem.loss_scale)
     drawn, zero = problem.size if problem.size <= _MOST_DRAWN else 0, np.zeros(1)
     last = _Points(np.zeros(1, np.int64), zero, zero, np.array([first_gap]), start[None, :drawn])
     curve, theta, sampled = [last], start, False
@@ -106,7 +106,7 @@ def watch(
     if last.steps[0] != curve[-1].steps[-1]:
         curve.append(last)
     steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*curve, strict=True))
-    facts = milestones.epochs, sampled, rule.recent, rule.measure, relief
+    facts = milestones.epochs, sampled, rule.recent, rule.measure, typical_change
     return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 

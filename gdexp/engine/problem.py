@@ -123,7 +123,7 @@ class Problem(Shared, ABC):
         """Distances are measured against no less than this, since θ* and the start may be 0."""
         return 0.0
 
-    def relief(self, start: Array) -> float:
+    def typical_change(self, start: Array) -> float:
         """A typical change of J around the start, against which rises and falls are measured."""
         return float(abs(self.gap(start[None])[0]) + abs(self.optimal_loss)) or 1.0
 

@@ -85,7 +85,7 @@ def is_passing_spike(run: Evidence) -> bool:
     """Whether a method that chooses its own step size comes back to about its first gap."""
     if not (trace := run.longer_trace) or trace.ending == "blowup":
         return False
-    return bool(_last_quarter(trace).min() <= trace.gaps[0] + trace.relief)
+    return bool(_last_quarter(trace).min() <= trace.gaps[0] + trace.typical_change)
 
 
 def progresses_despite_rises(run: Evidence) -> bool:

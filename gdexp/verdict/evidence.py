@@ -110,7 +110,7 @@ class Evidence(Plan):
         blew_up = self.trace.ending == "blowup" and self.trace.gaps[-1] > self.trace.gaps[0]
         if is_convex or blew_up or self._is_at_known_optimum:
             return None
-        return examine(self.problem, self.trace.theta, self.start, self.trace.relief)
+        return examine(self.problem, self.trace.theta, self.start, self.trace.typical_change)
 
     @property
     def minimum_ahead(self) -> DescentEnd | None:
@@ -208,7 +208,7 @@ class Evidence(Plan):
     @property
     def growth(self) -> float:
         """How far J has risen since the start, in units of how much it varies around the start."""
-        return float(self.trace.gaps[-1] - self.trace.gaps[0]) / self.trace.relief
+        return float(self.trace.gaps[-1] - self.trace.gaps[0]) / self.trace.typical_change
 
     @property
     def gap_rounding(self) -> float:

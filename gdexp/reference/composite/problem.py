@@ -120,9 +120,9 @@ class CompositeProblem(FunctionProblem):
     def random_start(self, random: np.random.Generator) -> Array:
         return self.projected(self.smooth.random_start(random))
 
-    def relief(self, start: Array) -> float:
+    def typical_change(self, start: Array) -> float:
         """Around the start, J itself may be infinite in every direction."""
-        return max(self.smooth.relief(start), abs(self.users.value(start)))
+        return max(self.smooth.typical_change(start), abs(self.users.value(start)))
 
     @property
     def loss_to_explain(self) -> float | None:

@@ -79,7 +79,7 @@ class FunctionProblem(Problem):
             loss = np.inf
         return Evaluation(loss, measured_rounding(loss_at, theta, loss))
 
-    def relief(self, start: Array) -> float:
+    def typical_change(self, start: Array) -> float:
         """J's own value says nothing, since any constant may have been added to it."""
         directions = np.random.default_rng(0).uniform(-0.5, 0.5, (2, self.size))
         moves = np.vstack([directions, -directions]) * np.maximum(np.abs(start), 1.0)

@@ -27,10 +27,10 @@ _NO_CHANGE = (
 _STEEPENING = 6
 
 
-def examine(problem: Problem, theta: Array, start: Array, relief: float) -> LocalAnalysis:
-    """Examine the end θ of a run from `start`, around which J varies by `relief`."""
+def examine(problem: Problem, theta: Array, start: Array, typical_change: float) -> LocalAnalysis:
+    """Examine the end θ of a run from `start`, around which J varies by `typical_change`."""
     if problem.nonsmooth:
-        return nonsmooth.examine(problem, theta, start, relief)
+        return nonsmooth.examine(problem, theta, start, typical_change)
     surface = Surface(problem)
     origin, sample = surface.locate(start), surface.locate(theta)
     end = _first_descent(surface, sample, origin)
@@ -41,7 +41,7 @@ def examine(problem: Problem, theta: Array, start: Array, relief: float) -> Loca
         return bool(np.linalg.norm(other - theta) <= NEAR * extent(theta, start))
 
     if ahead.is_minimum and is_near(ahead.theta) and _falls_straight_to(surface, sample, ahead):
-        if sample.loss - ahead.loss <= MOST_HEIGHT * relief + ahead.error:
+        if sample.loss - ahead.loss <= MOST_HEIGHT * typical_change + ahead.error:
             kind = PointKind.PLATEAU if below.is_constant else PointKind.MINIMUM
             return LocalAnalysis(kind, ahead)
         return LocalAnalysis(PointKind.SLOPE, ahead)

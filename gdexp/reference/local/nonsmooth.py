@@ -20,7 +20,7 @@ from gdexp.reference.local.proximal import ProximalDescent, ProximalEnd
 from gdexp.reference.local.surface import random_directions
 
 
-def examine(problem: Problem, theta: Array, start: Array, relief: float) -> LocalAnalysis:
+def examine(problem: Problem, theta: Array, start: Array, typical_change: float) -> LocalAnalysis:
     descent = ProximalDescent(problem, Budget(problem.scoring_cost), start)
     first = descent.run(theta, careful=True)
     ahead, has_left = _settle(descent, first)
@@ -31,7 +31,7 @@ def examine(problem: Problem, theta: Array, start: Array, relief: float) -> Loca
         share = min(ESCAPE_LENGTH * size / float(np.linalg.norm(way)), 0.5)
         escape = problem.projected(first.theta + share * way)
         return LocalAnalysis(PointKind.SADDLE if is_near else PointKind.SLOPE, ahead, escape)
-    is_low = descent.loss(theta) - ahead.loss <= MOST_HEIGHT * relief + ahead.error
+    is_low = descent.loss(theta) - ahead.loss <= MOST_HEIGHT * typical_change + ahead.error
     is_minimum = ahead.is_minimum and is_near and is_low
     return LocalAnalysis(PointKind.MINIMUM if is_minimum else PointKind.SLOPE, ahead)
 

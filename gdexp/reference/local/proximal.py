@@ -137,7 +137,7 @@ class ProximalDescent:
         """Whether the subgradient there is negligible, beside how much J varies."""
         problem = self.problem
         if (constant := problem.constant_loss) is None:
-            return end.bound <= _CERTAIN * problem.relief(self.start)
+            return end.bound <= _CERTAIN * problem.typical_change(self.start)
         return end.bound <= _CERTAIN * max(problem.loss_to_explain or 0, abs(end.loss - constant))
 
     def rises_beyond(self, end: ProximalEnd) -> bool:
