@@ -136,6 +136,7 @@ def test_a_users_l1_is_the_lasso(form):
         assert result.metrics["optimal_loss"] == pytest.approx(least, rel=1e-12)
         assert result.metrics["final_loss"] == pytest.approx(least, rel=1e-6)
         assert ((result.theta == 0) == (expected == 0)).all()
+        assert not np.signbit(result.theta[expected == 0]).any()
 
 
 def test_its_curve_and_its_test_loss_are_those_of_the_built_in_l1():
@@ -232,6 +233,12 @@ def test_the_checks_hold_in_any_units(unit):
     gradient = AllRows().gradient(found, with_ones(Z), unit * Y)
     assert found.sum() == pytest.approx(1)
     assert gradient[found > 0] == pytest.approx(gradient.min())
+
+
+@pytest.mark.parametrize("form", [OneRow, AllRows])
+def test_a_constant_target_has_its_optimum(form):
+    result = run(objective(form, L1), gdexp.Batch(), y=np.full(len(Y), 3.0))
+    assert (result.status, result.optimum) == ("converged", pytest.approx([3, *[0] * 6]))
 
 
 def test_a_run_that_stops_early_is_not_converged():

@@ -128,9 +128,15 @@ class CompositeProblem(FunctionProblem):
     def loss_to_explain(self) -> float | None:
         """A set may hold θ far from the constant model, and J then varies that much more."""
         smooth, constant = self.smooth.loss_to_explain, self.constant_loss
-        if smooth is None or constant is None or self.optimum is None:
+        if not smooth or constant is None or self.optimum is None:
             return smooth
         return max(smooth, abs(self.optimal_loss - constant))
+
+    def reported(self, theta: Array) -> Array:
+        return super().reported(theta) + 0.0  # A prox that multiplies by 0 leaves some −0.
+
+    def reported_optimum(self, theta: Array) -> Array:
+        return self.reported(self.nearest_optimum(theta))
 
     def scores(self, theta: Array, loss: float) -> dict[str, float]:
         nonzero = int(np.count_nonzero(theta[self.coordinates.lead :]))

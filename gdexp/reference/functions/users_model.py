@@ -78,6 +78,7 @@ def has_method(objective: Any, name: str, arguments: int) -> bool:
     return True
 
 
+@np.errstate(all="ignore")
 def loss_calls_penalty(model: UsersModel, theta: Array) -> bool:
     """Whether `loss` calls the method `penalty`, as seen in one call on a copy of the objective."""
     watched, calls = copy(model.objective), []

@@ -136,9 +136,10 @@ class ProximalDescent:
     def is_stationary(self, end: ProximalEnd) -> bool:
         """Whether the subgradient there is negligible, beside how much J varies."""
         problem = self.problem
-        if (constant := problem.constant_loss) is None:
+        scale, constant = problem.loss_to_explain, problem.constant_loss
+        if not scale or constant is None:  # There is no data, or the target is constant.
             return end.bound <= _CERTAIN * problem.typical_change(self.start)
-        return end.bound <= _CERTAIN * max(problem.loss_to_explain or 0, abs(end.loss - constant))
+        return end.bound <= _CERTAIN * max(scale, abs(end.loss - constant))
 
     def rises_beyond(self, end: ProximalEnd) -> bool:
         """Whether J rises again on the line from the start through `end`.
