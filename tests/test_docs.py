@@ -57,12 +57,14 @@ def test_the_tutorial(project):
 
 
 def test_the_plugins(project):
-    optimizers, (mine, svrg), (saga, exact), objectives, study = follow(
+    optimizers, (mine, svrg), (saga, exact), objectives, group_lasso, study = follow(
         project, "docs/extending.md"
     )
     assert statuses(optimizers + objectives) == ["converged"] * 7
     assert len((project.root / "trial_search.py").read_text().splitlines()) < 30
     assert statuses([saga, exact]) == ["converged"] * 2
+    assert statuses(group_lasso) == ["converged"] * 2
+    assert [int(row["n_nonzero"]) for row in group_lasso] == [8, 8]  # The first group is dropped.
     assert len(study) == 9
     assert statuses([mine, svrg]) == ["converged"] * 2
     assert float(mine["epochs_to_99.99"]) == float(svrg["epochs_to_99.99"])
