@@ -135,10 +135,15 @@ class CustomLoss(RowLoss):
             formulas.has_kink = not custom_facts.is_smooth(survey)
             rises = custom_facts.has_rising_derivative(survey)
             is_convex = rises and custom_facts.follows_its_slopes(survey)
+            formulas.is_squared_error = is_convex and custom_facts.is_squared_error(survey)
+            if formulas.is_squared_error:
+                formulas.max_curvature = 1.0
             measured._set(
+                max_curvature=formulas.max_curvature,
                 _checked=formulas,
                 is_convex=is_convex,
                 is_smooth=not formulas.has_kink,
+                is_squared_error=formulas.is_squared_error,
                 has_bounded_derivative=custom_facts.has_bounded_derivative(survey),
                 is_zero_at_best=custom_facts.is_zero_at_best(survey),
                 notices=(

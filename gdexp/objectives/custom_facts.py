@@ -130,6 +130,14 @@ def has_bounded_derivative(survey: Survey) -> bool:
     return bool((sizes.max(axis=1) <= (1 + _VALUE_NOISE) * inner.max(axis=1)).all())
 
 
+def is_squared_error(survey: Survey) -> bool:
+    """Whether it is (score − y)² / 2 at every score, out to the farthest, but for rounding."""
+    residuals = survey.scores - survey.y
+    return np.allclose(survey.slopes, residuals, rtol=ROUNDING, atol=0) and np.allclose(
+        survey.values, residuals**2 / 2, rtol=ROUNDING, atol=0
+    )
+
+
 def is_zero_at_best(survey: Survey) -> bool:
     least = np.where(survey.is_finite, survey.values, np.inf).min(axis=1, keepdims=True)
     return bool((np.abs(least) <= _SLOPE_NOISE * survey.typical_slope * survey.unit).all())

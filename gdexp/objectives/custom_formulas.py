@@ -36,12 +36,11 @@ class Recoded:
 class Formulas:
     """It has the same type for every user's loss, so that they all share gdexp's cached kernels."""
 
-    is_squared_error = False
     bregman_divergence: Any = RowLoss.bregman_divergence
     _by_differences: Any = RowLoss.second_derivative
 
     def __init__(self, recoded: Recoded, max_curvature: float) -> None:
-        self.max_curvature, self.has_kink = max_curvature, False
+        self.max_curvature, self.has_kink, self.is_squared_error = max_curvature, False, False
         self.has_second = hasattr(recoded.loss, "second_derivative")
         self.values = ScalarMethod(recoded, "value")
         self.derivatives = ScalarMethod(recoded, "derivative")

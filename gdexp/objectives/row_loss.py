@@ -134,12 +134,6 @@ class RowLoss(Settings):
         """Whether a wild target hardly moves the fit, so that it must not set any scale either."""
         return self.has_bounded_derivative and not self.classifies
 
-    def is_quadratic(self, coefficients: int) -> bool:
-        """Whether J is, so that its Hessian is the same everywhere."""
-        return self.is_squared_error and not (
-            self.l1 or np.isfinite(self.bounds(coefficients)).any()
-        )
-
     def __post_init__(self) -> None:
         super().__post_init__()
         lengths = [len(bound) for bound in (self.lower, self.upper) if isinstance(bound, list)]

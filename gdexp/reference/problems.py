@@ -37,10 +37,10 @@ def make_problem(objective: Any, design: Design | None) -> Problem:
 
 
 def _row_problem(objective: RowLoss, design: Design) -> Problem:
-    coefficients = design.size - design.intercept
     if not (isinstance(objective, CustomLoss) and (users := _penalty_of_row_loss(objective.loss))):
-        has_closed_form = objective.is_quadratic(coefficients) and not design.sparse
-        return (LeastSquaresProblem if has_closed_form else GLMProblem)(design, objective)
+        general = GLMProblem(design, objective)
+        has_closed_form = general.quadratic and not design.sparse
+        return LeastSquaresProblem(design, objective) if has_closed_form else general
     smooth = GLMProblem(design, objective, withdrawn=_PART_OF_J)
     if smooth.nonsmooth:
         key = "objective.l1" if objective.l1 else "objective.lower or objective.upper"

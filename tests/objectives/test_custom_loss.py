@@ -16,7 +16,7 @@ from gdexp.jit import ScalarMethod
 from gdexp.objectives.custom_formulas import evaluate
 from gdexp.redaction import on_record
 from tests.objectives import users_losses as own
-from tests.support import regression, with_ones
+from tests.support import X, Y, regression, with_ones
 
 _random = np.random.default_rng(0)
 NORMAL, CLASSES = _random.standard_normal(200), np.array([0.0, 1.0])
@@ -319,3 +319,22 @@ def test_from_yaml_it_takes_every_key_and_the_older_form_keeps_its_name(project)
     assert_allclose(project.theta(), [0.8, 2.2], atol=1e-3)
     said = project.run(*words, "objective=huber", "objective.l1=1", status=1)
     assert "Whole has the form loss(theta, X, y)" in said.text
+
+
+def test_a_users_squared_error_gets_the_closed_form_and_a_look_alike_does_not():
+    @dataclass
+    class Clipped:
+        delta: float
+
+        def value(self, score, y):
+            slope = self.derivative(score, y)
+            return slope * (score - y - slope / 2)
+
+        def derivative(self, score, y):
+            return min(max(score - y, -self.delta), self.delta)
+
+    exact, other = (gdexp.fit(X, Y, gdexp.Analytic(), Clipped(d)) for d in (math.inf, 1e4))
+    assert "in closed form" in exact.reason
+    assert "no closed form" in other.reason
+    assert exact.theta == pytest.approx([0.8, 2.2], 1e-14)
+    assert other.theta == pytest.approx([0.8, 2.2], 1e-9)
