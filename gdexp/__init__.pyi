@@ -23,7 +23,7 @@ from .methods.rmsprop import RMSProp as RMSProp
 from .methods.saga import SAGA as SAGA
 from .methods.sgd import SGD as SGD
 from .methods.svrg import SVRG as SVRG
-from .objectives.custom import CustomLoss as CustomLoss
+from .objectives.custom.loss import CustomLoss as CustomLoss
 from .objectives.double_well import DoubleWell as DoubleWell
 from .objectives.formula import Formula as Formula
 from .objectives.himmelblau import Himmelblau as Himmelblau

@@ -19,7 +19,7 @@ from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
 from gdexp.methods.custom import Custom
 from gdexp.objectives.base import needs_data
-from gdexp.objectives.custom import CustomLoss, is_users_row_loss
+from gdexp.objectives.custom.loss import CustomLoss, is_users_row_loss
 from gdexp.objectives.least_squares import LeastSquares
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.problems import make_problem

@@ -11,7 +11,7 @@ from gdexp.errors import GdexpError
 from gdexp.methods.custom import NEEDS_LR, Custom, wrapper_keys
 from gdexp.methods.learning_rate import SCHEDULE_KEYS
 from gdexp.objectives.base import needs_data
-from gdexp.objectives.custom import CustomLoss, is_users_row_loss
+from gdexp.objectives.custom.loss import CustomLoss, is_users_row_loss
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import LEVELS, Config, Count, Finite, Flag, Seed, Settings, keys, validated
 from gdexp.text import suggestion

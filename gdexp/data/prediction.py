@@ -116,10 +116,10 @@ def _score_matrix(
 
 def _lined_up(recipe: Recipe, theta: Array, places: Indices, width: int) -> Array:
     """θ for a matrix of this width. Columns that the fit has not seen count for nothing."""
-    stretches, lead, present = np.atleast_2d(theta), int(recipe.intercept), places >= 0
-    lined_up = np.zeros((len(stretches), lead + width))
-    lined_up[:, :lead] = stretches[:, :lead]
-    lined_up[:, lead + places[present]] = stretches[:, lead:][:, present]
+    stretches, first_feature, present = np.atleast_2d(theta), int(recipe.intercept), places >= 0
+    lined_up = np.zeros((len(stretches), first_feature + width))
+    lined_up[:, :first_feature] = stretches[:, :first_feature]
+    lined_up[:, first_feature + places[present]] = stretches[:, first_feature:][:, present]
     return lined_up
 
 

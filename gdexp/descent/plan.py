@@ -44,7 +44,7 @@ class Plan:
     @staticmethod
     def of(problem: Problem, optimizer: Iterative, start: Array, seed: int) -> "Plan":
         """Set a method up, or say why it cannot take this problem."""
-        if optimizer.stop == "gap" and problem.optimum is None and not problem.unbounded:
+        if optimizer.stop == "gap" and problem.optimum is None and not problem.has_no_minimum:
             raise GdexpError("optimizer.stop=gap needs an objective with known minima. Use step.")
         if optimizer.rows_per_step and not problem.count:
             raise Unsuited(

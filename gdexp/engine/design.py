@@ -50,11 +50,11 @@ def _sum_stored(columns: Any, values: Array, weights: Weights, origin: Array, su
 
 
 def _rescale(x: Array, center: Array, factor: Array, out: Array) -> None:
-    lead = np.uint64(out.shape[1] - x.shape[1])  # Unsigned indices let the loop vectorise.
+    first_feature = np.uint64(out.shape[1] - x.shape[1])  # Unsigned indices let the loop vectorise.
     for i in range(x.shape[0]):
         out[i, 0] = 1.0
         for j in range(x.shape[1]):
-            out[i, lead + np.uint64(j)] = (x[i, j] - center[j]) * factor[j]
+            out[i, first_feature + np.uint64(j)] = (x[i, j] - center[j]) * factor[j]
 
 
 def moments(x: Rows, weights: Weights = EQUAL_WEIGHTS) -> tuple[Array, Array]:
@@ -134,7 +134,8 @@ class Coordinates:
     outputs: int = 1
 
     @property
-    def lead(self) -> int:
+    def first_feature(self) -> int:
+        """The position in θ of the first feature's coefficient, which follows any intercept."""
         return int(self.intercept)
 
     @property
@@ -145,7 +146,7 @@ class Coordinates:
         """The design matrix of these rows."""
         if is_sparse(x):
             return self._sparse_rows(x)
-        out = np.empty((len(x), self.lead + x.shape[1])) if out is None else out
+        out = np.empty((len(x), self.first_feature + x.shape[1])) if out is None else out
         run_compiled(_rescale, x, self.center, 1 / self.scale, out)
         return out
 
@@ -160,38 +161,40 @@ class Coordinates:
             data = np.insert(data, starts[:-1], 1.0)
             columns = np.insert(columns + 1, starts[:-1], 0)
             starts = starts + np.arange(len(starts), dtype=starts.dtype)
-        return type(x)((data, columns, starts), shape=(x.shape[0], self.lead + x.shape[1]))
+        return type(x)((data, columns, starts), shape=(x.shape[0], self.first_feature + x.shape[1]))
 
     def targets(self, y: Array) -> Array:
         return (y - self.y_center) / self.y_scale
 
     def _by_output(self, vectors: Array) -> Array:
-        return vectors.reshape(*vectors.shape[:-1], self.outputs, self.lead + len(self.scale))
+        return vectors.reshape(
+            *vectors.shape[:-1], self.outputs, self.first_feature + len(self.scale)
+        )
 
     def step_to_user(self, step: Array) -> Array:
         """Convert a change of θ, or a stack of them, to the user's units."""
         user = self._by_output(step * self.y_scale)
-        user[..., self.lead :] /= self.scale
+        user[..., self.first_feature :] /= self.scale
         if self.intercept:
             user[..., 0] -= user[..., 1:] @ self.center
         return user.reshape(step.shape)
 
     def to_user(self, theta: Array) -> Array:
         user = self._by_output(self.step_to_user(theta))
-        user[..., : self.lead] += self.y_center
+        user[..., : self.first_feature] += self.y_center
         return user.reshape(theta.shape)
 
     def from_user(self, user: Array) -> Array:
         theta = self._by_output(np.array(user))
         if self.intercept:
             theta[..., 0] += theta[..., 1:] @ self.center - self.y_center
-        theta[..., self.lead :] *= self.scale
+        theta[..., self.first_feature :] *= self.scale
         return theta.reshape(user.shape) / self.y_scale
 
     def gradient_to_user(self, gradient: Array) -> Array:
         """Convert a gradient, or a stack of them, to one for θ in the user's units."""
         user = self._by_output(gradient / self.y_scale)
-        user[..., self.lead :] *= self.scale
+        user[..., self.first_feature :] *= self.scale
         if self.intercept:
             user[..., 1:] += user[..., :1] * self.center
         return user.reshape(gradient.shape)

@@ -18,11 +18,11 @@ from gdexp.timing import Shared, once
 
 @dataclass(frozen=True)
 class Curvature:
-    """L, and the Hessian's whole spectrum within its rank where that is known and affordable."""
+    """The Hessian's largest eigenvalue L, and the others too where they are affordable."""
 
     largest: float
-    values: Array | None = None  # falling
-    vectors: Array | None = None  # one in each row
+    values: Array | None = None  # all the eigenvalues that are not 0, the largest first
+    vectors: Array | None = None  # their eigenvectors, one in each row
 
     @classmethod
     def of(cls, hessian: Array, flat: int = 0) -> "Curvature":
@@ -33,7 +33,7 @@ class Curvature:
 
     @property
     def condition(self) -> float:
-        """1 where it is unknown."""
+        """The condition number L/μ, or 1 where μ is unknown."""
         return self.largest / (self.smallest or self.largest)
 
     @property
@@ -56,7 +56,11 @@ def _gradients(model: Model, thetas: Array, rows: Indices, out: Array) -> None:
 
 
 class Problem(Shared, ABC):
-    """An objective in the optimizer's coordinates."""
+    """An objective J with all that is known of it, which the runs of a sweep share.
+
+    θ and J are in the optimizer's coordinates unless a method says otherwise. The subclasses are in
+    `reference/`, and the verdict knows a loss only by what stands here.
+    """
 
     size: int  # the number of parameters
     design: Design | None = None
@@ -66,13 +70,13 @@ class Problem(Shared, ABC):
     curvature_is_bound = False  # whether L holds everywhere, not just along the way
     bounded_gradient = False  # if so, no η can make the loss grow without bound
     nonsmooth = False  # whether J has l1 or bounds, which need proximal steps
-    is_convex = False  # whether J is convex and smooth but for those, so that θ* tells all
-    escape_cause = ""  # why J has no minimum, if it is `unbounded`
+    is_convex = False  # whether the loss is convex and smooth, so that every minimum is the lowest
+    escape_cause = ""  # the words for why J has no minimum, where it has none
     interpreted = False  # whether the model is a user's Python
-    loss_scale = 1.0  # from the optimizer's losses to the user's
+    loss_scale = 1.0  # the factor from the optimizer's J to the user's
     scoring_cost = 1  # rough operations for one value of `gap`
     gradient_calls = 1  # how many values of J a gradient costs
-    withdrawn = ""  # why it has been told to do without θ*
+    withdrawn = ""  # why θ* is not even looked for, as after it has failed a check
 
     def __init__(self) -> None:
         super().__init__()
@@ -104,12 +108,12 @@ class Problem(Shared, ABC):
         return None
 
     @property
-    def doubt(self) -> str:
+    def why_unknown(self) -> str:
         """Why the optimum is unknown, where one was to be expected."""
         return self.withdrawn
 
     @property
-    def rounding(self) -> float:
+    def theta_rounding(self) -> float:
         """A difference in θ this small means nothing."""
         return 1e-14
 
@@ -128,12 +132,12 @@ class Problem(Shared, ABC):
         return float(abs(self.gap(start[None])[0]) + abs(self.optimal_loss)) or 1.0
 
     @property
-    def even_basis(self) -> Array | None:
+    def whitened_basis(self) -> Array | None:
         """Directions, one in each row, along which J is more evenly curved than along θ's own."""
         return None
 
     @property
-    def unbounded(self) -> bool:
+    def has_no_minimum(self) -> bool:
         """Whether J is known to have no minimizer."""
         return False
 
@@ -144,7 +148,7 @@ class Problem(Shared, ABC):
 
     @property
     def loss_to_explain(self) -> float | None:
-        """The same without any constant that may have been added to J."""
+        """How much J there is for a fit to remove. A gap counts as small beside this."""
         return self.constant_loss
 
     @abstractmethod
@@ -153,7 +157,7 @@ class Problem(Shared, ABC):
 
     @abstractmethod
     def model(self, by_rows: bool) -> Model:
-        """A new model. Unless it is `by_rows`, it need only serve all the rows at once."""
+        """A new model. Unless `by_rows` is set, it will only be asked about all rows at once."""
 
     @abstractmethod
     def hessian(self, theta: Array) -> Array: ...
@@ -257,11 +261,11 @@ class Problem(Shared, ABC):
         error = self.from_optimum(theta)
         length = float(np.linalg.norm(error))
         scale = max(np.linalg.norm(theta - error), np.linalg.norm(self.from_optimum(start)))
-        floor = max(self.least_length, self.rounding, 1e-150)
-        return 0.0 if length <= self.rounding else length / max(float(scale), floor)
+        floor = max(self.least_length, self.theta_rounding, 1e-150)
+        return 0.0 if length <= self.theta_rounding else length / max(float(scale), floor)
 
     def gradients(self, thetas: Array) -> Array:
-        """∇J at each row of `thetas`, without an l1 penalty."""
+        """The gradient of J's smooth part at each row of `thetas`."""
         own, thetas, out = self._threads, np.array(thetas, float, order="C"), np.empty(thetas.shape)
         if not hasattr(own, "kernel"):
             own.model = self.model(by_rows=False)
@@ -271,7 +275,7 @@ class Problem(Shared, ABC):
         return out
 
     def slopes(self, thetas: Array) -> Array:
-        """The shortest of J's subgradients, which vanishes at a minimum."""
+        """At each row of `thetas`, the shortest of J's subgradients. It vanishes at a minimum."""
         return self.gradients(thetas)
 
     @once

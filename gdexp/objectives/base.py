@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.objectives.custom import is_users_row_loss
+from gdexp.objectives.custom.loss import is_users_row_loss
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import Settings
 

@@ -24,18 +24,18 @@ def evaluate(
     design: Design, loss: Loss, per_row: float, penalty: Penalty, theta: Array
 ) -> Evaluation:
     """θ, the loss and the penalty are in the user's units."""
-    theta, lead = theta.reshape(loss.outputs(), -1), int(design.intercept)
+    theta, first_feature = theta.reshape(loss.outputs(), -1), int(design.intercept)
     value, typical_slope, curvature, gradient = _one_pass(design, loss, per_row, theta)
     value, total = value + penalty.total(theta), per_row * design.count
 
     mean, deviation = design.moments
-    mean, deviation = np.r_[[1.0] * lead, mean], np.r_[[0.0] * lead, deviation]
+    mean, deviation = np.r_[[1.0] * first_feature, mean], np.r_[[0.0] * first_feature, deviation]
     sizes = np.hypot(mean, deviation)
     score_error = _ROUNDINGS * float((np.abs(theta) @ sizes).sum())
     rounding = total * score_error * (typical_slope + curvature * score_error)
 
     # A coefficient is moved together with the intercept, so that an offset hides no slope.
-    center = mean * lead * (np.arange(len(mean)) > 0)
+    center = mean * first_feature * (np.arange(len(mean)) > 0)
     spread = np.hypot(mean - center, deviation)
     slope = gradient - center * gradient[:, :1] + penalty.l2 * theta
     slope += penalty.balancing_slope(theta, slope)
@@ -67,7 +67,7 @@ def _one_pass(
     design: Design, loss: Loss, per_row: float, theta: Array
 ) -> tuple[float, float, float, Array]:
     """The rows' part of J, their typical slope, their greatest curvature, and the gradient."""
-    lead = int(design.intercept)
+    first_feature = int(design.intercept)
 
     def sums(span: slice) -> Array:
         x, y, weights = row_span(design.x, span), design.y[span], design.weights.of_rows(span)
@@ -77,7 +77,7 @@ def _one_pass(
         if not np.isfinite(curvature):
             curvature = float(np.abs(loss.hessians(scores, slopes, y).own).max())
         weighted = weights.times(slopes)
-        gradient = np.hstack([weighted.sum(axis=0)[:, None][:, :lead], weighted.T @ x])
+        gradient = np.hstack([weighted.sum(axis=0)[:, None][:, :first_feature], weighted.T @ x])
         return np.concatenate([[curvature, total, np.vdot(weighted, slopes)], gradient.ravel()])
 
     parts = in_parallel(sums, spans(design.count, cells(design.x)))

@@ -65,8 +65,8 @@ def _sum_residuals(
 
 def _residual_sums(design: Design, center: Array, theta: Array) -> tuple[Array, float]:
     """XᵀWr for centred columns, and Σwr², where r = y − Xθ."""
-    lead = int(design.intercept)
-    offset, slopes = float(theta[:lead].sum()), theta[lead:].copy()
+    first_feature = int(design.intercept)
+    offset, slopes = float(theta[:first_feature].sum()), theta[first_feature:].copy()
     kernel = compiled(
         _sum_residuals,
         design.x,
@@ -98,19 +98,19 @@ def _residual_sums(design: Design, center: Array, theta: Array) -> tuple[Array, 
         high, error = _two_sum(high, part)
         low += error + lost
     sums = high + low
-    return np.concatenate([sums[-2:-1] if lead else [], sums[:-2]]), float(sums[-1])
+    return np.concatenate([sums[-2:-1] if first_feature else [], sums[:-2]]), float(sums[-1])
 
 
 def refine(design: Design, factor: Factor, theta: Array) -> Solution:
     """Improve θ, given in the user's units, until no digit is left to gain."""
     coordinates = factor.coordinates
     penalty = factor.penalty.copy()
-    penalty[coordinates.lead :] *= coordinates.scale**2
+    penalty[coordinates.first_feature :] *= coordinates.scale**2
     for _ in range(_MOST_REFINEMENTS):
         products, squares = _residual_sums(design, coordinates.center, theta)
         squares += float((penalty * theta) @ theta)
         downhill = products - penalty * theta
-        downhill[coordinates.lead :] /= coordinates.scale
+        downhill[coordinates.first_feature :] /= coordinates.scale
         step = factor.solve(downhill) / coordinates.y_scale
         theta = theta + coordinates.step_to_user(step)
         gain = float(step @ downhill) * coordinates.y_scale

@@ -56,7 +56,7 @@ def factorize(design: Design, ridge: float) -> Factor:
         coordinates = replace(coordinates, scale=design.coordinates.scale)
     slopes = ridge * (design.coordinates.scale / coordinates.scale) ** 2 if ridge else 0.0
     penalty = np.zeros(design.size)
-    penalty[coordinates.lead :] = slopes
+    penalty[coordinates.first_feature :] = slopes
     if is_wide(design):
         return _by_rows(design, coordinates, penalty, ridge)
     too_dear = design.sparse and design.count * design.size**2 > _MOST_SPARSE_QR
@@ -114,7 +114,7 @@ def _by_rows(design: Design, coordinates: Coordinates, penalty: Array, ridge: fl
         values, vectors = values[kept], vectors[kept]
     inverse = vectors.T / np.sqrt(values**2 + ridge)
     # The intercept is orthogonal to centred columns, so its penalty can be taken out again.
-    inverse[: coordinates.lead] *= np.sqrt(1 + ridge / design.count)
+    inverse[: coordinates.first_feature] *= np.sqrt(1 + ridge / design.count)
     vectors *= values[:, None]
     error = _error(values, design.size) * float(values[0] / values[-1])
     return Factor(coordinates, penalty, vectors, inverse, error, penalty_apart=ridge > 0)
@@ -139,7 +139,7 @@ def singular_pairs(matrix: Array) -> tuple[Array, Array]:
 def _noise(design: Design, coordinates: Coordinates) -> Array:
     """The norm that each column had before centring, which sets the size of its roundings."""
     norms = np.hypot(design.standard.center, design.standard.scale) / coordinates.scale
-    return np.concatenate([np.ones(coordinates.lead), norms]) * math.sqrt(design.count)
+    return np.concatenate([np.ones(coordinates.first_feature), norms]) * math.sqrt(design.count)
 
 
 def _within_rank(values: Array, vectors: Array, noise: Array) -> Mask:

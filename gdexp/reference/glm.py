@@ -17,13 +17,13 @@ from gdexp.engine.rows import Rows, cells, row_span
 from gdexp.engine.weights import Weights
 from gdexp.jit import compiled
 from gdexp.objectives.row_loss import RowLoss
-from gdexp.reference.active_set import nonsmooth_optimum
 from gdexp.reference.budget import MOST_EFFORT, Budget
 from gdexp.reference.hessian_bound import LARGEST_SPECTRUM
 from gdexp.reference.linear import NEGLIGIBLE, LinearProblem, Reference
-from gdexp.reference.newton import smooth_optimum
-from gdexp.reference.risk import Found, Point, Risk, pass_cost
-from gdexp.reference.search import Search
+from gdexp.reference.search.active_set import nonsmooth_optimum
+from gdexp.reference.search.newton import smooth_optimum
+from gdexp.reference.search.risk import Found, Point, Risk, pass_cost
+from gdexp.reference.search.state import Search
 from gdexp.reference.smoothness import Smoothness
 from gdexp.timing import Stopwatch, once
 
@@ -79,10 +79,10 @@ class GLMProblem(LinearProblem):
     @property
     def _is_unsettled(self) -> bool:
         """Whether the search has found neither an optimum nor that there is none."""
-        return not (self.withdrawn or self.unbounded or self.optimum is not None)
+        return not (self.withdrawn or self.has_no_minimum or self.optimum is not None)
 
     @property
-    def doubt(self) -> str:
+    def why_unknown(self) -> str:
         if not self._is_unsettled:
             return self.withdrawn
         if self._budget.is_spent:
@@ -141,12 +141,12 @@ class GLMProblem(LinearProblem):
         return False
 
     @property
-    def unbounded(self) -> bool:
+    def has_no_minimum(self) -> bool:
         return self._intercept_escapes or (not self.withdrawn and self._found.escapes)
 
     @once
     def optimum(self) -> Array | None:
-        if self.withdrawn or self.unbounded or self._found.error == np.inf:
+        if self.withdrawn or self.has_no_minimum or self._found.error == np.inf:
             return None
         return self.without_dust(self.identifiable(self._found.point.theta.ravel()))
 
@@ -223,7 +223,7 @@ class GLMProblem(LinearProblem):
             return super().distance(theta, start)
         gap, *initial = self.gap(np.array([theta, start, self.default_start]))
         scale = max(*initial, NEGLIGIBLE * self.loss_to_explain, 1e-300)
-        is_there = np.linalg.norm(self.from_optimum(theta)) <= self.rounding
+        is_there = np.linalg.norm(self.from_optimum(theta)) <= self.theta_rounding
         return 0.0 if is_there else float(np.sqrt(max(gap, 0) / scale))
 
     def _is_flat_towards(self, theta: Array) -> bool:

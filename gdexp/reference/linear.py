@@ -59,10 +59,13 @@ class LinearProblem(Problem):
         self.loss_scale = own.y_scale**2
 
         # l2 and l1 apply in the optimizer's coordinates, and the bounds in the user's.
-        self._to_user = own.y_scale / np.r_[np.ones(own.lead), own.scale]
-        is_penalized = (np.arange(self.width) >= own.lead).astype(float)
+        self._to_user = own.y_scale / np.r_[np.ones(own.first_feature), own.scale]
+        is_penalized = (np.arange(self.width) >= own.first_feature).astype(float)
         lower, upper = objective.bounds(coefficients)
-        self._bounds = np.r_[[-np.inf] * own.lead, lower], np.r_[[np.inf] * own.lead, upper]
+        self._bounds = (
+            np.r_[[-np.inf] * own.first_feature, lower],
+            np.r_[[np.inf] * own.first_feature, upper],
+        )
         terms = objective.l2 * is_penalized, objective.l1 * is_penalized
         self.penalty = penalty_of(*terms, *(bound / self._to_user for bound in self._bounds))
 
@@ -117,7 +120,7 @@ class LinearProblem(Problem):
         if not self.nonsmooth:
             return theta
         own, sizes = self.design.coordinates, np.abs(theta.reshape(self.outputs, self.width))
-        spread = (sizes[:, own.lead :] @ (self.design.moments[1] / own.scale)).sum()
+        spread = (sizes[:, own.first_feature :] @ (self.design.moments[1] / own.scale)).sum()
         zeros = np.zeros(self.width)
         is_held = ~self.penalty.is_free(zeros) & (self.penalty.projected(zeros) == 0)
         dust = (sizes * self._column_sizes < _DUST * spread) & is_held
@@ -183,10 +186,12 @@ class LinearProblem(Problem):
     def _column_sizes(self) -> Array:
         """The root mean square of each column, as the optimizer sees it."""
         (mean, deviation), own = self.design.moments, self.design.coordinates
-        return np.append(np.ones(own.lead), np.hypot(mean - own.center, deviation) / own.scale)
+        return np.append(
+            np.ones(own.first_feature), np.hypot(mean - own.center, deviation) / own.scale
+        )
 
     @once
-    def rounding(self) -> float:
+    def theta_rounding(self) -> float:
         """The change of θ that moves a typical row's score by the rounding of its target."""
         standard, own = self.design.standard, self.design.coordinates
         target = np.hypot(standard.y_center - own.y_center, standard.y_scale) / own.y_scale
@@ -212,7 +217,7 @@ class LinearProblem(Problem):
         return self.hessian_bound.spectrum
 
     @once
-    def even_basis(self) -> Array | None:
+    def whitened_basis(self) -> Array | None:
         return whitening_basis(self.design) if self.outputs == 1 else None
 
     @property
@@ -300,7 +305,7 @@ class LinearProblem(Problem):
         found = fit_scores(
             self.objective, scores, design.y, Weights.normalized(design.sample_weights)
         )
-        slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.lead :]
+        slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.first_feature :]
         return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.objective.l1 else {})
 
     def test_scores(

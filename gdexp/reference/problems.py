@@ -9,7 +9,7 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.users_penalty import UsersPenalty
 from gdexp.errors import GdexpError
 from gdexp.objectives.base import Landscape
-from gdexp.objectives.custom import CustomLoss
+from gdexp.objectives.custom.loss import CustomLoss
 from gdexp.objectives.formula import Formula
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.composite.checks import users_penalty

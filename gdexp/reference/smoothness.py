@@ -11,8 +11,8 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.loss import RowHessians
 from gdexp.engine.rows import row_squares
 from gdexp.reference.decompositions import largest_eigenvalue
-from gdexp.reference.risk import Point, Risk
-from gdexp.reference.search import SETTLED
+from gdexp.reference.search.risk import Point, Risk
+from gdexp.reference.search.state import SETTLED
 from gdexp.timing import Shared, once
 
 _PLACES = 5  # at which the curvature is measured, the start and the optimum included

@@ -76,7 +76,7 @@ def _reconsidered(run: Evidence) -> Problem | None:
         looks_converged = trace.ending == "rule" and found.sure_fall <= _NO_FALL * abs(found.loss)
         harder = problem.searched_harder(math.inf if looks_converged else _SEARCH_SHARE * work)
         harder = harder and with_checked_optimum(harder)
-        return harder if harder and (harder.optimum is not None or harder.unbounded) else None
+        return harder if harder and (harder.optimum is not None or harder.has_no_minimum) else None
     reason = objection(run)
     return withdrawn(problem, reason) if reason else None
 
@@ -91,10 +91,10 @@ def _analytic(problem: Problem) -> Outcome:
     with Stopwatch() as clock:
         found = problem.reference
     if not found:
-        cause = f"No optimum could be certified, as {problem.doubt}."
+        cause = f"No optimum could be certified, as {problem.why_unknown}."
         if isinstance(problem, CompositeProblem):
             raise Unsuited(f"{cause} Use optimizer=fista.")
-        if problem.unbounded:
+        if problem.has_no_minimum:
             cause = f"{problem.escape_cause}, so there is no optimum."
         elif not problem.is_convex:  # No penalty would change that.
             raise Unsuited(f"{cause} Use a method that takes steps, such as optimizer=batch.")
@@ -130,8 +130,8 @@ def _report(run: Evidence) -> Outcome:
     problem, trace, limit = run.problem, run.trace, run.dynamics.limit
     status, reason, advice = judge(run)
     curve, theta = _curve(run), problem.reported(trace.theta)
-    if problem.doubt:
-        reason += f" No optimum is certified, as {problem.doubt}."
+    if problem.why_unknown:
+        reason += f" No optimum is certified, as {problem.why_unknown}."
         reason += " optimizer=analytic searches longer." * bool(problem.searched_harder(math.inf))
     metrics: dict[str, Any] = {
         "iterations": run.iterations,

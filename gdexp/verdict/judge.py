@@ -92,7 +92,7 @@ def _falls_for_ever(run: Evidence) -> bool:
 
 
 def _no_optimum(run: Evidence) -> Finding:
-    if run.problem.unbounded:
+    if run.problem.has_no_minimum:
         effect = "the loss keeps falling as θ grows and has no minimum"
         return f"{run.problem.escape_cause}, so {effect}", remedies.add_penalty(run)
     if _falls_for_ever(run):

@@ -13,7 +13,7 @@ import gdexp
 from gdexp.engine.loss import total_and_slopes
 from gdexp.engine.weights import EQUAL_WEIGHTS
 from gdexp.jit import ScalarMethod
-from gdexp.objectives.custom_formulas import evaluate
+from gdexp.objectives.custom.formulas import evaluate
 from gdexp.redaction import on_record
 from tests.objectives import users_losses as own
 from tests.support import X, Y, regression, with_ones

@@ -62,7 +62,11 @@ class CompositeProblem(FunctionProblem):
 
     def searched_harder(self, work: float) -> "CompositeProblem | None":
         budget = self._budget
-        if self.doubt != OUT_OF_BUDGET or work <= budget.total or budget.effort == MOST_EFFORT:
+        if (
+            self.why_unknown != OUT_OF_BUDGET
+            or work <= budget.total
+            or budget.effort == MOST_EFFORT
+        ):
             return None
         return self.remembered(
             "searched harder", lambda: CompositeProblem(self._parts, MOST_EFFORT)
@@ -139,7 +143,7 @@ class CompositeProblem(FunctionProblem):
         return self.reported(self.nearest_optimum(theta))
 
     def scores(self, theta: Array, loss: float) -> dict[str, float]:
-        nonzero = int(np.count_nonzero(theta[self.coordinates.lead :]))
+        nonzero = int(np.count_nonzero(theta[self.coordinates.first_feature :]))
         return self.smooth.scores(theta, loss) | {"n_nonzero": nonzero}
 
     def row_cost(self, by_rows: bool) -> float:
@@ -172,8 +176,8 @@ class CompositeProblem(FunctionProblem):
         return self.smooth.coordinates
 
     @property
-    def even_basis(self) -> Array | None:
-        return self.smooth.even_basis
+    def whitened_basis(self) -> Array | None:
+        return self.smooth.whitened_basis
 
     @property
     def data_condition(self) -> float:
@@ -184,8 +188,8 @@ class CompositeProblem(FunctionProblem):
         return self.smooth.constant_loss
 
     @property
-    def rounding(self) -> float:
-        return self.smooth.rounding
+    def theta_rounding(self) -> float:
+        return self.smooth.theta_rounding
 
     @property
     def least_length(self) -> float:

@@ -43,7 +43,7 @@ def scan(problem: Problem, centre: Array) -> Scan:
 
 def _directions_on_data(problem: Problem, design: Design) -> Array:
     """The first axis, a random direction and Xᵀy. The last two change the scores by about 1."""
-    (x, y), basis = design.matrix, problem.even_basis
+    (x, y), basis = design.matrix, problem.whitened_basis
     basis = np.eye(min(problem.size, 3), problem.size) if basis is None else basis
     mixed = np.random.default_rng(0).standard_normal(len(basis)) @ basis / len(basis) ** 0.5
     along_data = y @ x

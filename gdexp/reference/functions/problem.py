@@ -45,7 +45,7 @@ class FunctionProblem(Problem):
             return self.find_minima()
 
     @property
-    def doubt(self) -> str:
+    def why_unknown(self) -> str:
         return self.minima.why_unknown
 
     @property

@@ -76,12 +76,14 @@ class UsersProblem(FunctionProblem):
         ]
 
     @once
-    def even_basis(self) -> Array | None:
+    def whitened_basis(self) -> Array | None:
         return whitening_basis(self.design) if self.design else None
 
     @once
     def data_condition(self) -> float:
-        return 1.0 if self.even_basis is None else float(np.linalg.cond(self.even_basis)) ** 2
+        return (
+            1.0 if self.whitened_basis is None else float(np.linalg.cond(self.whitened_basis)) ** 2
+        )
 
     @property
     def constant_loss(self) -> float | None:

@@ -42,7 +42,7 @@ def searched_minimum(problem: Problem) -> Minima:
         lowest = min((end for end in ends if end.is_minimum), key=lambda end: end.loss)
         return Minima(why_unknown="the loss is not convex", best_found=lowest)
     # A descent can get stuck on a kink, short of the minimum.
-    gradients, basis = problem.gradients(np.array([start, end.theta])), problem.even_basis
+    gradients, basis = problem.gradients(np.array([start, end.theta])), problem.whitened_basis
     first, last = np.linalg.norm(gradients if basis is None else gradients @ basis.T, axis=1)
     is_stuck = end.is_kink and not last <= _NO_SLOPE * first
     return Minima() if is_stuck else Minima([end.theta], end.loss)

@@ -124,7 +124,7 @@ class ProximalDescent:
         if not (design := self.problem.design):
             slope = np.linalg.norm(subgradient) + np.linalg.norm(rounding)
             return RADIUS * extent(here.theta, self.start) * float(slope)
-        (x, y), basis = design.matrix, self.problem.even_basis
+        (x, y), basis = design.matrix, self.problem.whitened_basis
         if basis is None:
             columns = np.sqrt(np.ravel(squared(x).mean(axis=0)))
             slope = np.linalg.norm((np.abs(subgradient) + rounding) / np.where(columns, columns, 1))

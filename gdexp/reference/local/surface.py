@@ -46,11 +46,11 @@ class End(NamedTuple):
 
 
 class Surface:
-    """J in coordinates z, with θ = z·`even_basis` where the problem has one."""
+    """J in coordinates z, with θ = z·`whitened_basis` where the problem has one."""
 
     def __init__(self, problem: Problem) -> None:
         self.model, self.rows = problem.model(by_rows=False), problem.all_rows
-        self.basis = problem.even_basis
+        self.basis = problem.whitened_basis
         affordable = _OPERATIONS / (problem.scoring_cost + 4 * _MEMORY * problem.size)
         self.evaluations_left = np.clip(affordable, _LEAST_EVALUATIONS, _MOST_EVALUATIONS)
         self.gradient_calls = problem.gradient_calls

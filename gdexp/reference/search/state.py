@@ -6,7 +6,7 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array
 from gdexp.engine.loss import RowHessians
-from gdexp.reference.risk import Point, Risk
+from gdexp.reference.search.risk import Point, Risk
 
 SETTLED = 1e-14  # A change of J below this share of its scale may be rounding.
 _SCORE_ROUNDING = 64 * EPS  # A score is a long sum.

@@ -14,7 +14,7 @@ from gdexp.engine.products import weighted_gram
 from gdexp.engine.rows import Rows, cells, dense, is_sparse, row_span
 from gdexp.reference.budget import BLAS_SPEEDUP
 from gdexp.reference.decompositions import cholesky, merged_triangle, qr_triangle, scaled_svd
-from gdexp.reference.risk import Risk
+from gdexp.reference.search.risk import Risk
 
 _MOST_COLUMNS = 1500  # Beyond, a factorization costs more than the products that it saves.
 _TRIFLE = 3e6  # operations, or a few milliseconds

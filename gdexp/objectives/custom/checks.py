@@ -9,8 +9,8 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, Indices
 from gdexp.errors import GdexpError
 from gdexp.jit import ScalarMethod
-from gdexp.objectives.custom_formulas import Recoded, evaluate
-from gdexp.objectives.custom_survey import Survey
+from gdexp.objectives.custom.formulas import Recoded, evaluate
+from gdexp.objectives.custom.survey import Survey
 from gdexp.objectives.links import Link, mean_of, score_of
 from gdexp.redaction import screen_only
 from gdexp.text import number

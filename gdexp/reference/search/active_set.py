@@ -14,11 +14,11 @@ from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.jit import compiled
 from gdexp.methods.coordinate import Sweeps
 from gdexp.reference.budget import Budget
-from gdexp.reference.conjugate_gradients import newton_step
-from gdexp.reference.preconditioner import Preconditioner
-from gdexp.reference.risk import Found, Point, Risk
-from gdexp.reference.search import SETTLED, Search
-from gdexp.reference.separation import is_separable
+from gdexp.reference.search.conjugate_gradients import newton_step
+from gdexp.reference.search.preconditioner import Preconditioner
+from gdexp.reference.search.risk import Found, Point, Risk
+from gdexp.reference.search.separation import is_separable
+from gdexp.reference.search.state import SETTLED, Search
 
 _MOST_ROUNDS = 500
 _MOST_IDLE_ROUNDS = 4  # in a row, that lower neither J nor its error

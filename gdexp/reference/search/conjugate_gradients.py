@@ -4,8 +4,8 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.loss import RowHessians
-from gdexp.reference.preconditioner import Preconditioner, price
-from gdexp.reference.risk import Risk
+from gdexp.reference.search.preconditioner import Preconditioner, price
+from gdexp.reference.search.risk import Risk
 
 _MOST_PRODUCTS = 2000  # with the Hessian, for one step
 _FREE_PRODUCTS = 25  # A search takes about so many anyway, so they count towards a preconditioner.

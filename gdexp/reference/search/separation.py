@@ -12,9 +12,9 @@ import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Mask
 from gdexp.engine.loss import RowHessians
-from gdexp.reference.conjugate_gradients import newton_step
-from gdexp.reference.preconditioner import Preconditioner
-from gdexp.reference.risk import Point, Risk
+from gdexp.reference.search.conjugate_gradients import newton_step
+from gdexp.reference.search.preconditioner import Preconditioner
+from gdexp.reference.search.risk import Point, Risk
 
 _WIDE_MARGIN = 12.0  # A descent that has settled has pushed the margins that can grow far past it.
 _UNCHANGED = 1e-9  # A margin that changes by less, beside others that change by 1, stays as it is.

@@ -4,10 +4,10 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.engine.rows import cells
-from gdexp.reference.conjugate_gradients import NewtonSteps
-from gdexp.reference.risk import Found, Point
-from gdexp.reference.search import SETTLED, Search
-from gdexp.reference.separation import is_separable, moves_margins, separates_all
+from gdexp.reference.search.conjugate_gradients import NewtonSteps
+from gdexp.reference.search.risk import Found, Point
+from gdexp.reference.search.separation import is_separable, moves_margins, separates_all
+from gdexp.reference.search.state import SETTLED, Search
 
 _MOST_STEPS = 200
 _MOST_FAILURES = 5  # steps that conjugate gradients could not finish

@@ -7,7 +7,7 @@ digits to cancellation, so they may hold infinities, NaNs and noise.
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.objectives.custom_formulas import Formulas, evaluate
+from gdexp.objectives.custom.formulas import Formulas, evaluate
 from gdexp.objectives.links import Link, score_of
 
 _SAMPLED_TARGETS = 24

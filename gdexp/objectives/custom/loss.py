@@ -13,10 +13,10 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.loss import Loss
 from gdexp.engine.weights import Weights
 from gdexp.errors import GdexpError
-from gdexp.objectives import custom_facts
-from gdexp.objectives.custom_checks import Checks, compare_with_interpreter, link_mismatch
-from gdexp.objectives.custom_formulas import Formulas, InBlocks, Recoded
-from gdexp.objectives.custom_survey import Survey
+from gdexp.objectives.custom import facts
+from gdexp.objectives.custom.checks import Checks, compare_with_interpreter, link_mismatch
+from gdexp.objectives.custom.formulas import Formulas, InBlocks, Recoded
+from gdexp.objectives.custom.survey import Survey
 from gdexp.objectives.links import Link
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import Settings, keys
@@ -130,12 +130,12 @@ class CustomLoss(RowLoss):
             checks.return_numbers()
             compare_with_interpreter(survey)
             survey.fill_in()
-            formulas.falling_targets = custom_facts.falling_targets(survey)
+            formulas.falling_targets = facts.falling_targets(survey)
             self._check(checks)
-            formulas.has_kink = not custom_facts.is_smooth(survey)
-            rises = custom_facts.has_rising_derivative(survey)
-            is_convex = rises and custom_facts.follows_its_slopes(survey)
-            formulas.is_squared_error = is_convex and custom_facts.is_squared_error(survey)
+            formulas.has_kink = not facts.is_smooth(survey)
+            rises = facts.has_rising_derivative(survey)
+            is_convex = rises and facts.follows_its_slopes(survey)
+            formulas.is_squared_error = is_convex and facts.is_squared_error(survey)
             if formulas.is_squared_error:
                 formulas.max_curvature = 1.0
             measured._set(
@@ -144,8 +144,8 @@ class CustomLoss(RowLoss):
                 is_convex=is_convex,
                 is_smooth=not formulas.has_kink,
                 is_squared_error=formulas.is_squared_error,
-                has_bounded_derivative=custom_facts.has_bounded_derivative(survey),
-                is_zero_at_best=custom_facts.is_zero_at_best(survey),
+                has_bounded_derivative=facts.has_bounded_derivative(survey),
+                is_zero_at_best=facts.is_zero_at_best(survey),
                 notices=(
                     *self._on_speed(formulas),
                     *self._on_link(survey),
@@ -181,9 +181,7 @@ class CustomLoss(RowLoss):
             "jumps or levels off where its derivative does not, as a clipped one does, and so is "
             "not convex": only_values_bend,
             "stops being finite for a row that is fitted very well, so a good run may end as "
-            "diverged. Avoid the overflow, as np.logaddexp does": custom_facts.overflows_downhill(
-                survey
-            ),
+            "diverged. Avoid the overflow, as np.logaddexp does": facts.overflows_downhill(survey),
         }
         return [f"{type(self.loss).__name__}.value {fault}." for fault in faults if faults[fault]]
 

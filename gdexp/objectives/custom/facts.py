@@ -3,9 +3,9 @@
 import numpy as np
 
 from gdexp.engine.arrays import Array, Mask, blocks
-from gdexp.objectives.custom_checks import ROUNDING
-from gdexp.objectives.custom_formulas import evaluate
-from gdexp.objectives.custom_survey import Survey
+from gdexp.objectives.custom.checks import ROUNDING
+from gdexp.objectives.custom.formulas import evaluate
+from gdexp.objectives.custom.survey import Survey
 
 _SLOPE_NOISE = 1e-9  # of a derivative. It may fall by this much and still count as rising.
 _VALUE_NOISE = 1e-5  # of a typical change in the loss, which a formula that cancels can reach

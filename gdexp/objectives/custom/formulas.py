@@ -7,7 +7,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, frozen, indices
 from gdexp.engine.weights import Weights
 from gdexp.jit import ScalarMethod, run_compiled, stack_array
-from gdexp.objectives import custom_functions  # noqa: F401  It declares its functions to the compiler.
+from gdexp.objectives.custom import functions  # noqa: F401  It declares its functions to the compiler.
 from gdexp.objectives.one_score import OneScore
 from gdexp.objectives.row_loss import RowLoss, cancels
 
