@@ -4,21 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import root
+from scipy.optimize import lsq_linear, nnls, root
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, QuantileRegressor
 
-from tests.audit import advice, check, twins
+from tests.audit import advice, check, replay, twins
 from tests.audit.__main__ import summarize
 from tests.audit.cases import Case, Descent, Fit
+from tests.audit.draw import SCHEDULES
 from tests.audit.functions import DECLARED, TYPED
-from tests.audit.replay import losses_without_noise
 from tests.audit.run import Run
 from tests.audit.statuses import STATUSES
 from tests.audit.table_oracle import TableOracle
+from tests.support import regression
 
 pytestmark = pytest.mark.audit
 
 X, Y = np.arange(1.0, 6)[:, None], np.array([3.0, 5, 8, 9, 12])
 TABLE = Fit(X, Y)
+GROUP_LASSO = {"loss": "group_lasso", "group_l1": 1.0}
 FUNCTIONS = {function.text: Descent(function) for function in TYPED}
 
 
@@ -63,11 +66,69 @@ def test_the_oracle_solves_users_losses():
     ones, y = np.ones(7), [0, 0, 0, 10, 10, 10, 10]
     plain = {"intercept": False, "standardize": False}
     # Three rows pull down with a force of 1 each, and four pull up with 10 − θ each.
-    assert oracle(ones, y, loss="huber", **plain).optimum[0] == pytest.approx(9.25)
+    assert oracle(ones, y, loss="huber", delta=1.0, **plain).optimum[0] == pytest.approx(9.25)
     smooth = oracle(ones, y, loss="log_cosh", **plain)
     assert smooth.optimum[0] == pytest.approx(10 - np.arctanh(3 / 4))
     robust = oracle(ones, y, loss="cauchy", **plain)
     assert robust.floor([0.0]) - robust.least == pytest.approx(0.65, abs=0.01)
+    # J is (3·(1 + θ)² + 4·(1 − θ)²) / 7.
+    hinge = oracle(ones, np.sign(y), loss="squared_hinge", **plain)
+    assert hinge.optimum[0] == pytest.approx(1 / 7)
+    assert oracle(X, Y > 6, loss="squared_hinge").least < 1e-20
+    x, y = regression(0)
+    peer = QuantileRegressor(quantile=0.7, alpha=0).fit(x, y)
+    assert oracle(x, y, loss="pinball").optimum[0] == pytest.approx([peer.intercept_, *peer.coef_])
+    # With XᵀX / m = I, each group of the plain fit (3, 4, 0.5) is shortened by the strength.
+    groups = oracle(np.eye(3) * 3**0.5, np.r_[3, 4, 0.5] * 3**0.5, **plain, **GROUP_LASSO)
+    assert groups.optimum[0] == pytest.approx([2.4, 3.2, 0], abs=1e-12)
+
+
+def test_the_oracle_takes_weights_as_repeated_rows_and_as_scikit_learn_does():
+    (x, y), counts = regression(1), np.arange(40) % 3 + 1
+    for keys in ({"loss": "huber", "l1": 0.05}, {"l2": 3, "reduction": "sum"}):
+        weighted = oracle(x, y, weights=1.0 * counts, **keys)
+        repeated = oracle(x.repeat(counts, axis=0), y.repeat(counts), **keys)
+        assert weighted.optimum == pytest.approx(repeated.optimum, abs=1e-10)
+        assert weighted.least == pytest.approx(repeated.least, rel=1e-12)
+    labels = np.sin(5 * y) > 0.5
+    peer = LogisticRegression(class_weight="balanced", solver="newton-cg", tol=1e-12).fit(x, labels)
+    balanced = oracle(x, labels, loss="logistic", l2=1 / 40, balanced=True, standardize=False)
+    assert balanced.optimum[0] == pytest.approx([*peer.intercept_, *peer.coef_[0]])
+
+
+def test_the_oracle_has_hubers_default_delta():
+    assert oracle(X, Y, loss="huber").default_delta == 3  # The distances are 5, 3, 0, 1 and 4.
+    assert oracle(X, [2, 2, 2, 7, 12], loss="huber").default_delta == 3
+    assert oracle(X, Y, loss="huber", weights=np.r_[4.0, 1, 1, 1, 1]).default_delta == 1
+
+
+def test_the_oracle_solves_poisson_regression_and_knows_when_nothing_does():
+    x, y = regression(2)
+    counts = np.floor(np.exp(y - y.mean()))
+    peer = PoissonRegressor(alpha=0.1, solver="newton-cholesky", tol=1e-12).fit(x, counts)
+    ours = oracle(x, counts, loss="poisson", l2=0.1, standardize=False)
+    assert ours.optimum[0] == pytest.approx([peer.intercept_, *peer.coef_])
+    group, y = [0, 0, 1, 1], [1, 3, 0, 0]
+    assert oracle(group, y, loss="poisson").has_optimum is False
+    assert oracle(group, y, loss="poisson", upper=0.0).has_optimum is False
+    assert oracle([0, 0, 1, -1], y, loss="poisson").has_optimum
+    # With the slope at its bound, every row has the mean 1.
+    bounded = oracle(group, y, loss="poisson", lower=0.0)
+    assert bounded.least == pytest.approx(3 * np.log(3) / 4)
+
+
+def test_the_oracle_keeps_within_bounds():
+    for seed, shape in enumerate([(40, 6), (12, 20), (12, 20), (12, 14)]):
+        x, y = regression(seed, *shape)
+        least = nnls(x, y)[1] ** 2 / 2 / len(y)
+        assert oracle(x, y, lower=0.0, intercept=False).least == pytest.approx(least, abs=1e-13)
+        boxed = lsq_linear(x, y, (-0.2, 0.5), "bvls", tol=1e-14).cost / len(y)
+        assert oracle(x, y, lower=-0.2, upper=0.5, intercept=False).least == pytest.approx(boxed)
+    assert oracle(X, Y, upper=[2.0]).optimum[0] == pytest.approx([1.4, 2], rel=1e-12)
+    assert oracle(X, Y > 6, loss="logistic", lower=0.0).has_optimum is False
+    assert oracle(X, Y > 6, loss="logistic", upper=0.0).optimum[0] == pytest.approx(
+        [np.log(1.5), 0]
+    )
 
 
 @pytest.mark.parametrize("function", DECLARED + TYPED, ids=repr)
@@ -101,12 +162,17 @@ def test_a_function_has_the_facts_that_are_listed_with_it(function):
 
 
 @pytest.mark.parametrize("method", ["sgd", "momentum", "nesterov"])
-@pytest.mark.parametrize("schedule", ["constant", "cosine"])
+@pytest.mark.parametrize("schedule", SCHEDULES)
 def test_the_replay_takes_the_steps_of_a_full_batch(method, schedule):
     problem, keys = Fit(X, Y, l2=0.1), {"lr": 0.05, "schedule": schedule, "init": [1, 1]}
+    keys["warmup"] = 2
     sampled = Run.of(Case(problem, method, keys | {"batch_size": 2, "max_epochs": 4}))
-    full = Run.of(Case(problem, method, keys | {"batch_size": None, "max_iter": 12}))
-    assert losses_without_noise(sampled, average=False)[0] == pytest.approx(full.loss, rel=1e-12)
+    full = Run.of(
+        Case(problem, method.replace("sgd", "batch"), keys | {"max_iter": 12, "decay": 0.1 / 3})
+    )
+    assert not dict(replay.faults(full))
+    last, _ = replay.losses_without_noise(sampled, average=False)
+    assert last == pytest.approx(full.loss, rel=1e-12)
 
 
 def doctored(run, metrics=None, **changes):
@@ -129,6 +195,27 @@ def test_wrong_figures_are_caught():
     separable = Run.of(Case(Fit(X, 1.0 * (Y > 6), "logistic"), "batch", {"max_iter": 9}))
     claims = {"optimal_loss": 0.0}
     assert doctored(separable, claims, optimum=np.ones(2)) == {"optimum where none exists"}
+
+
+def test_wrong_steps_starts_and_bounds_are_caught():
+    run = Run.of(Case(TABLE, "batch", {"lr": 0.1, "schedule": "linear", "max_iter": 20}))
+    assert not doctored(run)
+    for keys in ({"schedule": "cosine"}, {"warmup": 2}):
+        assert doctored(replace(run, case=run.case.with_keys(**keys))) == {"wrong steps"}
+    assert "wrong first loss" in doctored(replace(run, case=run.case.with_keys(init=[1, 1])))
+    bounded = Run.of(Case(replace(TABLE, upper=2.0), "batch"))
+    assert not doctored(bounded)
+    assert doctored(bounded, theta=np.array([1.4, 2 + 1e-15])) == {"theta outside the bounds"}
+    kinked = Run.of(Case(replace(TABLE, loss="pinball"), "batch", {"lr": 0.01, "max_iter": 9}))
+    claims = {"optimal_loss": kinked.oracle.least}
+    found = doctored(kinked, claims, optimum=kinked.oracle.optimum[0].astype(float))
+    assert found == {"optimum without a certificate"}
+
+
+def test_barzilai_and_borweins_method_never_oscillates_on_a_quadratic():
+    run = Run.of(Case(Fit(*regression(0)), "barzilai_borwein", {"max_iter": 3}))
+    assert not doctored(run)
+    assert doctored(run, status="oscillating") == {"false oscillating"}
 
 
 CLEAR_CASES = {

@@ -5,10 +5,11 @@
 
 | Job | Files |
 |---|---|
-| Say what a case is, and run it through gdexp's public API | `cases`, `plugins` |
-| Draw one from a seed | `draw`, `tables`, `functions` |
-| Work out the truth | `table_oracle`, `row_losses`, `solvers`, `function_oracle`, `place` |
-| Repeat a sampled run with exact gradients | `replay` |
+| Say what a case is, and run it through gdexp's public API | `cases`, `losses`, `plugins` |
+| Draw one from a seed | `draw`, `combinations`, `tables`, `functions` |
+| Work out J on a table, and its minimum | `row_losses`, `table_loss`, `table_optimum`, `solvers` |
+| Say where a run has ended | `table_oracle`, `function_oracle`, `place` |
+| Repeat a run with exact gradients | `replay` |
 | Compare a result with the truth | `run`, `figures`, `statuses`, `twins`, `advice` |
 | Do all that for one seed, and for many | `check`, `__main__` |
 

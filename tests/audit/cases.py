@@ -8,6 +8,7 @@ import scipy.sparse
 import gdexp
 from tests.audit import plugins
 from tests.audit.functions import Function
+from tests.audit.losses import LOSSES
 
 BUILT_IN = {
     "batch": gdexp.Batch,
@@ -27,23 +28,23 @@ BUILT_IN = {
     "coordinate": gdexp.Coordinate,
     "analytic": gdexp.Analytic,
 }
-# Each takes the steps of the built-in method whose name follows "my_".
-PLUG_INS = {"my_batch": plugins.MyBatch, "my_sgd": plugins.MySGD, "my_svrg": plugins.MySVRG}
+PLUG_INS = {
+    "barzilai_borwein": plugins.BarzilaiBorwein,
+    # Each of these takes the steps of the built-in method whose name follows "my_".
+    "my_batch": plugins.MyBatch,
+    "my_sgd": plugins.MySGD,
+    "my_svrg": plugins.MySVRG,
+}
 ADAPTIVE = "adam", "adagrad", "rmsprop"
 VARIANCE_REDUCED = "saga", "svrg"
-LOSSES = {
-    "least_squares": gdexp.LeastSquares,
-    "logistic": gdexp.Logistic,
-    "huber": plugins.Huber,
-    "log_cosh": plugins.LogCosh,
-    "cauchy": plugins.Cauchy,
-}
+ENDING_SCHEDULES = "cosine", "linear"  # They reach 0 at the cap.
 
 
 def keys_of(method):
     """The keys that a method takes."""
     if method in PLUG_INS:
-        return {"lr", "stop", "tol", "max_iter", "max_epochs", "init"}
+        rate = {"lr", "schedule", "decay", "warmup"} if fields(PLUG_INS[method]) else set()
+        return rate | {"stop", "tol", "max_iter", "max_epochs", "init"}
     return {key.name for key in fields(BUILT_IN[method])}
 
 
@@ -61,19 +62,62 @@ class Fit:
     intercept: bool = True
     sparse: bool = False
     kind: str = "given"
+    lower: float | list | None = None
+    upper: float | list | None = None
+    group_l1: float = 0.0  # the strength of the group lasso
+    delta: float | None = None  # Huber's, or None for its default
+    weights: np.ndarray | None = field(default=None, repr=False)
+    balanced: bool = False
+    ignored: int = 0  # how many more rows gdexp is given, with a weight of 0
+
+    @property
+    def facts(self):
+        return LOSSES[self.loss]
 
     @property
     def is_users(self):
-        return self.loss not in ("least_squares", "logistic")
+        return self.facts.form != "built-in"
+
+    @property
+    def classifies(self):
+        return "classes" in self.facts.target
+
+    @property
+    def is_bounded(self):
+        return self.lower is not None or self.upper is not None
+
+    @property
+    def needs_prox(self):
+        return bool(self.l1 or self.group_l1 or self.is_bounded)
 
     @property
     def table(self):
         return scipy.sparse.csr_array(self.x) if self.sparse else self.x
 
+    def of_rows(self, rows):
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights)
+
+    def objective(self):
+        if self.facts.form == "table":
+            return self.facts.objective()
+        keys = {key: getattr(self, key) for key in ("l2", "l1", "reduction", "lower", "upper")}
+        if not self.is_users:
+            return self.facts.objective(**keys, **({"delta": self.delta} if self.delta else {}))
+        own = (self.group_l1, int(self.intercept)) if self.loss == "group_lasso" else ()
+        return gdexp.CustomLoss(loss=self.facts.objective(*own), **keys)
+
     def solve(self, optimizer):
-        keys = {} if self.is_users else {"l2": self.l2, "l1": self.l1, "reduction": self.reduction}
+        given = self
+        if self.ignored:  # They would change the fit and the scales, if they counted.
+            x, y = np.r_[1e3 * self.x[: self.ignored], self.x], np.r_[[0] * self.ignored, self.y]
+            given = replace(self, x=x, y=y, weights=np.r_[[0] * self.ignored, self.weights])
         design = {"standardize": self.standardize, "intercept": self.intercept}
-        return gdexp.fit(self.table, self.y, optimizer, LOSSES[self.loss](**keys), **design)
+        if self.weights is not None:
+            design["sample_weight"] = given.weights
+        if self.balanced:
+            design["class_weight"] = "balanced"
+        return gdexp.fit(given.table, given.y, optimizer, self.objective(), **design)
 
 
 @dataclass(frozen=True)
@@ -101,7 +145,7 @@ class Case:
         keys = {key: value for key, value in self.keys.items() if key in keys_of(self.method)}
         try:
             if self.method in PLUG_INS:
-                method = PLUG_INS[self.method](keys.pop("lr"))
+                method = PLUG_INS[self.method](*[keys.pop("lr")] if "lr" in keys else [])
                 return self.problem.solve(gdexp.Custom(method=method, **keys))
             return self.problem.solve(BUILT_IN[self.method](**keys))
         except Exception as error:
@@ -152,9 +196,13 @@ class Case:
         return size if size and size < len(self.problem.y) else None
 
     @property
+    def has_constant_rate(self):
+        return self.schedule == "constant" and not self.keys.get("warmup")
+
+    @property
     def schedule(self):
         """Under `auto`, η decays only where the steps would not die down by themselves."""
-        if "schedule" in self.keys:
+        if self.keys.get("schedule", "auto") != "auto" and "schedule" in keys_of(self.method):
             return self.keys["schedule"]
         noisy = self.batch and self.steps_of not in VARIANCE_REDUCED
         decays = (noisy and not self.keys.get("average")) or self.method in ("adam", "rmsprop")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import gdexp
-from tests.audit import advice, figures, statuses, twins
+from tests.audit import advice, figures, replay, statuses, twins
 from tests.audit.draw import draw
 from tests.audit.run import Run
 
@@ -22,7 +22,7 @@ class Finding:
 
 
 def faults(run):
-    return dict([*figures.faults(run), *statuses.faults(run)])
+    return dict([*figures.faults(run), *replay.faults(run), *statuses.faults(run)])
 
 
 def audit(seed, show=lambda title, thing: None):

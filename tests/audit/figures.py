@@ -1,14 +1,36 @@
 """Faults in the numbers that a result reports. Each is a kind and a detail."""
 
+import numpy as np
+
+from tests.audit.cases import Fit
+
 # A recorded loss may differ from the true one by this share, beside what rounding forces.
 RELATIVE_ERROR = 1e-8
 LARGEST_LOSS = 1e100  # Above it, a run has diverged and its digits mean nothing.
 
 
 def faults(run):
+    if isinstance(run.case.problem, Fit):
+        yield from _start_and_bounds(run)
     yield from _final_loss(run)
     yield from _optimum(run)
     yield from _gap(run)
+
+
+def _start_and_bounds(run):
+    result, oracle = run.result, run.oracle
+    recorded, true = result.curve["loss"][0], oracle.loss(run.start)
+    allowed = RELATIVE_ERROR * true + oracle.precision + oracle.rounding(run.start)
+    if (
+        run.case.method != "analytic"
+        and true < LARGEST_LOSS
+        and not abs(recorded - true) <= allowed
+    ):
+        yield "wrong first loss", f"{recorded:.12g} is recorded, and the start has {true:.12g}"
+    for name in ("theta", "optimum"):
+        theta = getattr(result, name)
+        if theta is not None and np.any((theta < oracle.lower) | (theta > oracle.upper)):
+            yield f"{name} outside the bounds", f"{theta.tolist()}"
 
 
 def _final_loss(run):
@@ -29,6 +51,8 @@ def _optimum(run):
         yield "half an optimum", "only one of optimal_loss and optimum is given"
     if claimed is None or result.optimum is None or oracle.has_optimum is None:
         return
+    if not oracle.can_certify:
+        yield "optimum without a certificate", f"J* = {claimed:.12g}"
     if not oracle.has_optimum:
         yield "optimum where none exists", f"J* = {claimed:.12g}"
         return

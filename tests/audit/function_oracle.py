@@ -9,6 +9,7 @@ EPS = np.finfo(float).eps
 
 class FunctionOracle:
     convex = bounded_gradient = False
+    can_certify = True  # Minima can be listed with a function.
 
     def __init__(self, descent):
         self.function, self.scale, self.offset = descent.function, descent.scale, descent.offset

@@ -6,19 +6,49 @@ slope in each score, and a matrix R such that RᵀR is the curvature.
 
 import numpy as np
 
+from tests.audit.solvers import smoothed_length
+
+QUANTILE = 0.7  # of the pinball loss
+
 
 def least_squares(scores, y):
     residuals = scores - y[:, None]
     return residuals[:, 0] ** 2 / 2, residuals, np.ones((len(y), 1, 1))
 
 
-def huber(scores, y):
+def huber(scores, y, delta=1.0):
     """Its straight parts get a trace of curvature, so that Newton's step exists."""
     residuals = scores - y[:, None]
     size = np.abs(residuals)
-    values = np.where(size <= 1, size**2 / 2, size - 0.5)
-    curvature = np.where(size <= 1, 1, 1e-4 / np.maximum(size, 1))
-    return values[:, 0], np.clip(residuals, -1, 1), np.sqrt(curvature)[:, None]
+    values = np.where(size <= delta, size**2 / 2, delta * (size - delta / 2))
+    curvature = np.where(size <= delta, 1, 1e-6 * delta / np.maximum(size, delta))
+    return values[:, 0], np.clip(residuals, -delta, delta), np.sqrt(curvature)[:, None]
+
+
+def poisson(scores, y):
+    """Half the deviance. With t = log(μ / y) it is y·(eᵗ − 1 − t), which does not cancel."""
+    y, means = y[:, None].astype(scores.dtype), np.exp(scores)
+    excess = scores - np.log(np.where(y > 0, y, 1))
+    values = np.where(y > 0, y * (np.expm1(excess) - excess), means)
+    return values[:, 0], means - y, np.sqrt(means)[:, None]
+
+
+def squared_hinge(scores, y):
+    """Its level part gets a trace of curvature."""
+    signs = 2 * y[:, None] - 1
+    short = np.maximum(1 - signs * scores, 0)
+    return short[:, 0] ** 2, -2 * signs * short, np.sqrt(np.where(short, 2, 1e-14))[:, None]
+
+
+def pinball(scores, y, barrier=None):
+    """It is |r| / 2 and a tilt. A barrier rounds off the kink."""
+    residuals, tilt = scores - y[:, None], 0.5 - QUANTILE
+    if barrier is None:
+        halves, slopes, curvature = np.abs(residuals) / 2, np.sign(residuals) / 2, 0 * residuals
+    else:
+        halves, across, curvature = smoothed_length(np.abs(residuals), 0.5, barrier)
+        slopes = across * residuals
+    return (halves + tilt * residuals)[:, 0], slopes + tilt, np.sqrt(curvature)[:, None]
 
 
 def log_cosh(scores, y):
@@ -55,6 +85,3 @@ def logistic(scores, y):
     chances = chances.astype(float)
     roots = np.sqrt(chances)[:, :, None] * (np.eye(scores.shape[1]) - chances[:, None])
     return values, slopes[:, -outputs:], roots[:, :, -outputs:]
-
-
-ROW_LOSSES = {loss.__name__: loss for loss in (least_squares, huber, log_cosh, cauchy, logistic)}

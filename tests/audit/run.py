@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gdexp import Result
-from tests.audit.cases import VARIANCE_REDUCED, Case, Fit
+from tests.audit.cases import ENDING_SCHEDULES, VARIANCE_REDUCED, Case, Fit
 from tests.audit.function_oracle import FunctionOracle
 from tests.audit.table_oracle import TableOracle
 
@@ -29,7 +29,7 @@ class Run:
     def start(self):
         init = self.case.keys.get("init", "auto")
         if init == "auto":
-            return self.oracle.origin
+            return self.oracle.default_start
         return self.case.at_start().solve().theta if init == "random" else np.array(init)
 
     @cached_property
@@ -69,8 +69,8 @@ class Run:
 
     @property
     def ran_out(self):
-        """Whether a cap may have ended it, or a cosine schedule had all but ended."""
-        return self.cap_used >= (0.85 if self.case.schedule == "cosine" else 1)
+        """Whether a cap may have ended it, or a schedule had all but ended."""
+        return self.cap_used >= (0.85 if self.case.schedule in ENDING_SCHEDULES else 1)
 
     @cached_property
     def met_rule(self):
@@ -79,7 +79,7 @@ class Run:
             return None
         if not self.ran_out:
             return True
-        if self.case.schedule == "cosine" or self.case.keys.get("lr") == "tune":
+        if self.case.schedule in ENDING_SCHEDULES or self.case.keys.get("lr") == "tune":
             return None
         caps = {key: 2 * cap for key, cap in self.case.keys.items() if key.startswith("max_")}
         return self.case.with_keys(**caps).solve().iterations == self.result.iterations

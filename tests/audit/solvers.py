@@ -31,22 +31,27 @@ def span(columns):
             basis[:, j], makeup[:, j], independent[j] = rest / length, combination / length, True
         else:
             null.append(combination)
-    return Span(basis[:, independent], independent, np.array(null, LONG).reshape(-1, count))
+    null = np.array(null, LONG).reshape(len(null), count)
+    return Span(basis[:, independent], independent, null)
 
 
-def is_separable(basis, y):
-    """Whether some θ puts no row's class behind another, and some ahead. None if in doubt."""
-    rows, classes = basis.astype(float), np.eye(int(y.max()) + 1)
-    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
-    leads = classes[y.astype(int), None] - classes
-    margins = np.einsum("ick,ij->ickj", leads[:, :, 1:], rows).reshape(leads[..., 0].size, -1)
-    best = linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
+def can_escape(gains, level, lower, upper):
+    """Whether some direction has no negative gain and a positive one. None if in doubt.
+
+    Each row of `gains` and `level` is a linear function of the direction. Those of `level` must be
+    0, and the direction must lie between `lower` and `upper`.
+    """
+    if not gains.size:
+        return False
+    zeros = np.zeros(len(gains)), np.zeros(len(level))
+    best = linprog(-gains.sum(axis=0), -gains, zeros[0], level, zeros[1], np.c_[lower, upper])
     if not best.success:
         return None
     if -best.fun < 1e-9:
         return False
     # The solver tolerates a row that is slightly behind, and the truth does not.
-    return True if -best.fun > 1e-4 and (margins @ best.x).min() > -1e-12 else None
+    behind = max(-(gains @ best.x).min(), np.abs(level @ best.x).max(initial=0))
+    return True if -best.fun > 1e-4 and behind < 1e-12 else None
 
 
 def newton(evaluate, theta, enough, steps=200):
@@ -76,17 +81,25 @@ def newton(evaluate, theta, enough, steps=200):
     return theta, step
 
 
-def smoothed_l1(theta, l1, barrier):
-    """l1·|θ| as a logarithmic barrier rounds it off, with its slope and the root of its curvature.
+def smoothed_length(length, strength, barrier):
+    """strength·‖θ‖ as a logarithmic barrier rounds it off, and its curvature across θ and along θ.
 
-    The minimum of a loss with this penalty is within 2·`barrier` a parameter of the true one.
+    Its gradient is θ times the curvature across. The minimum of a loss with this penalty is within
+    2·`barrier` of the true one, for each such term.
     """
-    bend = np.sqrt(1 + (l1 * theta / barrier) ** 2)
-    rate = l1**2 / (barrier * (1 + bend))
-    return barrier * (bend - np.log1p(bend) - 1 + np.log(2)), rate * theta, np.sqrt(rate / bend)
+    bend = np.sqrt(1 + (strength * length / barrier) ** 2)
+    across = strength**2 / (barrier * (1 + bend))
+    return barrier * (bend - np.log1p(bend) - 1 + np.log(2)), across, across / bend
 
 
-def cauchy_minima(design, y, starts=150, steps=40):
+def weighted_median(values, weights):
+    """The middle of the stretch on which the weighted sum of distances is least."""
+    distances = np.abs(values[:, None].astype(LONG) - values) @ weights
+    best = values[distances <= distances.min() * (1 + 1e-15)]
+    return (best.min() + best.max()) / 2
+
+
+def cauchy_minima(design, y, row_weights, starts=150, steps=40):
     """Rough minima of the mean of log(1 + r²), by reweighted least squares from many starts.
 
     Each start is a model that passes through a few random rows.
@@ -97,5 +110,5 @@ def cauchy_minima(design, y, starts=150, steps=40):
     for _ in range(steps):
         weighted = weights[:, None] * design.T
         thetas = np.linalg.solve(weighted @ design, (weighted @ y)[..., None])[..., 0]
-        weights = 1 / (1 + (thetas @ design.T - y) ** 2)
+        weights = row_weights / (1 + (thetas @ design.T - y) ** 2)
     return thetas

@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from tests.audit.cases import ADAPTIVE
+from tests.audit.cases import ADAPTIVE, keys_of
 from tests.audit.replay import losses_without_noise
 
 BLOWUP = 1e30  # the documented rise at which a run counts as diverged without any theory
@@ -45,6 +45,18 @@ def _stopped_early(run):
     return run.result.iterations and not run.ran_out and abs(run.rise) < 1e6
 
 
+def _must_settle(run):
+    """`lr=auto` is documented as safe, and Barzilai and Borwein's η is on a convex quadratic.
+
+    That was proved by Raydan (1993).
+    """
+    case, oracle = run.case, run.oracle
+    if case.method == "barzilai_borwein":
+        return oracle.quadratic and oracle.has_optimum
+    is_automatic = "lr" in keys_of(case.method) and case.keys.get("lr", "auto") == "auto"
+    return is_automatic and oracle.convex and oracle.can_certify
+
+
 def not_converged(run):
     if run.place.at_minimum is False:
         return "it is not near a minimum"
@@ -66,6 +78,8 @@ def not_diverged(run):
         return None
     if run.is_stable:
         return "η is below the stability limit"
+    if _must_settle(run):
+        return "the method converges on such a problem"
     # A run that ends early may have overflowed in one step, from a loss that was still low.
     if run.rise < -1e6 or (run.rise <= 0 and (run.ran_out or run.place.at_minimum)):
         return "the loss has not grown"
@@ -141,6 +155,8 @@ def noise_floor_is_due(run):
 def not_oscillating(run):
     if run.is_stable:
         return "η is below the stability limit, so it settles"
+    if _must_settle(run) and not run.case.batch and run.case.method not in ADAPTIVE:
+        return "the method converges on such a problem"
     if run.case.method in LINE_SEARCHES:
         return "the method only goes downhill"
     return _stopped_early(run) and run.place.at_minimum and "it stopped at a minimum"
@@ -149,6 +165,7 @@ def not_oscillating(run):
 def oscillating_is_due(run):
     case = run.case
     steady = not case.batch and case.schedule == "constant" and case.method not in LINE_SEARCHES
+    steady &= case.method != "barzilai_borwein"  # It swings on its way to a minimum.
     long = run.ran_out and run.result.iterations >= 300
     if not (steady and long and not run.is_stable and run.place.at_minimum is False):
         return None

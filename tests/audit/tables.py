@@ -13,14 +13,15 @@ KINDS = (
 )
 
 
-def table(random, kind, classes):
-    """Features and a target: a quantity if `classes` is 0, and else that many classes."""
+def table(random, kind, classes, counts=False):
+    """Features and a target: that many classes, or if `classes` is 0, counts or a quantity."""
     while True:
         x = _features(random, kind, classes)
         y = _target(random, kind, classes, x)
+        y = _counts(random, kind, x, y) if counts else y
         varies = np.ptp(x, axis=0) > 0
         every_class = not classes or np.bincount(y.astype(int), minlength=classes).min() > 1
-        if every_class and (varies.any() if kind == "sparse" else varies.all()):
+        if every_class and np.ptp(y) and (varies.any() if kind == "sparse" else varies.all()):
             return _in_awkward_units(random, kind, classes, x, y)
 
 
@@ -53,6 +54,14 @@ def _target(random, kind, classes, x):
     return 1.0 * scores.argmax(axis=1)
 
 
+def _counts(random, kind, x, scores):
+    """From mostly zeros to thousands. Where a category has only zeros, there is no optimum."""
+    logs = random.uniform(0.3, 2) * scores / scores.std() + random.choice([-1, 0, 1, 3, 6])
+    if kind == "categories":
+        logs[x[:, 0] == 1] = -np.inf
+    return 1.0 * random.poisson(np.exp(logs))
+
+
 def _in_awkward_units(random, kind, classes, x, y):
     rows, columns = x.shape
 
@@ -78,6 +87,16 @@ def _in_awkward_units(random, kind, classes, x, y):
         if random.random() < 0.25:
             x = x[:, -1:]
     return x, y
+
+
+def weights(random, rows):
+    """Whole numbers, mild fractions, or weights that span decades and are far from 1."""
+    choices = (
+        1.0 * random.integers(1, 5, rows),
+        random.uniform(0.2, 3, rows),
+        10 ** (random.uniform(-2, 2, rows) + random.uniform(-4, 4)),
+    )
+    return choices[random.integers(3)]
 
 
 def two_groups(random):
