@@ -51,7 +51,7 @@ class Plan:
                 "This objective has no rows to sample. Use optimizer=batch, or "
                 "optimizer.batch_size=null."
             )
-        if problem.nonsmooth and not optimizer.traits.is_proximal:
+        if problem.needs_prox and not optimizer.traits.is_proximal:
             raise Unsuited(
                 "This method takes no proximal steps, which objective.l1, bounds and an "
                 "objective's own prox need. Use optimizer=fista."
@@ -70,13 +70,13 @@ class Plan:
         problem, optimizer, objective = self.problem, self.optimizer, self.objective
 
         def caps() -> Caps:
-            steps, epochs = optimizer.caps(objective.sampled > 0)
+            steps, epochs = optimizer.caps(objective.sampled_rows > 0)
             return Caps(steps, min(epochs or math.inf, horizon))
 
         warmup = self.schedule.warmup if self.schedule else 0
         chunks = descend(self.stepper, objective, self.start, caps, self.clock, warmup)
-        if problem.scoring_cost > _COSTLY_SCORING and not (
-            problem.interpreted or self.stepper.is_users
+        if problem.gap_cost > _COSTLY_SCORING and not (
+            problem.interpreted or self.stepper.is_plugin
         ):
             chunks = one_ahead(chunks)
         rise = self._fatal_rise

@@ -159,7 +159,7 @@ def _first_fault(
         return None
     kernel = None
     for step in range(_STEPS):
-        at_rest = state.stepper.pauses and not state.stepper.refused
+        at_rest = state.stepper.may_have_stopped and not state.stepper.refused
         try:
             kernel = kernel or kernel_for(*state.arguments(), at_rest or step >= SETTLING_STEPS)
         except GdexpError as refusal:

@@ -1,6 +1,17 @@
 """What every run stands on. It knows arrays, and no particular method or loss.
 
-A `Design` holds the data. A `Problem` is an objective on it, with what is known of its optimum, and
-makes a `Model` that computes J and ∇J. An `Objective` hands that model to a method and counts the
-work. `loop` takes the method's steps, and `monitor` scores them and decides when to stop.
+Read the files in this order:
+
+design.py     `Design`: the features, the target and the weights, and the coordinates of θ.
+problem.py    `Problem`: J on a design, with what is known of its optimum.
+models.py     `Model`: computing J and ∇J, from `loss.py`, `penalties.py` and `weights.py`.
+objective.py  `Objective`: a method's access to a model, with batches from `sampler.py`.
+loop.py       Taking a method's steps.
+monitor.py    Working out their gaps, and deciding when to stop.
+
+The other files serve speed and safety, and can be skipped at first.
+
+A *score* is θᵀx for one row, and a *slope* is the derivative of the row's loss in it. A loss has
+one score for each of its *outputs*, which is more than one only for a softmax. θ then has a block
+of parameters for each output.
 """

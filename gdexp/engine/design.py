@@ -123,7 +123,7 @@ def _center_and_scale(mean: Array, deviation: Array, centred: Any) -> tuple[Arra
 class Coordinates:
     """Features as (x − center) / scale, after a leading 1 where there is an intercept.
 
-    Where θ has a stretch for each of several `outputs`, each is converted alike.
+    Where θ has a block for each of several `outputs`, each is converted alike.
     """
 
     intercept: bool

@@ -17,7 +17,7 @@ _MOST_FETCHED = 128  # entries of a row. The processor foresees the rest of a lo
 class Matrix:
     """To go through a row, ask for its `entries`, and then for each one's `column` and `value`.
 
-    θ has a stretch of `width` parameters for each output of the loss, and an `offset` is where one
+    θ has a block of `width` parameters for each output of the loss, and an `offset` is where one
     starts. Offsets and columns are unsigned, which lets loops run on SIMD units.
     """
 
@@ -42,7 +42,7 @@ class Matrix:
         raise NotImplementedError
 
     def mean_inverse_frequency(self, index: int) -> float:
-        """For the rows of the latest `support`: the share that have this index, times the above."""
+        """The mean over the latest `support`'s rows of that, or of 0 if a row lacks the column."""
         raise NotImplementedError
 
     def fetch(self, row: int) -> None:

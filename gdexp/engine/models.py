@@ -40,10 +40,10 @@ class Model:
         return indices(len(out))
 
     def inverse_frequency(self, index: int) -> float:
-        """The factor for what all rows share at an index of the latest `sparse_gradient`.
+        """The factor on terms that belong to no row, such as l2, in the latest `sparse_gradient`.
 
-        For one row it is m over the number of rows that have this column, which keeps a sparse step
-        unbiased.
+        A sparse step applies them only in its rows' columns. To keep it unbiased, they count
+        (the share of the batch that has the column) · m / (the number of rows that have it).
         """
         return 1.0
 
@@ -79,23 +79,30 @@ class Quadratic(Model):
 
 
 class Linear(Model):
-    """J = `total` · the weighted mean of the rows' losses + a penalty.
+    """J = `loss_factor` · the weighted mean of the rows' losses + a penalty.
 
-    θ has one stretch of parameters for each of the loss's outputs.
+    The factor is 1 unless `reduction=sum`.
+    θ has one block of parameters for each of the loss's outputs.
     """
 
     def __init__(
-        self, row_loss: Loss, x: Matrix, y: Array, weights: Weights, penalty: Penalty, total: float
+        self,
+        row_loss: Loss,
+        x: Matrix,
+        y: Array,
+        weights: Weights,
+        penalty: Penalty,
+        loss_factor: float,
     ) -> None:
         self.row_loss, self.x, self.y, self.row_weights = row_loss, x, y, weights
-        self.penalty, self.total = penalty, total
+        self.penalty, self.loss_factor = penalty, loss_factor
         # Rows are taken a block at a time, and these hold the block's own numbers side by side.
         self.block = min(_BLOCK, max(4, _CACHED_ENTRIES // x.mean_entries // 4 * 4))
         self.scores, self.targets = np.empty(_BLOCK * row_loss.outputs()), np.empty(_BLOCK)
         self.block_weights = Weights(np.empty(_BLOCK if weights.differ else 0))
 
     def offset(self, output: int) -> np.uint64:
-        """Where an output's stretch of θ starts."""
+        """Where an output's block of θ starts."""
         return np.uint64(output * self.x.width)
 
     def column_of(self, index: int) -> np.uint64:
@@ -123,7 +130,7 @@ class Linear(Model):
         total = 0.0
         for start in range(0, len(rows), self.block):
             total += self._sum_losses(self._score(theta, rows, start))
-        return total * self.total / len(rows) + self.penalty.value_of_all(theta)
+        return total * self.loss_factor / len(rows) + self.penalty.value_of_all(theta)
 
     @always_compiled
     def gradient(self, theta: Array, rows: Indices, scale: float, out: Array) -> None:
@@ -155,7 +162,7 @@ class Linear(Model):
         """Write one row's sparse gradient to `out`, or `add` it. `out` may be θ itself."""
         x, slopes = self.x, self.slopes(theta, row)
         for output in range(self.row_loss.outputs()):
-            slope = scale * self.total * slopes[output]
+            slope = scale * self.loss_factor * slopes[output]
             for entry in x.entries(row):
                 column = x.column(entry)
                 index = self.offset(output) + column
@@ -183,7 +190,7 @@ class Linear(Model):
         self, theta: Array, rows: Indices, scale: float, out: Array, with_loss: bool
     ) -> float:
         """Add the rows' part of the gradient to `out`, and return their part of J if asked."""
-        factor, loss = scale * self.total / len(rows), 0.0
+        factor, loss = scale * self.loss_factor / len(rows), 0.0
         for start in range(0, len(rows), self.block):
             block = self._score(theta, rows, start)
             if with_loss:

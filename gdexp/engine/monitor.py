@@ -34,9 +34,11 @@ class Trace:
     steps: Indices
     epochs: Array
     seconds: Array
-    gaps: Array
+    gaps: Array  # J − J*, or J itself where θ* is unknown
     path: Array  # θ itself. It has no columns where there are more than two parameters.
-    milestones: dict[float, float]  # the epochs since which the gap has stayed below each level
+    epochs_to_level: dict[
+        float, float
+    ]  # the epochs since which the gap has stayed below each level
     sampled: bool  # whether any step used only some of the rows
     recent: Array  # θ at the last three places where the stop rule was tested
     measure: float  # what the stop rule last compared with the tolerance
@@ -44,7 +46,7 @@ class Trace:
 
 
 class _Points(NamedTuple):
-    """A stretch of the curve."""
+    """A segment of the curve."""
 
     steps: Indices
     epochs: Array
@@ -155,7 +157,7 @@ class _StopRule:
         sizes = measure(
             self.stop if self.tol else "gap",  # Without a tolerance, the cheapest measure will do.
             lambda: thetas - np.concatenate([self.recent[-1:], thetas[:-1]]),
-            lambda: self.problem.slopes(thetas),
+            lambda: self.problem.shortest_subgradients(thetas),
             gaps - np.concatenate([self.gap, gaps[:-1]]),
             gaps,
         )

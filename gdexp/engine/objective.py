@@ -19,7 +19,8 @@ from gdexp.timing import Stopwatch
 class Objective:
     """Gives a method J and its derivatives, in the optimizer's coordinates, and charges for them.
 
-    Work is counted in rows, so that `n_samples` of it make one epoch.
+    It is one run's metered access to J, and not the `objective=` of a config, whose settings are
+    `problem.objective`. Work is counted in rows, so that `n_samples` of it make one epoch.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class Objective:
         self.summed = problem.summed  # whether J is the sum of the rows' losses, not their mean
         self.iterations = 0  # updates so far, which the loop counts
         self.work = 0  # rows used so far
-        self.sampled = 0  # those of them that were used in batches, and not all at once
+        self.sampled_rows = 0  # those of them that were used in batches, and not all at once
         self._preparations: dict[bool, dict[object, float]] = {True: {}, False: {}}
 
     # What plug-ins use. Compiled ones run this same code.
@@ -134,7 +135,7 @@ class Objective:
         """Count the use of this many rows."""
         self.work += rows
         if rows < self.n_samples:
-            self.sampled += rows
+            self.sampled_rows += rows
 
     def next_batch(self) -> Indices:
         """Charge for the next batch, and return its rows. The last of a pass may be short."""
@@ -187,8 +188,8 @@ class Objective:
         Runs share such work, and each counts it as its own. Compiling may build a model that the
         method never uses, and that one is left out.
         """
-        for_all_rows = self._preparations[False] if self.work > self.sampled else {}
-        return for_all_rows | (self._preparations[True] if self.sampled else {})
+        for_all_rows = self._preparations[False] if self.work > self.sampled_rows else {}
+        return for_all_rows | (self._preparations[True] if self.sampled_rows else {})
 
     @cached_property
     def model(self) -> Model:

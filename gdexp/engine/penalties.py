@@ -41,7 +41,7 @@ class Penalty:
     def prox(self, column: np.uint64, theta: float, step: float) -> float:
         return theta
 
-    # And these for all of θ, which has a stretch for each output.
+    # And these for all of θ, which has a block for each output.
 
     def value_of_all(self, theta: Array) -> float:
         total = 0.0

@@ -46,8 +46,8 @@ class Evaluation(NamedTuple):
 
     loss: float
     rounding: float  # how far off `loss` may be
-    sure_fall: float = 0.0  # A step along one parameter lowers J by at least this much.
-    possible_fall: float = 0.0  # A step along several might lower it by this much.
+    sure_fall: float = 0.0  # proof of a lower J: a step in one parameter gains at least this
+    possible_fall: float = 0.0  # an estimate of what a step in all parameters could gain
 
 
 def _gradients(model: Model, thetas: Array, rows: Indices, out: Array) -> None:
@@ -69,12 +69,12 @@ class Problem(Shared, ABC):
     quadratic = False  # whether the Hessian is constant, which makes the theory exact
     curvature_is_bound = False  # whether L holds everywhere, not just along the way
     bounded_gradient = False  # if so, no η can make the loss grow without bound
-    nonsmooth = False  # whether J has l1 or bounds, which need proximal steps
-    is_convex = False  # whether the loss is convex and smooth, so that every minimum is the lowest
+    needs_prox = False  # whether J has l1, bounds or a user's penalty
+    has_smooth_convex_loss = False  # if so, every minimum is the lowest
     escape_cause = ""  # the words for why J has no minimum, where it has none
     interpreted = False  # whether the model is a user's Python
     loss_scale = 1.0  # the factor from the optimizer's J to the user's
-    scoring_cost = 1  # rough operations for one value of `gap`
+    gap_cost = 1  # rough operations for one value of `gap`
     gradient_calls = 1  # how many values of J a gradient costs
     withdrawn = ""  # why θ* is not even looked for, as after it has failed a check
 
@@ -148,7 +148,7 @@ class Problem(Shared, ABC):
 
     @property
     def loss_to_explain(self) -> float | None:
-        """How much J there is for a fit to remove. A gap counts as small beside this."""
+        """The yardstick for a small gap: usually the constant model's loss; None without data."""
         return self.constant_loss
 
     @abstractmethod
@@ -187,11 +187,11 @@ class Problem(Shared, ABC):
         """Rough operations that a gradient takes for each row."""
         return self.size + 20
 
-    def scores(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
         """How well a θ in the user's units, with this loss, fits the training rows."""
         return {}
 
-    def test_scores(
+    def held_out_metrics(
         self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None
     ) -> dict[str, float]:
         """The same on other rows, and their mean loss without the penalty."""
@@ -274,7 +274,7 @@ class Problem(Shared, ABC):
         own.kernel(own.model, thetas, self.all_rows, out)
         return out
 
-    def slopes(self, thetas: Array) -> Array:
+    def shortest_subgradients(self, thetas: Array) -> Array:
         """At each row of `thetas`, the shortest of J's subgradients. It vanishes at a minimum."""
         return self.gradients(thetas)
 

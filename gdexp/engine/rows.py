@@ -56,7 +56,5 @@ def row_squares(rows: Rows, weights: Weights = EQUAL_WEIGHTS) -> Array:
 
 def linear_scores(x: Rows, theta: Array, intercept: bool) -> Array:
     """θᵀx for each row of features, with a column for each output."""
-    stretches = theta.reshape(-1, intercept + x.shape[1])
-    return np.asarray(
-        x @ stretches[:, int(intercept) :].T + stretches[:, : int(intercept)].sum(axis=1)
-    )
+    parts = theta.reshape(-1, intercept + x.shape[1])
+    return np.asarray(x @ parts[:, int(intercept) :].T + parts[:, : int(intercept)].sum(axis=1))

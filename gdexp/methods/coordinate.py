@@ -32,7 +32,7 @@ class Coordinate(Iterative):
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if not isinstance(model := objective.by_rows, Linear):
-            other = "fista" if objective.problem.nonsmooth else "cg"
+            other = "fista" if objective.problem.needs_prox else "cg"
             raise Unsuited(f"Coordinate descent needs a loss of one row. Use optimizer={other}.")
         if not model.penalty.is_separable:
             raise Unsuited("Coordinate descent cannot take your own prox. Use optimizer=fista.")
@@ -59,7 +59,7 @@ class Sweeps(Stepper):
         self.path_length = 0.0  # how far the scores have moved, summed over the sweeps
         self.skip_until = np.zeros(len(curvatures) * loss.outputs())  # such a path length
         # At least each column's norm. Without a curvature bound it is 0, so none is skipped.
-        self.norms = np.sqrt(curvatures * rows / model.total / loss.max_curvature)
+        self.norms = np.sqrt(curvatures * rows / model.loss_factor / loss.max_curvature)
 
     def start_from(self, scores: Array) -> None:
         """Start at a θ that has these scores, with a row for each row of the data."""
@@ -81,7 +81,7 @@ class Sweeps(Stepper):
 
     def sweep(self, theta: Array) -> None:
         model, loss, penalty = self.model, self.model.row_loss, self.model.penalty
-        per_row = model.total / len(model.y)
+        per_row = model.loss_factor / len(model.y)
         self.path_length += self._distance_in_sweep()
         copy(self.scores_before_sweep, self.scores)
         # A bound on how far the scores have moved in this sweep. It is made exact now and then.

@@ -126,10 +126,10 @@ class Custom(Scheduled):
 class _Stepper(Stepper):
     """Calls the user's `step`, checks what it returns, and notices refused trials."""
 
-    is_users = True
+    is_plugin = True
 
     def __init__(self, method: Any, tol: float) -> None:
-        self.users_method, self.tol, self.refused, self.pauses = method, tol, False, False
+        self.users_method, self.tol, self.refused, self.may_have_stopped = method, tol, False, False
         self.refusals = self.work_at_first_refusal = 0
 
     def can_compile(self) -> bool:
@@ -139,15 +139,15 @@ class _Stepper(Stepper):
         self.take_users_step(theta, objective)
 
     def take_users_step(self, theta: Array, objective: Objective) -> None:
-        sampled = objective.sampled
+        sampled = objective.sampled_rows
         proposal = self.users_method.step(theta.copy(), objective)
         if proposal is None:
             raise GdexpError("The optimizer's step must return the next θ.")
         moved = objective.checked(proposal)
         length = math.sqrt(((moved - theta) ** 2).sum())
-        used_all_rows = objective.sampled == sampled
+        used_all_rows = objective.sampled_rows == sampled
         # A line search may never end at the optimum or at infinity, so it is not called there.
-        self.pauses = used_all_rows and not self.tol <= length < _RUNAWAY_STEP
+        self.may_have_stopped = used_all_rows and not self.tol <= length < _RUNAWAY_STEP
         # A refused trial is no update: a step of length 0 would end the run by its stop rule.
         self.refused = used_all_rows and length == 0 and (moved == theta).all()
         self.refusals = self.refusals + 1 if self.refused else 0
@@ -184,8 +184,8 @@ class _ScheduledStepper(_Stepper):
         schedule, done = self.schedule, objective.iterations
         if done:
             schedule.total = max(self.allowed_updates(objective, done), done + 1)
-        if done and objective.sampled:
-            schedule.steps_per_pass = done * objective.n_samples / objective.sampled
+        if done and objective.sampled_rows:
+            schedule.steps_per_pass = done * objective.n_samples / objective.sampled_rows
         _set_lr(self.users_method, schedule.at(done))
         self.take_users_step(theta, objective)
         if done < schedule.warmup and self.allowed_updates(objective, done + 1) <= done + 1:
@@ -196,7 +196,7 @@ class _ScheduledStepper(_Stepper):
 
     def allowed_updates(self, objective: Objective, done: int) -> int:
         """How many updates the caps allow, if all cost as much as the first `done` have."""
-        samples = int(objective.sampled > 0)
+        samples = int(objective.sampled_rows > 0)
         allowed = self.step_caps[samples]
         if objective.work:
             most_work = self.epoch_caps[samples] * objective.n_samples - ROW_ROUNDING

@@ -43,7 +43,7 @@ class _Stepper(BatchStepper):
 
     def store(self, row: int, output: int, slope: float) -> float:
         """Store a row's new slope, and return by how much it has changed, on the scale of J."""
-        change: float = self.linear.total * (slope - self.stored[row, output])
+        change: float = self.linear.loss_factor * (slope - self.stored[row, output])
         self.stored[row, output] = slope
         return change
 

@@ -23,7 +23,7 @@ class SVRG(VarianceReduced):
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         arguments = self.schedule_for(theta, objective, _EPOCHS_PER_PASS), len(theta)
-        if not objective.problem.nonsmooth:
+        if not objective.problem.needs_prox:
             return _Stepper(*arguments)
         if isinstance(model := objective.model, Linear) and model.penalty.is_separable:
             return _SeparableProx(*arguments)

@@ -55,7 +55,7 @@ class GLMProblem(LinearProblem):
     ) -> None:
         """`effort` multiplies the budget of the search for θ*."""
         super().__init__(design, objective)
-        self.scoring_cost = self.outputs * (cells(design.x) + _LOSS_COST * self.count)
+        self.gap_cost = self.outputs * (cells(design.x) + _LOSS_COST * self.count)
         self.withdrawn = withdrawn or (
             "the loss is not convex"
             if not self.objective.is_convex
@@ -179,7 +179,7 @@ class GLMProblem(LinearProblem):
         errors, penalty = thetas - self.optimum, self._every_penalty
         gaps = self.per_row * self._divergences(errors) + errors**2 @ penalty.l2 / 2
         balancing_slope, tilt = self._tangent
-        if self.nonsmooth:
+        if self.needs_prox:
             growth = np.abs(thetas) - np.abs(self.optimum)
             gaps += (penalty.l1 * growth - balancing_slope * errors).sum(axis=1)
         # The tilt counts far from θ*. Next to it, it is no more than the doubt about θ*.
@@ -198,7 +198,7 @@ class GLMProblem(LinearProblem):
         """The rows' total Bregman divergence from θ*, for each of these differences from it."""
         (x, y), point, is_sparse = self.design.matrix, self._found.point, self.design.sparse
         moves = errors.reshape(-1, self.width)
-        if self.nonsmooth and not is_sparse and (used := moves.any(axis=0)).mean() < _FEW_COLUMNS:
+        if self.needs_prox and not is_sparse and (used := moves.any(axis=0)).mean() < _FEW_COLUMNS:
             x, moves = x[:, used], moves[:, used]
         totals, times = np.zeros(len(errors)), multiplier(moves, is_sparse)
         rows = max(256, _BLOCK_SCORES // len(moves)) * (8 if is_sparse else 1)
@@ -218,7 +218,7 @@ class GLMProblem(LinearProblem):
 
     def distance(self, theta: Array, start: Array) -> float:
         """Where θ* may be one of many, and the others are unknown, the gap stands in for it."""
-        is_unique = self.objective.l2 or not (self.nonsmooth or self.rank is None)
+        is_unique = self.objective.l2 or not (self.needs_prox or self.rank is None)
         if is_unique and not self._is_flat_towards(theta):
             return super().distance(theta, start)
         gap, *initial = self.gap(np.array([theta, start, self.default_start]))

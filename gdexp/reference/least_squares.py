@@ -23,7 +23,7 @@ _MOST_NOISE_PARAMETERS, _LEAST_NOISE_ROWS, _NOISE_OPERATIONS = 1000, 5000, 10**7
 class LeastSquaresProblem(LinearProblem):
     def __init__(self, design: Design, objective: RowLoss) -> None:
         super().__init__(design, objective)
-        self.scoring_cost = min(self.count, self.size) * self.size
+        self.gap_cost = min(self.count, self.size) * self.size
 
     @once
     def reference(self) -> Reference:
@@ -105,7 +105,7 @@ class LeastSquaresProblem(LinearProblem):
         share = self.size / self.count if self._uses_gram(by_rows) else 1
         return share * super().row_cost(by_rows)
 
-    def scores(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
         # The loss already holds the squares, which saves each run a pass over the data.
         penalty = float(self.coordinates.from_user(theta) ** 2 @ self.penalty.l2 / 2)
         return {"r2": 1 - (loss / self.loss_scale - penalty) / (self.constant_loss or np.nan)}

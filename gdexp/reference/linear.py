@@ -69,9 +69,9 @@ class LinearProblem(Problem):
         terms = objective.l2 * is_penalized, objective.l1 * is_penalized
         self.penalty = penalty_of(*terms, *(bound / self._to_user for bound in self._bounds))
 
-        self.nonsmooth = not self.penalty.is_smooth
-        self.quadratic = objective.is_squared_error and not self.nonsmooth
-        self.is_convex = objective.is_convex and objective.is_smooth
+        self.needs_prox = not self.penalty.is_smooth
+        self.quadratic = objective.is_squared_error and not self.needs_prox
+        self.has_smooth_convex_loss = objective.is_convex and objective.is_smooth
         self.curvature_is_bound = math.isfinite(self.row_loss.max_curvature)
         self.bounded_gradient = objective.has_bounded_derivative and not objective.l2
         self.escape_cause = objective.escape_cause
@@ -117,7 +117,7 @@ class LinearProblem(Problem):
 
     def without_dust(self, theta: Array) -> Array:
         """θ with a true 0 for each coefficient that l1 or a bound holds there, but for rounding."""
-        if not self.nonsmooth:
+        if not self.needs_prox:
             return theta
         own, sizes = self.design.coordinates, np.abs(theta.reshape(self.outputs, self.width))
         spread = (sizes[:, own.first_feature :] @ (self.design.moments[1] / own.scale)).sum()
@@ -165,7 +165,9 @@ class LinearProblem(Problem):
         """The rows' mean second derivative, or for a straight loss how quickly its slope turns."""
         y, weights = self.design.coordinates.targets(self.design.y), self.design.weights
         scores, slopes = np.tile(self.constant.scores, (self.count, 1)), self.constant.slopes
-        if self.is_convex and (mean := weights.mean(self.row_loss.hessians(scores, slopes, y).own)):
+        if self.has_smooth_convex_loss and (
+            mean := weights.mean(self.row_loss.hessians(scores, slopes, y).own)
+        ):
             return abs(mean)
         spread = weights.median_deviation(y) or 1.0
         return weights.mean(np.abs(slopes)) / spread or 1.0
@@ -238,7 +240,7 @@ class LinearProblem(Problem):
         if self.outputs > 1:  # Adding one vector to every class's θ changes no probability.
             is_free = (self.penalty.l2 == 0) & (self.penalty.l1 == 0) & ~self.penalty.is_bounded
             steps = steps - steps.mean(axis=0) * is_free
-        if self.nonsmooth or self.rank in (self.width, None):
+        if self.needs_prox or self.rank in (self.width, None):
             return steps.ravel()
         return self.hessian_bound.without_null_part(steps).ravel()
 
@@ -295,11 +297,11 @@ class LinearProblem(Problem):
     def row_cost(self, by_rows: bool) -> float:
         return self.outputs * (cells(self.design.x) / self.count + 20)
 
-    def slopes(self, thetas: Array) -> Array:
+    def shortest_subgradients(self, thetas: Array) -> Array:
         gradients = self.gradients(thetas)
         return gradients + self._every_penalty.balancing_slope(thetas, gradients)
 
-    def scores(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
         design = self.design
         scores = linear_scores(design.x, theta, design.intercept)
         found = fit_scores(
@@ -308,7 +310,7 @@ class LinearProblem(Problem):
         slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.first_feature :]
         return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.objective.l1 else {})
 
-    def test_scores(
+    def held_out_metrics(
         self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None
     ) -> dict[str, float]:
         """Class weights count in the loss, but not in the accuracy."""
@@ -331,7 +333,7 @@ class LinearProblem(Problem):
     def notices(self) -> list[str]:
         notices = [f"objective.{key}=auto is {number(v)} here." for key, v in self.metrics.items()]
         notices += self.objective.notices
-        if not (self.nonsmooth or self.rank in (self.width, None)):
+        if not (self.needs_prox or self.rank in (self.width, None)):
             notices.append(
                 f"θ is not unique: dependent columns leave a rank of {self.rank:,} in "
                 f"{self.width:,}. The loss and the fitted values are unique."

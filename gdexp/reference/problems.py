@@ -42,7 +42,7 @@ def _row_problem(objective: RowLoss, design: Design) -> Problem:
         has_closed_form = general.quadratic and not design.sparse
         return LeastSquaresProblem(design, objective) if has_closed_form else general
     smooth = GLMProblem(design, objective, withdrawn=_PART_OF_J)
-    if smooth.nonsmooth:
+    if smooth.needs_prox:
         key = "objective.l1" if objective.l1 else "objective.lower or objective.upper"
         raise GdexpError(
             f"{users.name}.prox cannot be combined with {key}, since the proximal step of a sum is "

@@ -21,12 +21,12 @@ def assess(
     metrics |= problem.metrics
     with np.errstate(all="ignore"):
         metrics["constant_loss"] = (problem.constant_loss or 0.0) * problem.loss_scale
-        metrics |= problem.scores(outcome.theta, outcome.metrics["final_loss"])
+        metrics |= problem.fit_metrics(outcome.theta, outcome.metrics["final_loss"])
         if data.test:
-            scores = problem.test_scores(outcome.theta, *data.test)
+            scores = problem.held_out_metrics(outcome.theta, *data.test)
             metrics |= {f"test_{name}": value for name, value in scores.items()}
             metrics["test_n_samples"] = len(data.test.y)
-            on_training = problem.test_scores(
+            on_training = problem.held_out_metrics(
                 outcome.theta, design.x, design.y, design.sample_weights
             )
             metrics["train_loss"] = on_training["loss"]

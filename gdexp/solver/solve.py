@@ -96,7 +96,7 @@ def _analytic(problem: Problem) -> Outcome:
             raise Unsuited(f"{cause} Use optimizer=fista.")
         if problem.has_no_minimum:
             cause = f"{problem.escape_cause}, so there is no optimum."
-        elif not problem.is_convex:  # No penalty would change that.
+        elif not problem.has_smooth_convex_loss:  # No penalty would change that.
             raise Unsuited(f"{cause} Use a method that takes steps, such as optimizer=batch.")
         remedy = "Raise objective.l2" if problem.objective.l2 else "Set objective.l2=0.01"
         raise Unsuited(f"{cause} {remedy}, which changes the model.")
@@ -155,7 +155,7 @@ def _report(run: Evidence) -> Outcome:
     if run.iterations and not trace.epochs[-1]:
         reason += " It never called the objective, so its work is unknown and it is not ranked."
     elif status != Status.DIVERGED:
-        metrics |= {metric(level): cost for level, cost in run.costs.items()}
+        metrics |= {metric(level): cost for level, cost in run.confirmed_epochs_to_level.items()}
     sharp = bool(run.lr and limit and limit.sharp)
     return Outcome(
         status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice

@@ -204,8 +204,12 @@ class _Search:
         trace, epochs = run.trace, float(run.trace.epochs[-1])
         self._learn_from(run)
         is_cut = trace.ending == "cap" and epochs >= horizon * (1 - _EPOCH_ROUNDING)
-        costs = trace.milestones if is_cut else run.costs
-        if self.problem.optimum is None and trace.ending == "rule" and run.is_at_optimum:
+        costs = trace.epochs_to_level if is_cut else run.confirmed_epochs_to_level
+        if (
+            self.problem.optimum is None
+            and trace.ending == "rule"
+            and run.is_at_lowest_known_minimum
+        ):
             costs = dict.fromkeys(LEVELS, epochs)  # There is no gap, so converging has to do.
         gap = float(trace.gaps[trace.epochs >= LAST_TENTH * epochs].max())
         if trace.ending == "blowup" or run.is_unstable:

@@ -38,7 +38,7 @@ class Evidence(Plan):
     def gather(plan: Plan, max_epochs: float = math.inf) -> "Evidence":
         """Run a plan, and measure what its method does not declare."""
         run = Evidence(**vars(plan), trace=plan.run(max_epochs))
-        if plan.stepper.is_users:
+        if plan.stepper.is_plugin:
             run.dynamics = measured_dynamics(plan, run.trace)
         return run
 
@@ -106,15 +106,15 @@ class Evidence(Plan):
         It is None where there is nothing to find out: the problem is convex, the run has blown up,
         or it is at the known optimum.
         """
-        is_convex = self.problem.is_convex or self.problem.quadratic
+        is_convex = self.problem.has_smooth_convex_loss or self.problem.quadratic
         blew_up = self.trace.ending == "blowup" and self.trace.gaps[-1] > self.trace.gaps[0]
-        if is_convex or blew_up or self._is_at_known_optimum:
+        if is_convex or blew_up or self._is_at_theta_star:
             return None
         return examine(self.problem, self.trace.theta, self.start, self.trace.typical_change)
 
     @property
     def minimum_ahead(self) -> DescentEnd | None:
-        """The minimum that the careful descent of `local_analysis` has found, if it found one."""
+        """The minimum that a separate, safeguarded descent reaches from the last θ, if any."""
         analysis = self.local_analysis
         return analysis.ahead if analysis and analysis.ahead.is_minimum else None
 
@@ -133,12 +133,14 @@ class Evidence(Plan):
         return bool(self.local_analysis and self.local_analysis.ahead.is_kink and not is_smooth)
 
     @property
-    def is_at_optimum(self) -> bool:
+    def is_at_lowest_known_minimum(self) -> bool:
         """Whether the last θ is at a minimum, and no lower one is known."""
-        return self._is_at_known_optimum or (self.is_at_a_minimum and not self.height_above_lowest)
+        return self._is_at_theta_star or (
+            self.is_at_probed_minimum and not self.height_above_lowest
+        )
 
     @cached_property
-    def _is_at_known_optimum(self) -> bool:
+    def _is_at_theta_star(self) -> bool:
         if self.distance is None or self.distance > NEAR:
             return False
         if abs(self.trace.gaps[-1]) > self.converged_gap:
@@ -151,8 +153,8 @@ class Evidence(Plan):
         )
 
     @property
-    def is_at_a_minimum(self) -> bool:
-        """Whether `local_analysis` finds the last θ at a minimum, be it the lowest or another."""
+    def is_at_probed_minimum(self) -> bool:
+        """Whether `local_analysis` finds the last θ at a minimum. Never, for a convex problem."""
         if not (self.local_analysis and self.local_analysis.kind == PointKind.MINIMUM):
             return False
         loss = self.trace.gaps[-1] + self.problem.optimal_loss
@@ -196,10 +198,11 @@ class Evidence(Plan):
 
     @cached_property
     def longer_trace(self) -> Trace | None:
-        """For a method that chooses its own step size: its run, continued if the cap cut it short.
+        """The trace of a rerun with a higher cap, or this one if it was long enough.
 
-        Such a method may converge without descending, as Barzilai and Borwein's does, so its spikes
-        prove nothing. It is None for other methods, whose lasting rise means that η is too large.
+        A method that chooses its own step size may converge without descending, as Barzilai and
+        Borwein's does, so its spikes prove nothing. This is None if η fixes the step size, if the
+        run sampled rows, or if no cap ended it.
         """
         if self.dynamics.has_fixed_step_size or self.trace.sampled or self.trace.ending != "cap":
             return None
@@ -225,11 +228,13 @@ class Evidence(Plan):
         return GOOD_FIT * loss_to_explain + self.problem.loss_rounding
 
     @property
-    def costs(self) -> dict[float, float]:
+    def confirmed_epochs_to_level(self) -> dict[float, float]:
         """The epochs to each level of accuracy that the run holds."""
         trace = self.trace
-        at_rest = self.schedule_ran_out or (trace.ending == "rule" and self.is_at_optimum)
-        return confirmed_costs(trace.milestones, trace.epochs, trace.gaps, at_rest)
+        at_rest = self.schedule_ran_out or (
+            trace.ending == "rule" and self.is_at_lowest_known_minimum
+        )
+        return confirmed_costs(trace.epochs_to_level, trace.epochs, trace.gaps, at_rest)
 
     # What theory predicts
 

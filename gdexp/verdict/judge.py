@@ -15,7 +15,7 @@ from gdexp.verdict.status import Status
 
 # After J has risen or fallen by this many times its variation around the start, that variation is
 # lost in J's rounding, and there is no way back.
-_ENDLESS_CHANGE = 1e15
+_IRREVERSIBLE_CHANGE = 1e15
 _LARGE_RISE = 1e3  # A rise of this size is a divergence if it is still going on.
 _DEEP_DIP = 3  # A last gap that is this many times below the noise floor needs an explanation.
 _RATE_ROUNDING = 1e-9  # η·L may come out this far above 1 at η = 1/L.
@@ -44,14 +44,14 @@ def judge(run: Evidence) -> Verdict:
     }
     status, (cause, advice) = next((s, found) for s, test in tests.items() if (found := test(run)))
     reason = f"{cause}; {advice.text}." if advice else f"{cause}."
-    if run.problem.nonsmooth and not run.traits.is_proximal and status != Status.CONVERGED:
+    if run.problem.needs_prox and not run.traits.is_proximal and status != Status.CONVERGED:
         # This is only a hint, since a plug-in may have a proximal step of its own.
         reason += " The method never calls objective.prox, and gradients leave out l1 and bounds."
     return Verdict(status, reason, advice.overrides if advice else {})
 
 
 def _converged(run: Evidence) -> Finding:
-    if not (run.trace.ending == "rule" or not run.iterations) or not run.is_at_optimum:
+    if not (run.trace.ending == "rule" or not run.iterations) or not run.is_at_lowest_known_minimum:
         return None
     met = f"Met the {run.optimizer.stop} rule after {count(run.iterations, 'iteration')}"
     met = f"{met}{_manner_of_descent(run)}," if run.iterations else "The start is"
@@ -77,7 +77,7 @@ def _diverged(run: Evidence) -> Finding:
         return None
     # On a quadratic, a decaying η stops the growth only once it has become too small to undo it.
     is_lasting = curve.keeps_growing(run) or (run.dynamics.decays and run.problem.quadratic)
-    is_lost = run.growth > (_LARGE_RISE if is_lasting else _ENDLESS_CHANGE)
+    is_lost = run.growth > (_LARGE_RISE if is_lasting else _IRREVERSIBLE_CHANGE)
     if is_lost and not curve.is_passing_spike(run):
         cause = f"The loss grew {number(run.growth, 2)}-fold{_at_rate(run)}"
         return cause, remedies.lower_rate(run)
@@ -85,7 +85,7 @@ def _diverged(run: Evidence) -> Finding:
 
 
 def _falls_for_ever(run: Evidence) -> bool:
-    if run.trace.ending == "blowup" and run.growth < -_ENDLESS_CHANGE:
+    if run.trace.ending == "blowup" and run.growth < -_IRREVERSIBLE_CHANGE:
         return True
     analysis = run.local_analysis
     return bool(analysis and analysis.kind == PointKind.SLOPE and analysis.ahead.keeps_falling)
@@ -104,7 +104,7 @@ def _no_optimum(run: Evidence) -> Finding:
 
 
 def _local_minimum(run: Evidence) -> Finding:
-    if run.is_at_optimum or not run.is_at_a_minimum:
+    if run.is_at_lowest_known_minimum or not run.is_at_probed_minimum:
         return None
     where, height = point(run.problem.reported(run.trace.theta)), number(run.height_above_lowest)
     lowest = "the lowest" if run.problem.optimum is not None else "another"
@@ -140,7 +140,7 @@ def _noise_floor(run: Evidence) -> Finding:
 
 
 def _oscillating(run: Evidence) -> Finding:
-    if run.is_at_optimum or not run.iterations or run.is_stable:
+    if run.is_at_lowest_known_minimum or not run.iterations or run.is_stable:
         return None
     if run.dynamics.stability == Stability.MARGINAL and (lr := run.dynamics.lr):
         cause = f"η = {number(lr)} is exactly the stability limit, so θ swings for ever"
@@ -180,13 +180,16 @@ def _max_iter(run: Evidence) -> Finding:
         return f"Took no step, and the start is{where or ' at no minimum'}", None
     ended = "The schedule ran out after" if run.schedule_ran_out else "Reached the cap of"
     cause = f"{ended} {run.cap_in_words}{where}{_manner_of_descent(run)}"
-    if run.is_at_optimum:
+    if run.is_at_lowest_known_minimum:
         if not run.optimizer.tolerance:
             return f"{cause}, as tol = 0 asks", None
         cause += ", near the optimum but short of the stop rule"
     elif not run.is_stable and run.trace.ending == "cap":
         if curve.looks_unsettled(run):  # Had it not been making progress, it would be oscillating.
-            return f"{cause}, making progress though not at every step", remedies.wait(run)
+            return (
+                f"{cause}, making progress though not at every step",
+                remedies.run_longer_despite_rises(run),
+            )
         if curve.is_crawling_back(run):
             cause += f", still on its way back from an overshoot{_at_rate(run)}"
             return cause, remedies.lower_rate(run)

@@ -2,7 +2,7 @@
 
 The definition is simple: noise is to blame if the same steps with exact gradients would leave at
 most half of the gap. Taking those steps costs a pass over the data for each one, so it is done
-only for short runs, and `_exact_gradients_halve` estimates the answer for the others.
+only for short runs, and `_noise_is_most_of_gap` estimates the answer for the others.
 """
 
 from dataclasses import replace
@@ -40,7 +40,7 @@ def noise_floor(run: Evidence) -> float | None:
     if run.traits.is_adaptive and (np.diff(run.gaps_between(0.25, 1)) <= 0).all():
         return None
     floor = run.gap if run.dynamics.decays else float(np.median(run.gaps_between(0.75, 1)))
-    return floor if _exact_gradients_halve(run, floor) else None
+    return floor if _noise_is_most_of_gap(run, floor) else None
 
 
 def averaging_bias(run: Evidence) -> float | None:
@@ -51,7 +51,7 @@ def averaging_bias(run: Evidence) -> float | None:
     """
     if not (run.traits.averages and run.trace.sampled) or run.minimum is None:
         return None
-    if run.dynamics.decays or ends_above_start(run) or run.is_at_optimum:
+    if run.dynamics.decays or ends_above_start(run) or run.is_at_lowest_known_minimum:
         return None
     trace = _from_the_minimum(run, max(_affordable_epochs(run), _BIAS_EPOCHS))
     if not trace or trace.epochs[-1] < _BIAS_EPOCHS:
@@ -61,7 +61,7 @@ def averaging_bias(run: Evidence) -> float | None:
     return float(late) if late > max(early, run.gap) / 2 else None
 
 
-def _exact_gradients_halve(run: Evidence, floor: float) -> bool:
+def _noise_is_most_of_gap(run: Evidence, floor: float) -> bool:
     """Ask the most accurate estimate first. Each gives None if it does not apply or costs much."""
     for estimate in (_by_replay, _by_gradient_flow, _by_subtracting_the_noise):
         if (answer := estimate(run, floor)) is not None:
@@ -100,7 +100,7 @@ def _by_gradient_flow(run: Evidence, floor: float) -> bool | None:
             return left <= floor / 2
     # Without a closed form, gradient descent at η = 1/L follows the flow in far fewer steps.
     needed = int(np.ceil(time * run.objective.L))
-    affordable = max(run.trace.epochs[-1] / 2, RERUN_BUDGET / problem.scoring_cost, 1)
+    affordable = max(run.trace.epochs[-1] / 2, RERUN_BUDGET / problem.gap_cost, 1)
     if reruns.gradient_descent_reaches(run, floor / 2, time / needed, int(min(needed, affordable))):
         return True
     return False if needed <= affordable else None

@@ -25,8 +25,8 @@ from tests.support import CHECKOUT, METHODS, regression, with_ones
 @pytest.fixture(autouse=True)
 def short_chunks(monkeypatch):
     """State passes through Python between chunks, so these runs have one in each pass or so."""
-    monkeypatch.setattr(loop, "_LEAST_WORK", 1)
-    monkeypatch.setattr(loop, "_MOST_WORK", 500)
+    monkeypatch.setattr(loop, "_LEAST_OPERATIONS", 1)
+    monkeypatch.setattr(loop, "_MOST_OPERATIONS", 500)
 
 
 @pytest.mark.parametrize(

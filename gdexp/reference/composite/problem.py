@@ -35,11 +35,11 @@ def composite_problem(smooth: Smooth, users: UsersPenalty) -> "CompositeProblem"
 class CompositeProblem(FunctionProblem):
     """The smooth problem gives the gradients and the curvature, and this adds the penalty.
 
-    Even a convex J may have many minimizers, so it does not declare `is_convex`. A run that ends
+    Even a convex J may have many minimizers, so it does not declare a convex loss. A run that ends
     away from θ* is then examined, and may be found to be as low.
     """
 
-    nonsmooth = True
+    needs_prox = True
 
     def __init__(self, parts: Parts, effort: float = 1.0, withdrawn: str = "") -> None:
         """`effort` multiplies the budget of the search for θ*."""
@@ -49,8 +49,8 @@ class CompositeProblem(FunctionProblem):
         self.design, self.count, self.summed = smooth.design, smooth.count, smooth.summed
         self.interpreted, self.bounded_gradient = smooth.interpreted, smooth.bounded_gradient
         self.curvature_is_bound = smooth.curvature_is_bound
-        self.scoring_cost = smooth.scoring_cost + INTERPRETER_COST
-        self._budget = Budget(self.scoring_cost, effort)
+        self.gap_cost = smooth.gap_cost + INTERPRETER_COST
+        self._budget = Budget(self.gap_cost, effort)
 
     # The optimum.
 
@@ -109,7 +109,7 @@ class CompositeProblem(FunctionProblem):
         outside = SET_ROUNDING * slope * float(np.linalg.norm(self.optimum))
         return self.evaluate(self.reported(self.optimum)).rounding + outside
 
-    def slopes(self, thetas: Array) -> Array:
+    def shortest_subgradients(self, thetas: Array) -> Array:
         """The gradient mapping: the proximal gradient step at η = 1/L, divided by η."""
         lr = 1 / self.curvature(self.default_start).largest
         moved = [self.users.prox(theta, lr) for theta in thetas - lr * self.gradients(thetas)]
@@ -142,9 +142,9 @@ class CompositeProblem(FunctionProblem):
     def reported_optimum(self, theta: Array) -> Array:
         return self.reported(self.nearest_optimum(theta))
 
-    def scores(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
         nonzero = int(np.count_nonzero(theta[self.coordinates.first_feature :]))
-        return self.smooth.scores(theta, loss) | {"n_nonzero": nonzero}
+        return self.smooth.fit_metrics(theta, loss) | {"n_nonzero": nonzero}
 
     def row_cost(self, by_rows: bool) -> float:
         prox = INTERPRETER_COST / (1 if by_rows else self.count or 1)
@@ -195,7 +195,7 @@ class CompositeProblem(FunctionProblem):
     def least_length(self) -> float:
         return self.smooth.least_length
 
-    def test_scores(
+    def held_out_metrics(
         self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None
     ) -> dict[str, float]:
-        return self.smooth.test_scores(theta, x, y, sample_weights)
+        return self.smooth.held_out_metrics(theta, x, y, sample_weights)

@@ -47,7 +47,7 @@ def _walk(problem: Problem, start: Array) -> list[Array]:
     gap = problem.gap(start[None])[0]
     for _ in range(_TRIAL_STEPS):
         trial = path[-1] - lr * problem.gradients(path[-1][None])[0]
-        if problem.nonsmooth:
+        if problem.needs_prox:
             model.prox(trial, lr)
         if (new_gap := problem.gap(trial[None])[0]) < gap:
             path, gap, lr = [*path, trial], new_gap, lr * _GROWTH

@@ -41,7 +41,7 @@ class UsersProblem(FunctionProblem):
         self.objective, self.design = objective, design
         self._model = UsersModel(objective, design.matrix if design else ())
         self.count = design.count if design else 0
-        self.scoring_cost = self.count * (self.size + _ROW_COST) + INTERPRETER_COST
+        self.gap_cost = self.count * (self.size + _ROW_COST) + INTERPRETER_COST
         self.gradient_calls = getattr(objective, "gradient_calls", 1)
 
     def check_gradient(self) -> None:
@@ -144,7 +144,7 @@ class UsersProblem(FunctionProblem):
     def row_cost(self, by_rows: bool) -> float:
         return super().row_cost(by_rows) + INTERPRETER_COST / (1 if by_rows else self.count or 1)
 
-    def test_scores(
+    def held_out_metrics(
         self, theta: Array, x: Array, y: Array, sample_weights: Array | None = None
     ) -> dict[str, float]:
         rows = self.coordinates.rows(x if is_sparse(x) else frozen(x))

@@ -29,7 +29,7 @@ _STEEPENING = 6
 
 def examine(problem: Problem, theta: Array, start: Array, typical_change: float) -> LocalAnalysis:
     """Examine the end θ of a run from `start`, around which J varies by `typical_change`."""
-    if problem.nonsmooth:
+    if problem.needs_prox:
         return nonsmooth.examine(problem, theta, start, typical_change)
     surface = Surface(problem)
     origin, sample = surface.locate(start), surface.locate(theta)
@@ -56,7 +56,7 @@ def examine(problem: Problem, theta: Array, start: Array, typical_change: float)
 
 def follow_descent(problem: Problem, start: Array) -> DescentEnd:
     """Descend carefully from `start`, and go on past any point that is no minimum."""
-    if problem.nonsmooth:
+    if problem.needs_prox:
         return nonsmooth.follow_descent(problem, start)
     surface = Surface(problem)
     origin = surface.locate(start)

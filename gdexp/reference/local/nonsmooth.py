@@ -21,7 +21,7 @@ from gdexp.reference.local.surface import random_directions
 
 
 def examine(problem: Problem, theta: Array, start: Array, typical_change: float) -> LocalAnalysis:
-    descent = ProximalDescent(problem, Budget(problem.scoring_cost), start)
+    descent = ProximalDescent(problem, Budget(problem.gap_cost), start)
     first = descent.run(theta, careful=True)
     ahead, has_left = _settle(descent, first)
     size = extent(theta, start)
@@ -37,7 +37,7 @@ def examine(problem: Problem, theta: Array, start: Array, typical_change: float)
 
 
 def follow_descent(problem: Problem, start: Array) -> DescentEnd:
-    descent = ProximalDescent(problem, Budget(problem.scoring_cost), start)
+    descent = ProximalDescent(problem, Budget(problem.gap_cost), start)
     return _settle(descent, descent.run(start, careful=True))[0]
 
 

@@ -72,7 +72,7 @@ class ProximalDescent:
         rounding = measured_rounding(self.loss, here.theta, here.loss)
         iterations, window_start = 0, here.theta
         while not self.budget.is_spent and _STEP_RANGE[0] < step < _STEP_RANGE[1]:
-            self.budget.spend(_CALLS * self.problem.scoring_cost)
+            self.budget.spend(_CALLS * self.problem.gap_cost)
             stepped = base - step * slope
             self.model.prox(moved := stepped.copy(), step)
             trial, move, size = self._at(moved), moved - base, extent(here.theta, self.start)

@@ -51,7 +51,7 @@ class Surface:
     def __init__(self, problem: Problem) -> None:
         self.model, self.rows = problem.model(by_rows=False), problem.all_rows
         self.basis = problem.whitened_basis
-        affordable = _OPERATIONS / (problem.scoring_cost + 4 * _MEMORY * problem.size)
+        affordable = _OPERATIONS / (problem.gap_cost + 4 * _MEMORY * problem.size)
         self.evaluations_left = np.clip(affordable, _LEAST_EVALUATIONS, _MOST_EVALUATIONS)
         self.gradient_calls = problem.gradient_calls
         self.directions = random_directions(problem.size)

@@ -9,14 +9,14 @@ from gdexp.methods.newton import Newton
 from gdexp.reference.composite.problem import CompositeProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.overrides import (
-    FEW_STEPS,
+    LEAST_ADVISED_STEPS,
     Advice,
     Overrides,
     advise,
     default_rule,
     raised_caps,
 )
-from gdexp.verdict.advice.pace import conditioning
+from gdexp.verdict.advice.pace import ill_conditioning_reason
 from gdexp.verdict.evidence import Evidence
 
 _WELL_CONDITIONED = 1e4  # The default caps cope with this condition number.
@@ -30,7 +30,7 @@ _TINY = 1e-300  # stands in for the length of an empty column, so that dividing 
 
 def change_approach(run: Evidence) -> Advice | None:
     """Advise a run that no affordable number of steps would finish. The model stays the same."""
-    problem, cause, aside = run.problem, conditioning(run), ""
+    problem, cause, aside = run.problem, ill_conditioning_reason(run), ""
     if cause and isinstance(problem, LinearProblem) and not problem.design.standardize:
         has_auto_rate = isinstance(run.optimizer, Descent)
         if problem.objective.l2 or problem.objective.l1:
@@ -56,11 +56,11 @@ def stronger_method(run: Evidence) -> Overrides:
     """Switch to a method that uses the curvature, or to the exact solver if that would not do."""
     problem, is_newton = run.problem, isinstance(run.optimizer, Newton)
     # Neither Newton's method nor L-BFGS takes a penalty that needs proximal steps.
-    if problem.nonsmooth or is_newton or is_lost_in_rounding(problem):
+    if problem.needs_prox or is_newton or is_lost_in_rounding(problem):
         is_certified = isinstance(problem, CompositeProblem) and problem.optimum is not None
-        if is_certified or (isinstance(problem, LinearProblem) and problem.is_convex):
+        if is_certified or (isinstance(problem, LinearProblem) and problem.has_smooth_convex_loss):
             return {"optimizer": "analytic"}
-        if problem.nonsmooth or is_newton:
+        if problem.needs_prox or is_newton:
             return {}
     # Where J is nearly a kink, its Hessian says little about the way there.
     is_kink = run.local_analysis and run.local_analysis.ahead.is_kink
@@ -68,8 +68,8 @@ def stronger_method(run: Evidence) -> Overrides:
     overrides: Overrides = {"optimizer": "newton" if uses_hessian else "lbfgs"}
     most_steps, most_epochs = run.optimizer.caps(run.trace.sampled)
     epochs = _NEWTON_STEPS * (min(problem.size, _MOST_NEWTON_PARAMETERS) + 2)
-    if most_steps is not None and most_steps < FEW_STEPS:
-        overrides["optimizer.max_iter"] = FEW_STEPS
+    if most_steps is not None and most_steps < LEAST_ADVISED_STEPS:
+        overrides["optimizer.max_iter"] = LEAST_ADVISED_STEPS
     if most_epochs is not None and most_epochs < epochs:
         overrides["optimizer.max_epochs"] = epochs
     theta_size = 1.0

@@ -15,7 +15,9 @@ from gdexp.verdict.evidence import Evidence
 Overrides = dict[str, Any]
 
 DEFAULTS = Iterative()  # the stop rule and the caps of a run that sets none
-FEW_STEPS = 1000  # A shorter curve says little about what a method needs, so advice allows as many.
+LEAST_ADVISED_STEPS = (
+    1000  # A shorter curve says little about what a method needs, so advice allows as many.
+)
 _DIGIT_ROUNDING = 1e-9  # keeps 0.3 / 0.01, which is 29.999…, from being rounded down to 29
 
 # A new tolerance aims well inside what `converged` asks for, as the measure of a stop rule is only
@@ -48,6 +50,7 @@ def advise(run: Evidence, overrides: Overrides, cause: str = "", aside: str = ""
             return "lower η as it goes with optimizer.schedule=cosine"
         return f"set {key}={shown(value)}"
 
+    # A schedule that the run already has stays in the overrides, but is left out of the words.
     *first, last = (phrase(key, value) for key, value in overrides.items() if value != schedule)
     words = f"{', '.join(first)} and {last}" if first else last
     return Advice(f"{cause}, so {words}{aside}" if cause else words + aside, overrides)
@@ -115,7 +118,7 @@ def raised_caps(run: Evidence, steps: float) -> Overrides:
 def tighter_rule(run: Evidence) -> Overrides:
     """Set a tolerance that lets the run get well past where it is, unless its own does."""
     trace, tol = run.trace, run.optimizer.tolerance
-    if run.is_at_optimum or not tol:
+    if run.is_at_lowest_known_minimum or not tol:
         return {}
     by_distance = NEAR / _DISTANCE_MARGIN / (run.distance or 1.0)
     by_gap = math.sqrt(run.converged_gap / _GAP_MARGIN / run.gap) if run.gap > 0 else 1.0

@@ -11,7 +11,7 @@ import numpy as np
 from gdexp.reference.linear import LinearProblem
 from gdexp.reference.theory import Forecast
 from gdexp.text import number
-from gdexp.verdict.advice.overrides import FEW_STEPS
+from gdexp.verdict.advice.overrides import LEAST_ADVISED_STEPS
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import ILL_CONDITIONED
 
@@ -32,7 +32,7 @@ _GAP_CUT = 8  # A trend is followed until the gap is this many times smaller.
 _LEAST_POWER = 0.3  # At a lower power of the steps, that takes over 1,000 times as many.
 
 
-def conditioning(run: Evidence) -> str | None:
+def ill_conditioning_reason(run: Evidence) -> str | None:
     """The cause of slowness in words, where it lies in the problem and not in η."""
     problem = run.problem
     if problem.data_condition < ILL_CONDITIONED:
@@ -48,14 +48,14 @@ def steps_needed(run: Evidence, speedup: float, tol: float) -> float:
     if problem.data_condition > _HOPELESS:
         return math.inf
     # Near its optimum, a smooth convex loss is like the quadratic with the same Hessian.
-    is_smooth = problem.is_convex and not problem.nonsmooth
+    is_smooth = problem.has_smooth_convex_loss and not problem.needs_prox
     if rate and is_smooth and problem.optimum is not None and not run.traits.averages:
         curvature, rate = run.curvature_at_optimum, rate * speedup
         if not run.forecast:  # With momentum or decay, a higher rate would be unstable there.
             rate = min(rate, 1 / curvature.largest)
         if forecast := Forecast.of(curvature, problem.from_optimum(run.start), rate):
             return max(_by_theory(run, forecast, speedup, tol), steps_to_cross(run, speedup))
-    if conditioning(run):
+    if ill_conditioning_reason(run):
         return math.inf
     return max(_by_the_curve(run, speedup), _by_the_distance_left(run, speedup))
 
@@ -68,7 +68,9 @@ def steps_to_cross(run: Evidence, speedup: float) -> float:
     problem, rate = run.problem, run.dynamics.effective_rate
     if not (rate and problem.bounded_gradient and problem.optimum is not None):
         return 0.0
-    first_step = speedup * rate * float(np.linalg.norm(problem.slopes(run.start[None])))
+    first_step = (
+        speedup * rate * float(np.linalg.norm(problem.shortest_subgradients(run.start[None])))
+    )
     way = float(np.linalg.norm(problem.from_optimum(run.start)))
     return _ROUGH_MARGIN * way / first_step if first_step else 0.0
 
@@ -97,7 +99,7 @@ def _by_theory(run: Evidence, forecast: Forecast, speedup: float, tol: float) ->
         needed = forecast.iterations(run.optimizer.stop, tol / per_pass)
     if needed is None or run.forecast:
         return _EXACT_MARGIN * (needed or math.inf)
-    steps = max(_ROUGH_MARGIN * max(needed, run.iterations / speedup), FEW_STEPS)
+    steps = max(_ROUGH_MARGIN * max(needed, run.iterations / speedup), LEAST_ADVISED_STEPS)
     # Noise calls for a decaying η, whose mean is half of its peak.
     return 2 * steps if run.dynamics.decays or run.is_noisy else steps
 
@@ -108,13 +110,15 @@ def _by_the_curve(run: Evidence, speedup: float) -> float:
     if not shows_trend(run) or speedup > _MOST_SPEEDUP:
         steepest = objective.L_max if sampled else objective.L
         condition = steepest / (objective.mu or steepest)
-        return max(FEW_STEPS, _BLIND_GROWTH * done, _STEPS_PER_CONDITION * condition)
+        return max(LEAST_ADVISED_STEPS, _BLIND_GROWTH * done, _STEPS_PER_CONDITION * condition)
     middle = _MIDDLE_OF_SCHEDULE if run.schedule_ran_out else _MIDDLE
     earlier, later = (float(np.median(run.gaps_between(*part))) for part in (middle, _END))
     power = math.log2(earlier / later) if earlier > later > 0 else 0.0
     if power <= _LEAST_POWER:
         return math.inf
-    return float(max(done * max(_GAP_CUT ** (1 / power) / speedup, _ROUGH_MARGIN), FEW_STEPS))
+    return float(
+        max(done * max(_GAP_CUT ** (1 / power) / speedup, _ROUGH_MARGIN), LEAST_ADVISED_STEPS)
+    )
 
 
 def _by_the_distance_left(run: Evidence, speedup: float) -> float:

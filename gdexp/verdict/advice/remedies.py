@@ -9,7 +9,7 @@ from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.approach import change_approach, is_lost_in_rounding, stronger_method
 from gdexp.verdict.advice.overrides import (
     DEFAULTS,
-    FEW_STEPS,
+    LEAST_ADVISED_STEPS,
     Advice,
     Overrides,
     advise,
@@ -23,7 +23,6 @@ from gdexp.verdict.advice.overrides import (
     with_rate,
 )
 from gdexp.verdict.advice.pace import (
-    conditioning,
     distance_left,
     shows_trend,
     steps_needed,
@@ -65,20 +64,20 @@ def lower_rate(run: Evidence) -> Advice | None:
     """Advise a run that has diverged, bounces or has overshot."""
     if not run.lr:
         # A built-in method without η only goes downhill, so smaller steps are no remedy for it.
-        return Advice("make the method take smaller steps", {}) if run.stepper.is_users else None
+        return Advice("make the method take smaller steps", {}) if run.stepper.is_plugin else None
     blew_up = run.trace.ending == "blowup"
     if not blew_up and (advice := _settle_on_kink(run)):
         return advice
     if run.gap < _BOUNCE_GROWTH * run.gaps[0] and not (blew_up or run.is_unstable):
-        if conditioning(run):  # A safe η would hardly move.
+        if ill_conditioning_reason(run):  # A safe η would hardly move.
             return change_approach(run)
         if run.traits.is_adaptive:
             lr = min(run.lr / 2, _DECAYING_HEADROOM * safe_rate(run))
-            caps = raised_caps(run, max(_LONGER * run.iterations, FEW_STEPS))
+            caps = raised_caps(run, max(_LONGER * run.iterations, LEAST_ADVISED_STEPS))
             return advise(run, with_rate(run, lr) | decaying_rate(run) | caps)
     cut = _CUT_WITH_LIMIT if run.dynamics.limit else _CUT_WITHOUT_LIMIT
     lr = min(safe_rate(run), run.lr / cut)
-    steps = max(min(steps_to_cross(run, lr / run.lr), _affordable_steps(run)), FEW_STEPS)
+    steps = max(min(steps_to_cross(run, lr / run.lr), _affordable_steps(run)), LEAST_ADVISED_STEPS)
     return advise(run, with_rate(run, lr) | raised_caps(run, steps))
 
 
@@ -87,11 +86,13 @@ def _settle_on_kink(run: Evidence) -> Advice | None:
     if not run.heads_for_kink:
         return None
     cause = "the minimum is a kink"
-    if run.is_at_optimum and run.optimizer.stop == "gradient":  # The gradient never gets small.
+    if (
+        run.is_at_lowest_known_minimum and run.optimizer.stop == "gradient"
+    ):  # The gradient never gets small.
         return advise(run, default_rule(run), cause)
-    if run.is_at_optimum and not run.lr:
+    if run.is_at_lowest_known_minimum and not run.lr:
         return None
-    steps = max(_LONGER * run.iterations, FEW_STEPS)
+    steps = max(_LONGER * run.iterations, LEAST_ADVISED_STEPS)
     slope = float(np.linalg.norm(run.problem.gradients(run.start[None])))
     step_per_rate = 1.0 if run.traits.is_adaptive and run.lr else slope
     way = float(np.linalg.norm(run.trace.theta - run.start)) + distance_left(run)
@@ -121,7 +122,7 @@ def reduce_noise(run: Evidence, floor: float) -> Advice:
     luck = min(max(floor / (run.gap or floor), 1), _MOST_LUCK)
     starts_to_decay = run.optimizer.takes_schedule and not run.dynamics.decays
     steps = luck * run.iterations * (_LONGER if starts_to_decay else _MUCH_LONGER)
-    steps = max(steps, min(_NOISE_MARGIN * steps, _affordable_steps(run)), FEW_STEPS)
+    steps = max(steps, min(_NOISE_MARGIN * steps, _affordable_steps(run)), LEAST_ADVISED_STEPS)
     lower = decaying_rate(run) or (with_rate(run, run.lr / _NOISE_CUT) if run.lr else {})
     # A step that noise has made short by chance would meet the stop rule again.
     rule = {"optimizer.tol": 0} if run.trace.ending == "rule" else tighter_rule(run)
@@ -181,10 +182,10 @@ def start_at(run: Evidence, theta: Array) -> Advice:
     return advise(run, {"optimizer.init": start} | lower)
 
 
-def wait(run: Evidence) -> Advice | None:
+def run_longer_despite_rises(run: Evidence) -> Advice | None:
     """Advise a run that makes progress in fits and starts, so that its curve shows no trend."""
     steps = max(_MUCH_LONGER * run.iterations, _MUCH_LONGER * TELLING_STEPS)
-    if conditioning(run) or steps > max(
+    if ill_conditioning_reason(run) or steps > max(
         _affordable_steps(run), _AFFORDABLE_GROWTH * run.iterations
     ):
         return change_approach(run)
@@ -201,11 +202,16 @@ def go_further(run: Evidence) -> Advice | None:
         return start_elsewhere(run)
     analysis = run.local_analysis
     if analysis and analysis.escape is not None:  # It is heading for a saddle or an inflection.
-        return _swing_on(run) or start_at(run, analysis.escape)
-    return _swing_on(run) or _settle_on_kink(run) or _learn_curvature(run) or _more_steps(run)
+        return _continue_past_turning_point(run) or start_at(run, analysis.escape)
+    return (
+        _continue_past_turning_point(run)
+        or _settle_on_kink(run)
+        or _allow_time_to_learn_curvature(run)
+        or _more_steps(run)
+    )
 
 
-def _swing_on(run: Evidence) -> Advice | None:
+def _continue_past_turning_point(run: Evidence) -> Advice | None:
     """Advise a run with momentum whose steps were short only at the turn of a swing."""
     # A gradient step has the length η·‖g‖, and lowers the loss by about η·‖g‖².
     power = {"step": 1, "loss": 2}.get(run.optimizer.stop)
@@ -213,20 +219,24 @@ def _swing_on(run: Evidence) -> Advice | None:
     may_swing = not (traits.is_gradient_step or traits.is_adaptive or run.trace.sampled)
     if not (run.trace.ending == "rule" and may_swing and power and lr) or run.schedule_ran_out:
         return None
-    slope = float(np.linalg.norm(run.problem.slopes(run.trace.theta[None])))
+    slope = float(np.linalg.norm(run.problem.shortest_subgradients(run.trace.theta[None])))
     if lr * slope**power < _MID_SWING_STEP * run.optimizer.tolerance:
         return None
     overrides = {"optimizer.stop": "gradient", "optimizer.tol": rounded(_SLOPE_CUT * slope)}
-    overrides |= raised_caps(run, max(_MUCH_LONGER * run.iterations, FEW_STEPS))
+    overrides |= raised_caps(run, max(_MUCH_LONGER * run.iterations, LEAST_ADVISED_STEPS))
     return advise(run, overrides, "it only paused at the turn of a swing")
 
 
-def _learn_curvature(run: Evidence) -> Advice | None:
+def _allow_time_to_learn_curvature(run: Evidence) -> Advice | None:
     """Advise a method that speeds up as it learns the curvature, and was cut off before it had."""
-    is_early = run.trace.ending == "cap" and run.iterations < FEW_STEPS and not run.is_at_optimum
+    is_early = (
+        run.trace.ending == "cap"
+        and run.iterations < LEAST_ADVISED_STEPS
+        and not run.is_at_lowest_known_minimum
+    )
     if not (run.traits.is_superlinear and is_early) or is_lost_in_rounding(run.problem):
         return None
-    steps = max(_MUCH_LONGER * run.iterations, FEW_STEPS)
+    steps = max(_MUCH_LONGER * run.iterations, LEAST_ADVISED_STEPS)
     return advise(run, tighter_rule(run) | raised_caps(run, steps))
 
 
@@ -234,15 +244,19 @@ def _more_steps(run: Evidence) -> Advice | None:
     """Advise more steps, with a better η and tolerance where needed, if that is affordable."""
     overrides, speedup = tighter_rule(run), _speedup(run)
     steps = steps_needed(run, speedup, overrides.get("optimizer.tol", run.optimizer.tolerance))
-    affordable = 0 if conditioning(run) else _affordable_steps(run)
+    affordable = 0 if ill_conditioning_reason(run) else _affordable_steps(run)
     if steps > max(affordable, _AFFORDABLE_GROWTH * run.iterations):
-        if run.is_at_optimum and run.trace.measure:  # It is there, so let the stop rule say so.
+        if (
+            run.is_at_lowest_known_minimum and run.trace.measure
+        ):  # It is there, so let the stop rule say so.
             return advise(run, {"optimizer.tol": rounded(2 * run.trace.measure, upwards=True)})
         return change_approach(run)
     if run.lr and speedup != 1:
         overrides = with_rate(run, speedup * run.lr) | overrides
     overrides |= raised_caps(run, steps)
-    may_bounce = run.traits.is_adaptive and run.traits.needs_decay and not run.is_at_optimum
+    may_bounce = (
+        run.traits.is_adaptive and run.traits.needs_decay and not run.is_at_lowest_known_minimum
+    )
     needs_decay = run.is_noisy or may_bounce
     if run.schedule and run.schedule.decays and not (run.schedule.ends_at_zero or needs_decay):
         overrides["optimizer.schedule"] = "constant"  # The decay only slows it down.

@@ -97,7 +97,7 @@ def _framed(paths: list[Any], diverged: list[bool], optima: list[Any]) -> tuple[
 
 def _gaps_on_grid(scene: Scene, spans: list[tuple[float, float]]) -> tuple[Any, Any, Any]:
     """The grid's x and y, and J − J* with a row for each y."""
-    affordable = math.sqrt(_CONTOUR_OPERATIONS / scene.problem.scoring_cost)
+    affordable = math.sqrt(_CONTOUR_OPERATIONS / scene.problem.gap_cost)
     side = int(np.clip(affordable, _LEAST_SIDE, _MOST_SIDE))
     x, y = (np.linspace(*span, side) for span in spans)
     return x, y, scene.gap(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)).reshape(side, side)
