@@ -1,8 +1,8 @@
 """Judging one finished run: its status, the reason for it, and what to try next.
 
 `solver/solve.py` wraps a finished run in an `Evidence` and calls `judge`. The verdict reads a
-method's `Dynamics` and what a loss's `Problem` declares, so a new method or a new loss needs no edit
-here. Read the files in this order:
+method's `Dynamics` and what a loss's `Problem` declares, so a new method or a new loss needs no
+edit here. Read the files in this order:
 
 status.py          The ways in which a run can end.
 evidence.py        `Evidence`: the facts about a run, such as whether it ended at the optimum.

@@ -24,6 +24,7 @@ from gdexp.verdict.advice.overrides import (
 )
 from gdexp.verdict.advice.pace import (
     distance_left,
+    ill_conditioning_reason,
     shows_trend,
     steps_needed,
     steps_to_cross,
