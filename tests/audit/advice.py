@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from tests.audit.cases import keys_of
+from tests.audit.cases import PLUG_INS, keys_of
 from tests.audit.run import Run, oracle_for
+
+MOST_INTERPRETED_STEPS = 500_000  # These take about ten seconds.
 
 
 def followed(case, advice):
@@ -20,6 +22,14 @@ def followed(case, advice):
     if unused := typed - keys_of(case.method):
         raise ValueError(f"The advice sets {unused}, which {case.method} does not take.")
     return case
+
+
+def is_affordable(run):
+    """Whether the advice can be followed in seconds. A plug-in's steps are not compiled."""
+    case = followed(run.case, run.result.advice)
+    if case.method not in PLUG_INS or not case.batch:
+        return True
+    return case.keys["max_epochs"] * len(case.problem.y) <= MOST_INTERPRETED_STEPS
 
 
 def next_run(run):

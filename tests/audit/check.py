@@ -18,7 +18,7 @@ class Finding:
     status: str = "failed"
     faults: dict = field(default_factory=dict)  # from each kind to its detail
     knows_optimum: bool | None = None  # None unless there is one that gdexp should know
-    helped: bool | None = None  # None without advice
+    helped: bool | None = None  # None without advice that was followed
 
 
 def faults(run):
@@ -48,7 +48,7 @@ def _fill(finding, show):
     if run.oracle.should_know_optimum:
         finding.knows_optimum = run.result.optimum is not None
     finding.faults |= twins.faults(run, np.random.default_rng([finding.seed, 1]))
-    if run.result.advice:
+    if run.result.advice and advice.is_affordable(run):
         finding.helped = False  # It stays so if the advice is refused.
         after = advice.next_run(run)
         show("After the advice", after)
