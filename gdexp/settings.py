@@ -71,10 +71,10 @@ class Settings:
                 f"{type(self).__name__} inherits from a built-in class, whose facts would not hold "
                 f"for its own {max(own)}. Make it a plain dataclass."
             )
-        if own := defined & {"step", "loss", "gradient"}:
+        if own := defined & {"step", "loss", "gradient", "penalty", "prox"}:
             raise GdexpError(
                 f"{type(self).__name__} inherits from a built-in class, which would ignore its "
-                f"{own.pop()}. Make it a plain dataclass."
+                f"{min(own)}. Make it a plain dataclass."
             )
         for key in keys(type(self)):
             value = validated(type(self), self.group, key, getattr(self, key))

@@ -25,11 +25,16 @@ Target = Literal["real", "nonnegative", "two classes", "classes"]
 _DIFFERENCE_WIDTH = 1e-6  # of a score's size. It balances a difference's bias and its rounding.
 # A difference of two losses that is below this share of them has fewer than six digits left.
 _CANCELLATION = 1e-10
+_ROUNDING = 1e-14  # of a loss that has come through a few operations
 
 
-def cancels(difference: float, loss: float, slope: float, score: float) -> bool:
-    """Whether a difference from the loss at this score is mostly rounding."""
-    return abs(difference) < _CANCELLATION * (abs(loss) + abs(slope * score))
+def better_estimate(plain: float, trapezoid: float, size: float) -> float:
+    """Choose between a Bregman divergence as a difference of losses of this size, and by a rule.
+
+    The trapezoid rule has all its digits but a bias, so it serves only where that cannot show.
+    """
+    is_noise = abs(plain) < _CANCELLATION * size and abs(plain - trapezoid) < _ROUNDING * size
+    return trapezoid if is_noise else plain
 
 
 def _not_nan(value: float) -> float:
@@ -103,10 +108,9 @@ class RowLoss(Settings):
         default takes the trapezoid rule on the derivative, which is exact for a parabola.
         """
         here = self.value(score, y)
-        difference = self.value(score + shift, y) - here - slope * shift
-        if cancels(difference, here, slope, score):
-            return shift * (self.derivative(score + shift, y) - slope) / 2
-        return difference
+        plain = self.value(score + shift, y) - here - slope * shift
+        trapezoid = shift * (self.derivative(score + shift, y) - slope) / 2
+        return better_estimate(plain, trapezoid, abs(here) + abs(slope * score))
 
     def falling_side(self, y: Array) -> Array:
         """For each row: 1 or −1 if its loss falls for ever as the score grows or falls, else 0."""

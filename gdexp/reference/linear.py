@@ -254,7 +254,15 @@ class LinearProblem(Problem):
 
     @property
     def default_start(self) -> Array:
-        return self.projected(np.zeros(self.size))
+        """On z-scores, a fit of a quantity starts from the best constant model, and else at 0.
+
+        A target that has been centred is there already. Another may be far from 0.
+        """
+        design, start = self.design, np.zeros(self.size)
+        is_ready = self.objective.classifies or self.objective.scales_with_target
+        if design.standardize and design.intercept and not is_ready:
+            start[0] = self.constant.scores[0]
+        return self.projected(start)
 
     def random_start(self, random: np.random.Generator) -> Array:
         """Sparse steps never visit an empty column, so that starts at 0."""

@@ -59,6 +59,23 @@ def test_poisson_predicts_each_groups_mean():
     assert "lr_limit" not in result.metrics
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_poissons_steps_do_not_depend_on_the_targets_unit(unit):
+    plain, scaled = (gdexp.fit(X, size * Y, Batch(), Poisson()) for size in (1, unit))
+    assert (scaled.status, scaled.iterations) == ("converged", plain.iterations)
+    start = gdexp.fit(X, unit * Y, Batch(max_iter=0), Poisson()).theta
+    assert start == pytest.approx([np.log(unit * Y.mean()), 0])
+
+
+def test_a_subclass_cannot_bring_a_prox_that_would_be_ignored():
+    class Projected(Huber):
+        def prox(self, theta, step):
+            return np.maximum(theta, 0)
+
+    with pytest.raises(gdexp.GdexpError, match="would ignore its prox"):
+        Projected()
+
+
 def test_poisson_has_no_optimum_where_a_group_has_only_zeros():
     x, y = [0, 0, 0, 1, 1], [0, 0, 0, 3, 5]
     result = gdexp.fit(x, y, Batch(max_iter=50), Poisson())

@@ -9,7 +9,7 @@ from gdexp.engine.weights import Weights
 from gdexp.jit import ScalarMethod, run_compiled, stack_array
 from gdexp.objectives.custom import functions  # noqa: F401  It declares its functions to the compiler.
 from gdexp.objectives.one_score import OneScore
-from gdexp.objectives.row_loss import RowLoss, cancels
+from gdexp.objectives.row_loss import RowLoss, better_estimate
 
 _ASIDE = 1e-5  # of a score's size, which is ten times the width of a difference
 
@@ -114,8 +114,8 @@ class InBlocks(OneScore):
         for i in indices(rows):
             score, slope, shift = scores[0, i], slopes[0, i], shifts[0, i]
             plain, trapezoid = there[i] - here[i] - slope * shift, shift * (moved[i] - slope) / 2
-            total += weights.of_row(i) * (
-                trapezoid if cancels(plain, here[i], slope, score) else plain
+            total += weights.of_row(i) * better_estimate(
+                plain, trapezoid, abs(here[i]) + abs(slope * score)
             )
         return total
 

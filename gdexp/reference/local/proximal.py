@@ -130,7 +130,7 @@ class ProximalDescent:
             slope = np.linalg.norm((np.abs(subgradient) + rounding) / np.where(columns, columns, 1))
         else:
             slope = np.linalg.norm(basis @ subgradient) + np.linalg.norm(basis * rounding)
-        size = max(float(np.std(x @ here.theta)), float(np.std(y))) or 1.0
+        size = max(float(np.std(x @ here.theta)), design.weights.median_deviation(y)) or 1.0
         return RADIUS * size * float(slope)
 
     def is_stationary(self, end: ProximalEnd) -> bool:
