@@ -121,6 +121,8 @@ def fit(
     array([0.8, 2.2])
     """
     optimizer = ready(optimizer, seed)
+    if isinstance(objective, type):
+        raise GdexpError(f"{objective.__name__} is a class. Pass {objective.__name__}().")
     if is_users_row_loss(type(objective)):
         objective = CustomLoss(loss=objective)
     known = isinstance(objective, RowLoss) or hasattr(type(objective), "loss")

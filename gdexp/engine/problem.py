@@ -215,6 +215,10 @@ class Problem(Shared, ABC):
         """The nearest θ within the bounds."""
         return theta
 
+    def penalizes_an_empty_column(self, theta: Array) -> bool:
+        """Whether J could be lowered in a column of sparse data that has no entries."""
+        return False
+
     def is_feasible(self, thetas: Array) -> Mask:
         """Which rows of `thetas` are within the bounds. J is infinite at the others."""
         return np.ones(len(thetas), bool)

@@ -139,6 +139,12 @@ class RowLoss(Settings):
         return self.has_bounded_derivative and not self.classifies
 
     def __post_init__(self) -> None:
+        for key in ("lower", "upper"):
+            if hasattr(getattr(self, key), "iloc"):
+                raise GdexpError(
+                    f"objective.{key} goes by position, and would ignore this Series's labels. "
+                    f"Pass {key}[X.columns].tolist()."
+                )
         super().__post_init__()
         lengths = [len(bound) for bound in (self.lower, self.upper) if isinstance(bound, list)]
         self.bounds(max(lengths, default=1))
@@ -166,7 +172,8 @@ def _spelled_out(key: str, bound: Any, absent: float, coefficients: int) -> Arra
         raise GdexpError(
             f"objective.{key} lists {count(len(bound), 'bound')} for "
             f"{count(coefficients, 'coefficient')}. Give one for each but the intercept, with null "
-            "for no bound, or a single number for all."
+            "for no bound, or a single number for all. A fit without bounds names the coefficients, "
+            "which leave out constant columns and have one for each level of a category but the first."
         )
     limits = bound if isinstance(bound, list) else [bound]
     return np.resize([absent if limit is None else limit for limit in limits], coefficients)

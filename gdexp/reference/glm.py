@@ -31,7 +31,7 @@ _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J's scale, 
 _LOSS_COST = 40  # rough operations for one row's divergence
 _FEW_COLUMNS = 0.2  # Where a smaller share of the columns has moved, they are copied out.
 _BLOCK_SCORES = 2**16  # are worked on at a time, so that they stay in the cache
-_MOST_TILT = 1e-6  # of a gap
+_MOST_TILT = 0.01  # of a gap, so that the rounding of the gradient at θ* cannot make one negative
 _FLAT = 1e-6  # J is flat in a direction in which it has this share of its rows' curvature.
 
 

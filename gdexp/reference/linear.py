@@ -123,7 +123,9 @@ class LinearProblem(Problem):
         spread = (sizes[:, own.first_feature :] @ (self.design.moments[1] / own.scale)).sum()
         zeros = np.zeros(self.width)
         is_held = ~self.penalty.is_free(zeros) & (self.penalty.projected(zeros) == 0)
-        dust = (sizes * self._column_sizes < _DUST * spread) & is_held
+        # An empty column has no part in the scores, but its coefficient still counts in a penalty.
+        parts = sizes * np.where(self._column_sizes > 0, self._column_sizes, 1.0)
+        dust = (parts < _DUST * spread) & is_held
         return np.where(dust.ravel(), 0.0, theta)
 
     def reported(self, theta: Array) -> Array:
@@ -263,6 +265,12 @@ class LinearProblem(Problem):
         if design.standardize and design.intercept and not is_ready:
             start[0] = self.constant.scores[0]
         return self.projected(start)
+
+    def penalizes_an_empty_column(self, theta: Array) -> bool:
+        if not (self.design.sparse and (self.objective.l1 or self.objective.l2)):
+            return False
+        is_empty = np.tile(self._inverse_frequencies == 0, self.outputs)
+        return bool((theta != self.projected(np.zeros(self.size)))[is_empty].any())
 
     def random_start(self, random: np.random.Generator) -> Array:
         """Sparse steps never visit an empty column, so that starts at 0."""

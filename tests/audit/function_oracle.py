@@ -8,7 +8,7 @@ EPS = np.finfo(float).eps
 
 
 class FunctionOracle:
-    convex = bounded_gradient = False
+    convex = bounded_gradient = starts_at_constant = False
     can_certify = True  # Minima can be listed with a function.
 
     def __init__(self, descent):

@@ -28,9 +28,9 @@ class Run:
     @cached_property
     def start(self):
         init = self.case.keys.get("init", "auto")
-        if init == "auto":
+        if init == "auto" and not self.oracle.starts_at_constant:
             return self.oracle.default_start
-        return self.case.at_start().solve().theta if init == "random" else np.array(init)
+        return self.case.at_start().solve().theta if isinstance(init, str) else np.array(init)
 
     @cached_property
     def place(self):

@@ -105,6 +105,13 @@ class TableLoss:
         """The θ that is zero in the optimizer's coordinates."""
         return np.eye(1, len(self.means)).repeat(self.outputs, axis=0) * self.y_centre
 
+    @property
+    def starts_at_constant(self):
+        """Whether the default start is the best constant model, which need not be unique."""
+        fit, facts = self.fit, self.facts
+        is_uncentred = not (fit.classifies or facts.scales_target or facts.form == "table")
+        return fit.standardize and fit.intercept and is_uncentred
+
     @cached_property
     def default_start(self):
         """The point within the bounds that is nearest to the origin, in those coordinates."""

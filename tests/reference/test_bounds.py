@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import lsq_linear, nnls
 from scipy.sparse import csr_array
@@ -73,6 +74,13 @@ def test_a_start_is_within_the_bounds():
         assert result.theta[1] == 30
 
 
+def test_a_listed_start_in_an_empty_sparse_column_is_not_lost():
+    x, objective = csr_array(np.column_stack([X, 0 * X])), LeastSquares(l2=1, lower=0)
+    with pytest.raises(gdexp.GdexpError, match="a column that has no entries"):
+        gdexp.fit(x, Y, SAGA(init=[0, 1, 1]), objective)
+    assert gdexp.fit(x, Y, Batch(init=[0, 1, 1], max_iter=0), objective).theta[2] == 1
+
+
 def test_a_plugin_that_leaves_the_bounds_is_told_so():
     @dataclass
     class Descent:
@@ -93,6 +101,7 @@ def test_a_plugin_that_leaves_the_bounds_is_told_so():
     [
         ({"lower": 1, "upper": 0}, "objective.lower is 1 and objective.upper is 0"),
         ({"lower": [0, 2], "upper": 1}, "for coefficient 2"),
+        ({"lower": pd.Series({"x": 0})}, "would ignore this Series's labels"),
         ({"lower": np.inf}, "objective.lower is inf"),
         ({"upper": np.nan}, "objective.upper must be a number"),
         ({"lower": [0, 0]}, "lists 2 bounds for 1 coefficient"),

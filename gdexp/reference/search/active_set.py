@@ -176,6 +176,8 @@ def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> t
     """The next point, and whether the step ended early at the first wall that it met."""
     theta, hessians = here.theta, search.damped_hessians(here)
     free, (low, high) = part.penalty.is_free(theta), part.penalty.smooth_range(theta)
+    if len(theta) > 1:  # Moving all classes alike changes nothing here, so the first stays.
+        free[0] &= ~(free.all(axis=0) & (part.penalty.l1 == 0) & (part.penalty.l2 == 0))
     gradient = part.gradient(here) + part.penalty.l1 * np.sign(theta)
     # Under l1, dependent columns leave directions in which J falls straight on to a wall.
     ridge = _RIDGE * tolerance**2 if part.penalty.l1.any() else 0.0
