@@ -172,8 +172,8 @@ def _spelled_out(key: str, bound: Any, absent: float, coefficients: int) -> Arra
         raise GdexpError(
             f"objective.{key} lists {count(len(bound), 'bound')} for "
             f"{count(coefficients, 'coefficient')}. Give one for each but the intercept, with null "
-            "for no bound, or a single number for all. A fit without bounds names the coefficients, "
-            "which leave out constant columns and have one for each level of a category but the first."
+            "for no bound, or a single number for all. A fit without bounds names the "
+            "coefficients, of which a constant column has none and a category several."
         )
     limits = bound if isinstance(bound, list) else [bound]
     return np.resize([absent if limit is None else limit for limit in limits], coefficients)

@@ -35,7 +35,7 @@ def test_a_loss_that_is_not_convex_converges_whatever_the_columns_units():
     result = gdexp.fit(X * [1, 1e3, 1e-2], Y, gdexp.LBFGS(), Cauchy(), standardize=False)
     assert (result.status, result.optimum) == ("converged", None)
     assert result.metrics["final_loss"] == pytest.approx(best.fun)
-    early = gdexp.fit(X, Y, gdexp.Batch(tol=0.01), Cauchy())
+    early = gdexp.fit(X, Y, gdexp.Batch(tol=0.01, init=[0, 0, 0, 0]), Cauchy())
     assert early.status == "stalled"
 
 

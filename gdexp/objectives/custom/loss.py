@@ -67,7 +67,7 @@ class CustomLoss(RowLoss):
             except TypeError:
                 raise GdexpError(
                     f"The objective {type(self.loss).__name__} needs a method "
-                    f"{name}(self, score, y). Only such a loss of one row takes penalties and bounds."
+                    f"{name}(self, score, y). Only a loss of one row takes penalties and bounds."
                 ) from None
 
     def _read_declarations(self) -> None:
