@@ -9,8 +9,8 @@ from gdexp.data.recipe import Data, Numbered, Recipe
 from gdexp.data.roles import weight_in_two_roles
 from gdexp.data.weights import check_weights, weights_notice
 from gdexp.engine.arrays import Mask
-from gdexp.engine.design import moments
 from gdexp.engine.memory import check_memory
+from gdexp.engine.moments import moments
 from gdexp.errors import GdexpError
 from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.reading import as_list

@@ -6,7 +6,7 @@ import numpy as np
 
 from gdexp.data.origin import Origin
 from gdexp.engine.arrays import Array
-from gdexp.engine.design import LARGEST_VALUE
+from gdexp.engine.moments import LARGEST_VALUE
 from gdexp.errors import GdexpError
 from gdexp.text import count
 

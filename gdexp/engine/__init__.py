@@ -2,7 +2,7 @@
 
 Read the files in this order:
 
-design.py     `Design`: the features, the target and the weights, and the coordinates of θ.
+design.py     `Design`: the features, the target and the weights, with `coordinates.py` for θ.
 problem.py    `Problem`: J on a design, with what is known of its optimum.
 models.py     `Model`: computing J and ∇J, from `loss.py`, `penalties.py` and `weights.py`.
 objective.py  `Objective`: a method's access to a model, with batches from `sampler.py`.

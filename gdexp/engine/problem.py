@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Indices, Mask
-from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.coordinates import Coordinates
+from gdexp.engine.design import Design
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
 from gdexp.engine.rows import Rows

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Mask
-from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.coordinates import Coordinates
+from gdexp.engine.design import Design
 from gdexp.engine.rows import dense, row_span
 from gdexp.engine.threads import in_parallel, over_rows, spans
 from gdexp.reference.decompositions import cholesky, merged_triangle, qr_triangle, scaled_svd

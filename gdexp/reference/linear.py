@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Mask
-from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.coordinates import Coordinates
+from gdexp.engine.design import Design
 from gdexp.engine.loss import Loss, total_and_slopes
 from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
 from gdexp.engine.models import Linear, Model

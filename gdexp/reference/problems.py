@@ -1,5 +1,6 @@
 """The problem that an objective, built in or a user's, sets on a design."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ def _row_problem(objective: RowLoss, design: Design) -> Problem:
         general = GLMProblem(design, objective)
         has_closed_form = general.quadratic and not design.sparse
         return LeastSquaresProblem(design, objective) if has_closed_form else general
+    _check_keys_are_not_shared(objective, users, design.size)
     smooth = GLMProblem(design, objective, withdrawn=_PART_OF_J)
     if smooth.needs_prox:
         key = "objective.l1" if objective.l1 else "objective.lower or objective.upper"
@@ -49,6 +51,18 @@ def _row_problem(objective: RowLoss, design: Design) -> Problem:
             "not one step after the other. Make that a part of your own penalty and prox."
         )
     return composite_problem(smooth, users)
+
+
+def _check_keys_are_not_shared(objective: CustomLoss, users: UsersPenalty, size: int) -> None:
+    """gdexp itself applies a field named l1 or l2, so the user's penalty must not use it too."""
+    theta = np.arange(1.0, size + 1)
+    for key in {"l1", "l2"} & {*objective.shared_keys}:
+        changed = UsersPenalty(replace(objective.loss, **{key: getattr(objective, key) + 1}))
+        if changed.value(theta) != users.value(theta):
+            raise GdexpError(
+                f"{users.name}.penalty depends on its field {key}, but gdexp itself applies "
+                f"objective.{key}, so it would count twice. Rename that field."
+            )
 
 
 def _penalty_of_row_loss(loss: Any) -> UsersPenalty | None:

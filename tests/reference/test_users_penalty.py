@@ -361,3 +361,24 @@ def test_a_field_or_a_helper_named_penalty_is_no_penalty():
         expected = np.linalg.solve(rows.T @ rows / len(Y) + l2 * np.eye(7), Y @ rows / len(Y))
         assert (result.status, result.theta) == ("converged", pytest.approx(expected, abs=1e-5))
         assert sum("J leaves out Mine.penalty" in notice for notice in result.notices) == notices
+
+
+def test_a_penalty_cannot_use_a_field_that_gdexp_applies_too():
+    @dataclass
+    class Ridge:
+        l2: float = 1.0
+
+        def value(self, score, y):
+            return (score - y) ** 2
+
+        def derivative(self, score, y):
+            return 2 * (score - y)
+
+        def penalty(self, theta):
+            return self.l2 * theta @ theta / 2
+
+        def prox(self, theta, step):
+            return theta / (1 + step * self.l2)
+
+    with pytest.raises(gdexp.GdexpError, match="depends on its field l2"):
+        gdexp.fit([1.0, 2.0, 3.0], [1.0, 3.0, 2.0], gdexp.Analytic(), Ridge())

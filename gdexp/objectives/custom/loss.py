@@ -41,7 +41,7 @@ class CustomLoss(RowLoss):
 
     def __post_init__(self) -> None:
         self._check_methods()
-        for key in self._shared_keys:
+        for key in self.shared_keys:
             if np.array_equal(getattr(self, key), getattr(RowLoss, key)):  # It was left out here.
                 self._set(**{key: getattr(self.loss, key)})
         super().__post_init__()
@@ -52,7 +52,7 @@ class CustomLoss(RowLoss):
             object.__setattr__(self, name, value)
 
     @property
-    def _shared_keys(self) -> list[str]:
+    def shared_keys(self) -> list[str]:
         """The user's fields that have the name of one of `RowLoss`'s keys, and so are that key."""
         own = keys(type(self.loss)) if is_dataclass(self.loss) else []
         return [key for key in keys(RowLoss) if key in own]
@@ -155,7 +155,7 @@ class CustomLoss(RowLoss):
         return measured
 
     def _check(self, checks: Checks) -> None:
-        for key in self._shared_keys:
+        for key in self.shared_keys:
             checks.ignores(key)
         checks.finite_on_every_target()
         checks.derivatives()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gdexp.engine.arrays import Array, Mask
-from gdexp.engine.design import Coordinates
+from gdexp.engine.coordinates import Coordinates
 from gdexp.engine.models import Linear, Model
 from gdexp.engine.problem import Curvature, Evaluation
 from gdexp.engine.rows import Rows

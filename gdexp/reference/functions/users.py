@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, frozen
-from gdexp.engine.design import Coordinates, Design
+from gdexp.engine.coordinates import Coordinates
+from gdexp.engine.design import Design
 from gdexp.engine.models import Model
 from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.errors import GdexpError
