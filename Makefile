@@ -2,14 +2,21 @@ PYTHON ?= python3
 BIN = .venv/bin
 BROWSER_TESTS = tests/views/test_browser.py
 
-.PHONY: sweep test browser audit lint bench pins lowest
+# Idle BLAS threads sleep at once. By default they spin, on the cores that other tests need.
+test slow: export OPENBLAS_THREAD_TIMEOUT = 4
+
+.PHONY: sweep test slow browser audit lint bench pins lowest
 
 sweep: .venv/installed
 	$(BIN)/python -m gdexp -m optimizer.lr=0.1,0.01,0.001
 
 # Many tests wait for other processes, so three workers keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 3 -m "not audit" --ignore=$(BROWSER_TESTS)
+	$(BIN)/python -m pytest -q -n 3 -m "not slow" --ignore=$(BROWSER_TESTS)
+
+# The rarer combinations and the longest tests. It is quicker once `make test` has filled the cache.
+slow: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n 2 -m slow
 
 # Needs Chromium.
 browser: .venv/installed-dev
@@ -18,7 +25,6 @@ browser: .venv/installed-dev
 # Most of a short audit is compiling, so it is no part of the tests.
 PROBLEMS ?= 5000
 audit: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 2 -m audit
 	$(BIN)/python -m tests.audit $(PROBLEMS)
 
 lint: .venv/installed-dev

@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,18 @@ def packaged(group):
 
 METHODS = [method for method in packaged("optimizer") if issubclass(method, Iterative)]
 OBJECTIVES = packaged("objective")
+
+
+def cases(*axes, quick):
+    """Every combination of the axes' values. Those that `quick` rejects are left to `make slow`.
+
+    Each combination of method, loss, penalty and dense or sparse rows takes a second to compile.
+    So `quick` should cover every value, and prefer combinations that other tests compile anyway.
+    """
+    return [
+        pytest.param(*case, marks=() if quick(*case) else pytest.mark.slow)
+        for case in product(*axes)
+    ]
 
 
 def regression(seed, rows=40, columns=3):

@@ -17,7 +17,7 @@ from tests.audit.statuses import STATUSES
 from tests.audit.table_oracle import TableOracle
 from tests.support import regression
 
-pytestmark = pytest.mark.audit
+pytestmark = pytest.mark.slow
 
 X, Y = np.arange(1.0, 6)[:, None], np.array([3.0, 5, 8, 9, 12])
 TABLE = Fit(X, Y)

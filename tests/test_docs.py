@@ -56,6 +56,7 @@ def test_the_tutorial(project):
     )
 
 
+@pytest.mark.slow  # Each kind of plug-in has quicker tests of its own.
 def test_the_plugins(project):
     optimizers, (mine, svrg), (saga, exact), objectives, group_lasso, study = follow(
         project, "docs/extending.md"
@@ -70,6 +71,7 @@ def test_the_plugins(project):
     assert float(mine["epochs_to_99.99"]) == float(svrg["epochs_to_99.99"])
 
 
+@pytest.mark.slow  # Tuning, `export` and `reproduce` have quicker tests of their own.
 def test_the_paper(project, tmp_path_factory, monkeypatch):
     (rows,) = follow(project, "docs/paper.md", until=-1)  # The last block is the co-author's.
     assert len({(row["optimizer.name"], row["lr"]) for row in rows}) == 5 == len(rows) / 5

@@ -89,6 +89,7 @@ def test_a_plugin_that_raises_or_dies_fails_alone(lab):
     )
 
 
+@pytest.mark.slow  # The test above has a death without a launcher.
 def test_a_death_in_a_launchers_pool_fails_one_run(lab):
     lab.run(*MINE, "optimizer=mine", "optimizer.mood=die,calm", "hydra/launcher=joblib", status=1)
     assert [row["status"] for row in lab.results] == ["failed", "converged"]

@@ -35,6 +35,7 @@ def test_reproduce_compares_the_numbers_and_names_what_changed(
     assert len(project.runs()) == 3
 
 
+@pytest.mark.slow  # Stale runs and stale machine code each have a quicker test.
 def test_an_edit_to_gdexp_is_served_by_neither_old_runs_nor_old_machine_code(project):
     for part in ("gdexp", "conf"):
         shutil.copytree(CHECKOUT / part, project.root / part)  # `python -m` finds this copy first.
@@ -51,9 +52,19 @@ def test_an_edit_to_gdexp_is_served_by_neither_old_runs_nor_old_machine_code(pro
     assert project.theta() == [3]
 
 
-def test_a_damaged_cache_is_mended_and_each_cpu_has_its_own_entries(tmp_path):
+ONE_KERNEL = """
+from gdexp import jit
+from gdexp.engine import elementary
+print(2 * jit.run_compiled(elementary.exp.source, 0.0))
+"""
+WHOLE_FIT = "import gdexp; print(gdexp.fit([1, 2, 4], [2, 4, 8], gdexp.Analytic()).theta[1])"
+
+
+@pytest.mark.parametrize(
+    "code", [ONE_KERNEL, pytest.param(WHOLE_FIT, marks=pytest.mark.slow)], ids=["kernel", "fit"]
+)
+def test_a_damaged_cache_is_mended_and_each_cpu_has_its_own_entries(code, tmp_path):
     def fit(**more):
-        code = "import gdexp; print(gdexp.fit([1, 2, 4], [2, 4, 8], gdexp.Analytic()).theta[1])"
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | more
         said = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=CHECKOUT)
         assert float(said) == pytest.approx(2)

@@ -19,7 +19,7 @@ from gdexp.engine import arrays, loop
 from gdexp.engine.design import Design
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import iterate
-from tests.support import CHECKOUT, METHODS, regression, with_ones
+from tests.support import CHECKOUT, METHODS, cases, regression, with_ones
 
 
 @pytest.fixture(autouse=True)
@@ -102,28 +102,44 @@ def table(is_sparse, objective):
     return make_problem(objective, design)
 
 
-@pytest.mark.parametrize("is_sparse", [False, True])
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_takes_the_interpreters_steps(method, is_sparse, monkeypatch):
+TABLES = {
+    "dense": (False, gdexp.LeastSquares(l2=0.1)),
+    "sparse": (True, gdexp.LeastSquares(l2=0.1)),
+    "sparse logistic": (True, gdexp.Logistic(l2=0.1)),
+    "sparse lasso": (True, gdexp.LeastSquares(l1=0.1)),
+}
+PROXIMAL = [method for method in METHODS if method().traits.is_proximal]
+
+
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [
+        *itertools.product(METHODS, ["dense"]),
+        *itertools.product([gdexp.SGD, gdexp.SVRG, gdexp.Coordinate], ["sparse"]),
+        *cases(METHODS, ["sparse logistic"], quick=lambda method, _: method is gdexp.Batch),
+        *cases(
+            PROXIMAL,
+            ["sparse lasso"],
+            quick=lambda method, _: method in (gdexp.FISTA, gdexp.SAGA, gdexp.Coordinate),
+        ),
+    ],
+)
+def test_every_method_takes_the_interpreters_steps(method, name, monkeypatch):
     """Options that are only values share a compilation, and so do most of the other tests."""
-    objectives = [gdexp.Logistic(l2=0.1) if is_sparse else gdexp.LeastSquares(l2=0.1)]
-    if method().traits.is_proximal and is_sparse:
-        objectives.append(gdexp.LeastSquares(l1=0.1))
-    for objective in objectives:
-        problem = table(is_sparse, objective)
-        optimizers = list(variants(method, np.random.default_rng(0)))
-        if method in (gdexp.Batch, gdexp.Momentum) and problem.quadratic:
-            optimizers.append(method(lr="optimal", **ENDINGS))
-        for seed, optimizer in enumerate(optimizers):
-            compiled = iterate(problem, optimizer, seed).trace
-            with monkeypatch.context() as patch:
-                patch.setattr(numba.config, "DISABLE_JIT", True)
-                interpreted = iterate(problem, optimizer, seed).trace
-            # Once a search is at the optimum, rounding decides how many trials it makes.
-            live = 1 + np.count_nonzero(interpreted.gaps > 1e-12)
-            assert compiled.epochs[:live].tolist() == interpreted.epochs[:live].tolist(), optimizer
-            assert_allclose(compiled.theta, interpreted.theta, 1e-8, 1e-10, err_msg=str(optimizer))
-            assert_allclose(compiled.gaps[:live], interpreted.gaps[:live], 1e-7, 1e-12)
+    problem = table(*TABLES[name])
+    optimizers = list(variants(method, np.random.default_rng(0)))
+    if method in (gdexp.Batch, gdexp.Momentum) and problem.quadratic:
+        optimizers.append(method(lr="optimal", **ENDINGS))
+    for seed, optimizer in enumerate(optimizers):
+        compiled = iterate(problem, optimizer, seed).trace
+        with monkeypatch.context() as patch:
+            patch.setattr(numba.config, "DISABLE_JIT", True)
+            interpreted = iterate(problem, optimizer, seed).trace
+        # Once a search is at the optimum, rounding decides how many trials it makes.
+        live = 1 + np.count_nonzero(interpreted.gaps > 1e-12)
+        assert compiled.epochs[:live].tolist() == interpreted.epochs[:live].tolist(), optimizer
+        assert_allclose(compiled.theta, interpreted.theta, 1e-8, 1e-10, err_msg=str(optimizer))
+        assert_allclose(compiled.gaps[:live], interpreted.gaps[:live], 1e-7, 1e-12)
 
 
 def test_an_allocation_in_a_built_in_kernel_is_named_in_one_line():

@@ -64,6 +64,7 @@ class Changeable:
         return theta - 0.01 * (self.v + self.older) + 1e-3 * drift
 
 
+@pytest.mark.slow  # test_custom.py also compares compiled steps with the interpreter's.
 def test_shared_objects_and_changing_types_give_the_interpreters_numbers(monkeypatch):
     expected, stepped, step = run(Changeable()), [], Changeable.step.__code__
     sys.setprofile(lambda frame, event, _: frame.f_code is step and stepped.append(event))
@@ -291,7 +292,9 @@ Mine, change = make()
 """
 
 
-def test_stale_code_never_runs_in_a_notebook(caplog):
+@pytest.mark.parametrize("count", [2, pytest.param(None, marks=pytest.mark.slow)])
+def test_stale_code_never_runs_in_a_notebook(count, caplog):
+    """Every cell compiles anew, so `make test` runs only the first two."""
     cells = {"__name__": "__main__", "settings": ModuleType("settings")}
     for cell, stride in [
         ("settings.B = 0.0" + NOTEBOOK, 1),
@@ -302,7 +305,7 @@ def test_stale_code_never_runs_in_a_notebook(caplog):
         ("change(1.0)", 6),
         ("Mine.step = lambda self, theta, objective: theta + 7", 7),
         (NOTEBOOK, 2),
-    ]:
+    ][:count]:
         exec(cell, cells)
         assert run(cells["Mine"](), steps=20).theta == [5 + 20 * stride], cell
     caplog.set_level("INFO", "gdexp")

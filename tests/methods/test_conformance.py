@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from itertools import product
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from gdexp.errors import Unsuited
 from gdexp.objectives.base import needs_data
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
-from tests.support import CHECKOUT, METHODS, OBJECTIVES, regression, suited_target
+from tests.support import CHECKOUT, METHODS, OBJECTIVES, cases, regression, suited_target
 
 
 def posed(objective):
@@ -27,18 +26,12 @@ def posed(objective):
     return make_problem(objective(), data.design)
 
 
-def pairs():
-    """Each pair takes a second or two to compile, so `make test` leaves some to `make audit`.
-
-    It keeps those that other tests compile anyway, and one method for each other loss.
-    """
-    for objective, method in product(OBJECTIVES, METHODS):
-        is_common = objective in (gdexp.LeastSquares, gdexp.Logistic) or not needs_data(objective)
-        marks = () if is_common or method is gdexp.Batch else pytest.mark.audit
-        yield pytest.param(method, objective, marks=marks)
+def is_quick(method, objective):
+    """Every method has one table and one landscape, and every objective has one method."""
+    return objective in (gdexp.LeastSquares, gdexp.Rosenbrock) or method is gdexp.Batch
 
 
-@pytest.mark.parametrize(("method", "objective"), list(pairs()))
+@pytest.mark.parametrize(("method", "objective"), cases(METHODS, OBJECTIVES, quick=is_quick))
 def test_the_defaults_end_at_a_minimum_and_repeat(method, objective):
     problem = posed(objective)
     try:

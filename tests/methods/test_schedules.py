@@ -91,7 +91,7 @@ def test_a_warm_up_as_long_as_the_run_is_refused(optimizer):
         raw(optimizer)
 
 
-@pytest.mark.parametrize("cls", [Plain, CompiledPlain])
+@pytest.mark.parametrize("cls", [Plain, pytest.param(CompiledPlain, marks=pytest.mark.slow)])
 def test_a_plug_in_follows_the_schedule_of_a_built_in_method(cls):
     data = regression(1, 12)
     for name in SHAPES:

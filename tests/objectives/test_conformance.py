@@ -33,9 +33,9 @@ SIGNAL = X @ [1.0, -1.5, 0.4, 0.0] + 0.5 + RANDOM.standard_t(3, 80)
 WEIGHTS = RANDOM.uniform(0.2, 3, 80)
 
 
-@pytest.fixture(params=["interpreted", pytest.param("compiled", marks=pytest.mark.audit)])
+@pytest.fixture(params=["interpreted", pytest.param("compiled", marks=pytest.mark.slow)])
 def engine(request, monkeypatch):
-    """Compiling every loss with every penalty is slow, so only `make audit` does it."""
+    """Compiling every loss with every penalty is slow, so only `make slow` does it."""
     monkeypatch.setattr(numba.config, "DISABLE_JIT", request.param == "interpreted")
 
 

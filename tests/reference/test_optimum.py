@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import gdexp
 from gdexp import Analytic, Batch, LeastSquares, Logistic
-from tests.support import X, Y, regression, with_ones
+from tests.support import X, Y, cases, regression, with_ones
 
 seeds = st.integers(0, 10**6)
 
@@ -67,9 +67,15 @@ def test_distance_is_to_the_nearest_of_many_optima():
     assert result.theta[1] > 99
 
 
-@pytest.mark.parametrize("columns", [50, 1500])
-@pytest.mark.parametrize("l2", [0, 0.1])
-@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize(
+    ("columns", "l2", "standardize"),
+    cases(
+        (50, 1500),
+        (0, 0.1),
+        (True, False),
+        quick=lambda columns, l2, standardize: columns == 50 or standardize == (l2 == 0),
+    ),
+)
 def test_more_columns_than_rows(columns, l2, standardize):
     x, y = regression(0, rows=20, columns=columns)
     if standardize:
@@ -102,7 +108,7 @@ def test_the_logistic_optimum_is_scikit_learns(rows, columns, l2):
     x, y = regression(3, rows, columns)
     y = y + np.random.default_rng(0).standard_normal(rows) > np.median(y)
     peer = LogisticRegression(
-        C=1 / (l2 * rows) if l2 else np.inf, solver="newton-cholesky", tol=1e-13
+        C=1 / (l2 * rows) if l2 else np.inf, solver="newton-cg", tol=1e-13
     ).fit(x, y)
     result = gdexp.fit(x, y, Batch(max_iter=1), Logistic(l2=l2), standardize=False)
     assert_allclose(result.optimum, [*peer.intercept_, *peer.coef_[0]], atol=1e-7)

@@ -14,7 +14,7 @@ from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import gdexp
 from gdexp import Analytic, LeastSquares, Logistic
-from tests.support import METHODS, PUBLIC, needs_public_data, read_csv, regression
+from tests.support import METHODS, PUBLIC, cases, needs_public_data, read_csv, regression
 
 L1 = {"penalty": "elasticnet"} if Version(sklearn.__version__) < Version("1.8") else {}
 PROXIMAL = [method for method in METHODS if method().traits.is_proximal]
@@ -46,18 +46,26 @@ def test_the_elastic_net_is_scikit_learns_with_its_zeros(shape, l2):
         raw(x, y, gdexp.Adam(), LeastSquares(l1=0.4))
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_sparse_logistic_regression_is_scikit_learns(classes):
+@pytest.mark.parametrize(
+    ("method", "classes"),
+    cases(
+        (Analytic, *PROXIMAL),
+        (2, 3),
+        quick=lambda method, classes: (
+            method in (Analytic, {2: gdexp.Coordinate, 3: gdexp.SAGA}[classes])
+        ),
+    ),
+)
+def test_sparse_logistic_regression_is_scikit_learns(method, classes):
     x, y = regression(2, 80, 6)
     y = labelled(y, classes)
     peer = LogisticRegression(
         C=1 / (0.05 * 80), l1_ratio=1, solver="saga", tol=1e-12, max_iter=10**5, **L1
     )
     expected = peer.fit(x, y).coef_
-    for method in (Analytic, *PROXIMAL):
-        result = raw(x, y, method(), Logistic(l1=0.05))
-        assert result.status == "converged", result.reason
-        assert_allclose(np.atleast_2d(result.theta)[:, 1:], expected, atol=1e-5)
+    result = raw(x, y, method(), Logistic(l1=0.05))
+    assert result.status == "converged", result.reason
+    assert_allclose(np.atleast_2d(result.theta)[:, 1:], expected, atol=1e-5)
 
 
 def test_iris_has_its_known_optimum_and_a_probability_for_each_class():
@@ -114,7 +122,13 @@ def test_a_sparse_table_has_the_optimum_of_the_dense_one(classes, penalty, stand
     assert_allclose(sparse.predict(x), dense.predict(x), atol=1e-8)
 
 
-@pytest.mark.parametrize("method", METHODS)
+# These cover the ways to read sparse rows: all at once, a sample, or a column at a time.
+ON_SPARSE_ROWS = gdexp.Batch, gdexp.SGD, gdexp.Adam, gdexp.SAGA, gdexp.SVRG, gdexp.Coordinate
+
+
+@pytest.mark.parametrize(
+    "method", cases(METHODS, quick=lambda method: method in (*ON_SPARSE_ROWS, gdexp.Newton))
+)
 def test_every_method_takes_sparse_rows(method):
     x, y = thin(200, 8, 0.3)
     sparse, dense = (raw(t, y, method(), LeastSquares(l2=0.01)) for t in (x, x.toarray()))

@@ -29,7 +29,7 @@ def interruptible():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # A test runner in the background ignores it.
 
 
-@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+@pytest.mark.parametrize("launcher", ["basic", pytest.param("joblib", marks=pytest.mark.slow)])
 def test_ctrl_c_stops_a_compiled_loop_and_keeps_what_finished(project, launcher):
     project.create_store()
     words = "-m", "optimizer.tol=0", f"hydra/launcher={launcher}"
@@ -53,6 +53,7 @@ def adding(project):
     return any(project.root.glob("outputs/.mlflow.db.adding-*"))
 
 
+@pytest.mark.slow  # The next test kills a command at one stage.
 def test_after_kills_at_every_stage_one_whole_run_stands_for_each_config(project):
     moments = [
         lambda: (project.root / "outputs" / ".store.lock").exists(),  # creating the store
@@ -120,6 +121,7 @@ def test_a_killed_command_leaves_no_worker_in_a_long_loop(project):
     wait_until(lambda: all(map(is_gone, family)), 5)
 
 
+@pytest.mark.slow  # The next test runs two commands together.
 def test_four_commands_start_together_on_a_new_store(project):
     processes = [
         project.start(*MAIN_SWEEP, f"optimizer.tol=1e-{digits}") for digits in (7, 8, 9, 10)
@@ -148,7 +150,7 @@ def test_a_deleted_experiment_is_named(project):
     ("options", "message"),
     [
         ("ro", "folder that you can write to"),
-        ("size=200k", "Free some"),
+        pytest.param("size=200k", "Free some", marks=pytest.mark.slow),
         ("size=1500k", "Free some"),
     ],
 )

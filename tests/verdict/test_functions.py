@@ -10,7 +10,7 @@ from scipy.special import expit
 import gdexp
 from gdexp import LBFGS, Batch, Newton
 from tests.audit.plugins import Cauchy, LogCosh
-from tests.support import X, Y, regression
+from tests.support import X, Y, cases, regression
 
 BEALE = "(1.5 - x + x*y)^2 + (2.25 - x + x*y^2)^2 + (2.625 - x + x*y^3)^2"
 PLACES = [
@@ -44,11 +44,17 @@ PLACES = [
     ("x^3 + y^2", [0, 1], Batch(lr=0.1), "stalled", "an inflection"),
     ("10abs(x - y) + (x + y)^2", [1, 1], gdexp.LineSearch(), "converged", "a minimum"),
 ]
+SCALES_AND_OFFSETS = [(1, 0), (2**53, 0), (2**-40, 0), (1, 1000)]
 
 
-@pytest.mark.parametrize(("text", "start", "optimizer", "status", "words"), PLACES)
-@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (2**53, 0), (2**-40, 0), (1, 1000)])
-def test_a_place_is_named(text, start, optimizer, status, words, scale, offset):
+def is_quick(place, units):
+    """Every place is tested as it is written, and in one of the other units in turn."""
+    return SCALES_AND_OFFSETS.index(units) in (0, 1 + PLACES.index(place) % 3)
+
+
+@pytest.mark.parametrize(("place", "units"), cases(PLACES, SCALES_AND_OFFSETS, quick=is_quick))
+def test_a_place_is_named(place, units):
+    (text, start, optimizer, status, words), (scale, offset) = place, units
     if isinstance(optimizer, Batch):  # The same steps.
         optimizer = Batch(lr=optimizer.lr / scale, max_iter=optimizer.max_iter)
     result = gdexp.minimize(f"{scale!r} * ({text}) + {offset}", start, optimizer)

@@ -30,7 +30,12 @@ def test_batch_is_within_a_fifth_of_the_closed_form(seed, accuracy):
 
 
 @pytest.mark.parametrize(
-    "method", [Momentum(max_iter=3000), Adam(max_iter=3000), SAGA(max_epochs=200)]
+    "method",
+    [
+        Momentum(max_iter=3000),
+        Adam(max_iter=3000),
+        pytest.param(SAGA(max_epochs=200), marks=pytest.mark.slow),
+    ],
 )
 def test_it_matches_a_grid_for_a_tenth_of_the_work(method):
     x, y = regression(1, rows=60)

@@ -15,7 +15,7 @@ from gdexp.objectives.base import Landscape
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
 from tests.audit.plugins import MySVRG
-from tests.support import METHODS, OBJECTIVES, X, Y, regression
+from tests.support import METHODS, OBJECTIVES, X, Y, cases, regression
 
 LANDSCAPES = [objective() for objective in OBJECTIVES if issubclass(objective, Landscape)]
 SAMPLING = [method for method in METHODS if issubclass(method, Sampling)]
@@ -159,9 +159,15 @@ def test_default_sgd_ends_within_one_percent(seed):
     assert result.status == ("noise_floor" if gap < result.metrics["final_gap"] / 2 else "max_iter")
 
 
-@pytest.mark.parametrize("method", SAMPLING)
 @pytest.mark.parametrize("batch", [1, 8, None])
-@pytest.mark.parametrize("loss", [LeastSquares, Logistic])
+@pytest.mark.parametrize(
+    ("method", "loss"),
+    cases(
+        SAMPLING,
+        (LeastSquares, Logistic),
+        quick=lambda method, loss: loss is LeastSquares or method is SGD,
+    ),
+)
 def test_auto_is_safe_on_hostile_data(method, batch, loss):
     x, y = regression(2, rows=60)
     y = (y + np.sin(np.arange(60)) > np.median(y)) * 1.0
@@ -177,8 +183,14 @@ def test_auto_is_safe_on_hostile_data(method, batch, loss):
         assert result.curve["loss"][-1] < result.curve["loss"][0]
 
 
-@pytest.mark.parametrize("landscape", LANDSCAPES)
-@pytest.mark.parametrize("method", [method for method in METHODS if not method().rows_per_step])
+@pytest.mark.parametrize(
+    ("landscape", "method"),
+    cases(
+        LANDSCAPES,
+        [method for method in METHODS if not method().rows_per_step],
+        quick=lambda landscape, method: isinstance(landscape, gdexp.Rosenbrock) or method is Batch,
+    ),
+)
 def test_auto_never_diverges_on_a_landscape(landscape, method):
     with suppress(Unsuited):
         for start in np.random.default_rng(0).uniform(-5, 5, (5, len(landscape.start))):

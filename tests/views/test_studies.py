@@ -8,7 +8,7 @@ import pytest
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
 from gdexp.text import count, number
-from tests.support import METHODS, PUBLIC, TABLE_A, needs_public_data, read_csv
+from tests.support import METHODS, PUBLIC, TABLE_A, cases, needs_public_data, read_csv
 
 
 def numbers(rows, name):
@@ -155,9 +155,11 @@ def classification(project, rows):
     )
 
 
-@pytest.mark.parametrize(
-    "name", sorted(file.stem for file in PACKAGED_CONFIGS.glob("experiment/*"))
-)
+STUDIES = sorted(file.stem for file in PACKAGED_CONFIGS.glob("experiment/*"))
+
+
+# The scaling study must run long enough to be timed.
+@pytest.mark.parametrize("name", cases(STUDIES, quick=lambda name: name != "scaling"))
 def test_study(project, name):
     project.run(f"experiment={name}")
     heading = re.search("<h1>(.*)</h1>", (project.folder / "report.html").read_text("utf-8"))[1]
