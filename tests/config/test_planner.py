@@ -127,6 +127,20 @@ def test_the_rest_of_the_grammar():
     assert values("objective.l2", "dataset=breast_cancer", "~objective.l2") == [0]
 
 
+def check_that_the_command_repeats_the_run(name):
+    run = plan(
+        "dataset=file", literal("dataset.path", f"a{name}z"), "optimizer=sgd", "seed=4"
+    ).runs[0]
+    assert run.config["dataset"]["path"] == f"a{name}z"
+    assert plan(*shlex.split(run.command)[1:]).runs[0].config == run.config
+
+
+@pytest.mark.parametrize("name", ["房价 (1),2", "'\"", "\\[=]\\'"])
+def test_an_awkward_name_survives_the_command_that_repeats_a_run(name):
+    check_that_the_command_repeats_the_run(name)
+
+
+@pytest.mark.slow
 @given(
     st.text(
         st.characters(exclude_categories=["C", "Z"]) | st.sampled_from(list(" ,'\"\\[]")),
@@ -135,11 +149,7 @@ def test_the_rest_of_the_grammar():
     )
 )
 def test_any_name_survives_the_command_that_repeats_a_run(name):
-    run = plan(
-        "dataset=file", literal("dataset.path", f"a{name}z"), "optimizer=sgd", "seed=4"
-    ).runs[0]
-    assert run.config["dataset"]["path"] == f"a{name}z"
-    assert plan(*shlex.split(run.command)[1:]).runs[0].config == run.config
+    check_that_the_command_repeats_the_run(name)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from tests.support import MAIN_SWEEP, is_gone, mounted, posix_only, wait_until
+from tests.support import MAIN_SWEEP, cases, is_gone, mounted, posix_only, wait_until
 
 pytestmark = posix_only
 MANY = "-m", "objective=parabola", "optimizer.lr=geomspace(0.01,0.4,80)"
@@ -92,7 +92,13 @@ def test_a_kill_before_the_commit_leaves_neither_rows_nor_files(project):
     assert len(project.runs()) == 2 == len(list(project.root.glob("outputs/artifacts/*")))
 
 
-@pytest.mark.parametrize("library", ["pydantic_core", "_multiarray_umath", "_sqlite3"])
+@pytest.mark.parametrize(
+    "library",
+    cases(
+        ["pydantic_core", "_multiarray_umath", "_sqlite3"],
+        quick=lambda name: name == "pydantic_core",
+    ),
+)
 def test_ctrl_c_while_libraries_load_is_no_traceback(project, library):
     process = project.start(preexec_fn=interruptible)
     wait_until(lambda: any(library in m.path for m in psutil.Process(process.pid).memory_maps()))

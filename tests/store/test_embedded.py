@@ -245,7 +245,9 @@ def delete_everything_and_collect(project, uri="sqlite:///outputs/mlflow.db"):
     assert not client.search_runs(["1", "2"], run_view_type=3)
 
 
-@pytest.mark.parametrize("name", ["new", "My Project 旧/inside"])
+@pytest.mark.parametrize(
+    "name", ["new", pytest.param("My Project 旧/inside", marks=pytest.mark.slow)]
+)
 def test_a_copy_keeps_to_itself_and_so_does_mlflows_gc(project, monkeypatch, name):
     old, new = project.root / "My Project 旧", project.root / name
     run_id = launch_in(project, monkeypatch, old)
