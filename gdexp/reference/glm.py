@@ -18,6 +18,7 @@ from gdexp.engine.weights import Weights
 from gdexp.jit import compiled
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.budget import MOST_EFFORT, Budget
+from gdexp.reference.functions.convexity import scan
 from gdexp.reference.hessian_bound import LARGEST_SPECTRUM
 from gdexp.reference.linear import NEGLIGIBLE, LinearProblem, Reference
 from gdexp.reference.search.active_set import nonsmooth_optimum
@@ -47,6 +48,15 @@ def _add_divergences(
 ) -> None:
     for k in range(len(out)):
         out[k] += loss.bregman_divergence(scores, slopes, y, weights, shifts[k], room)
+
+
+def _optimum(search: Search) -> Found:
+    """Carry out the search that suits the penalty. An uncertain result gets an infinite error."""
+    if not np.isfinite(search.start.loss):
+        return Found(search.start, np.inf)
+    found = (smooth_optimum if search.risk.penalty.is_smooth else nonsmooth_optimum)(search)
+    is_certain = found.error <= _CERTAIN * search.scale(found.point)
+    return found if is_certain else found._replace(error=np.inf)
 
 
 class GLMProblem(LinearProblem):
@@ -121,12 +131,7 @@ class GLMProblem(LinearProblem):
     def _search(self, rows: Rows, y: Array, penalty: Penalty, y_shift: float) -> Found:
         """`y_shift` has been taken off the optimizer's targets."""
         constant = self.constant.scores - y_shift if self.design.intercept else None
-        search = Search(self._risk_on(rows, y, penalty, self._budget), constant)
-        if not np.isfinite(search.start.loss):
-            return Found(search.start, np.inf)
-        found = (smooth_optimum if penalty.is_smooth else nonsmooth_optimum)(search)
-        is_certain = found.error <= _CERTAIN * search.scale(found.point)
-        return found if is_certain else found._replace(error=np.inf)
+        return _optimum(Search(self._risk_on(rows, y, penalty, self._budget), constant))
 
     @once
     def _intercept_escapes(self) -> bool:
@@ -150,12 +155,19 @@ class GLMProblem(LinearProblem):
             return None
         return self.without_dust(self.identifiable(self._found.point.theta.ravel()))
 
-    @property
+    @once
     def lowest_known(self) -> tuple[Array, float] | None:
-        """Where a loss is not convex, the search still ends in a local minimum."""
-        if self.objective.is_convex or self._found.error == np.inf:
+        """Where a loss is not convex, the search is repeated in any other basin in sight."""
+        if self.objective.is_convex:
             return super().lowest_known
-        return self._found.point.theta.ravel(), self._found.point.loss
+        ends = [self._found]
+        for theta in scan(self, self._found.point.theta.ravel()).other_basins:
+            search = Search(self._risk_on(*self.design.matrix, self.penalty, self._budget), None)
+            search.start = self._at(self.projected(theta))
+            ends.append(_optimum(search))
+        minima = [end.point for end in ends if end.error < np.inf]
+        lowest = min(minima, key=lambda point: point.loss, default=None)
+        return None if lowest is None else (lowest.theta.ravel(), lowest.loss)
 
     @once
     def reference(self) -> Reference | None:
