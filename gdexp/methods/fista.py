@@ -24,7 +24,7 @@ class FISTA(Descent):
 
     @property
     def traits(self) -> Traits:
-        return Traits(is_proximal=True)
+        return Traits(is_proximal=True, is_accelerated=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         return _Stepper(self.schedule_for(theta, objective), theta, self.restart)

@@ -24,7 +24,7 @@ class Newton(Iterative):
 
     @property
     def traits(self) -> Traits:
-        return Traits(is_superlinear=True)
+        return Traits(is_superlinear=True, uses_hessian=True)
 
     def start(self, theta: Array, objective: Objective) -> Stepper:
         if len(theta) > MOST_PARAMETERS:

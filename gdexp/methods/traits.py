@@ -22,5 +22,9 @@ class Traits(NamedTuple):
     is_proximal: bool = False
     # It speeds up as it learns the curvature.
     is_superlinear: bool = False
+    # It solves with the whole Hessian, so no other method makes better use of the curvature.
+    uses_hessian: bool = False
+    # Its momentum grows towards 1, so its gap ripples even at a safe η. It has a key `restart`.
+    is_accelerated: bool = False
     # A sampled step costs no more than its rows' stored entries.
     has_sparse_steps: bool = False

@@ -20,6 +20,10 @@ _VISIBLE_MOVE = 1e-10  # A step shorter than this share of θ may be the jitter 
 # In a cycle or in chaos, a single new low comes by chance. Progress puts this share of the late
 # points below all the early ones.
 _NEW_LOWS = 0.1
+# An accelerated method's gap falls as 1/k², so to about a fifth from the second quarter to the
+# last. If it keeps more than this share, the run only creeps towards a cycle.
+_ACCELERATED_FALL = 0.9
+RATE_ROUNDING = 1e-9  # η·L may come out this far above 1 at η = 1/L.
 
 
 def ends_above_start(run: Evidence) -> bool:
@@ -64,10 +68,29 @@ def _keeps_bouncing(run: Evidence) -> bool:
     may_ring = run.dynamics.beta or run.traits.is_adaptive
     if run.trace.sampled or (may_ring and run.iterations < _RINGING_STEPS):
         return False  # A sampled curve always jitters, and `noise.py` judges that.
+    if _only_ripples(run):
+        return False
     rises, net_fall = _rises_and_net_fall(run)
     swings = rises > max(_VISIBLE_RISE * np.abs(run.gaps_between(0.5, 1)).max(), net_fall / 2)
     persists = np.ptp(run.gaps_between(0.75, 1)) > np.ptp(run.gaps_between(0.5, 0.75)) / 2
     return bool(swings and persists and run.gap > run.gap_rounding)
+
+
+def _only_ripples(run: Evidence) -> bool:
+    """Whether an accelerated method has a safe η for a smooth convex loss.
+
+    Its ripples then die down, though a decaying η may stretch one over the whole of a run. Where no
+    bound on the curvature is known, L is the measured one that `lr=auto` relies on.
+    """
+    is_convex = run.problem.count and run.problem.optimum is not None
+    if not (run.traits.is_accelerated and run.lr and is_convex):
+        return False
+    return run.lr * run.objective.L <= 1 + RATE_ROUNDING
+
+
+def has_risen_lately(run: Evidence) -> bool:
+    """Whether the gap has gone up at any point in the second half."""
+    return bool((np.diff(run.gaps_between(0.5, 1)) > 0).any())
 
 
 def _zigzags(run: Evidence) -> bool:
@@ -89,7 +112,7 @@ def is_passing_spike(run: Evidence) -> bool:
 
 
 def progresses_despite_rises(run: Evidence) -> bool:
-    """Whether a method that chooses its own step size goes on reaching new lows."""
+    """Whether a method whose step size η does not fix goes on getting lower."""
     if not (trace := run.longer_trace) or trace.ending == "blowup":
         return False
     if trace.ending == "rule":  # It comes to rest, which is progress unless it was thrown off.
@@ -98,6 +121,11 @@ def progresses_despite_rises(run: Evidence) -> bool:
     late_low = np.quantile(_last_quarter(trace), _NEW_LOWS) - run.baseline
     # Once only rounding is left of the gap, there are no new lows to reach.
     has_arrived = run.minimum is not None and late_low <= max(run.gap_rounding, EPS * run.gaps[0])
+    if run.traits.is_accelerated and not has_arrived:
+        first, last = np.searchsorted(trace.steps, np.array([0.25, 0.5]) * trace.steps[-1])
+        earlier = np.median(trace.gaps[first : last + 1]) - run.baseline
+        later = np.median(_last_quarter(trace)) - run.baseline
+        return bool(later < min(_ACCELERATED_FALL * earlier, run.gaps[0]))
     return bool(has_arrived or late_low < early_low - _SAME_GAP * abs(early_low))
 
 

@@ -15,6 +15,7 @@ from gdexp.engine.monitor import Trace
 from gdexp.engine.problem import Curvature, Evaluation
 from gdexp.methods.traits import Traits
 from gdexp.reference.least_squares import LeastSquaresProblem
+from gdexp.reference.linear import LinearProblem
 from gdexp.reference.local import NEAR, DescentEnd, LocalAnalysis, PointKind, examine
 from gdexp.reference.noise import predicted_floor
 from gdexp.reference.theory import Forecast
@@ -62,6 +63,18 @@ class Evidence(Plan):
     def is_noisy(self) -> bool:
         """Whether sampling adds noise that does not die down by itself."""
         return self.trace.sampled and not (self.traits.is_variance_reduced or self.traits.averages)
+
+    @property
+    def ignores_penalty(self) -> bool:
+        """Whether a plug-in has headed for the minimum of J's smooth part, and not for J's own.
+
+        That it never calls `objective.prox` is no proof, as it may have a proximal step of its own.
+        """
+        problem, theta = self.problem, self.trace.theta[None]
+        if not problem.needs_prox or self.traits.is_proximal:
+            return False
+        slope = np.linalg.norm(problem.shortest_subgradients(theta))
+        return bool(np.linalg.norm(problem.gradients(theta)) < slope / 2)
 
     # How long it ran
 
@@ -126,8 +139,15 @@ class Evidence(Plan):
         return self.minimum_ahead.theta if self.minimum_ahead else None
 
     @property
+    def has_kinked_loss(self) -> bool:
+        """Whether each row's loss has a kink. Some rows then sit on theirs at the minimum."""
+        return isinstance(self.problem, LinearProblem) and not self.problem.objective.is_smooth
+
+    @property
     def heads_for_kink(self) -> bool:
         """Whether J stays steep right up to the minimum ahead, as |x| does."""
+        if self.has_kinked_loss:
+            return True
         # A loss over rows gets its optimum only if it is smooth there, however sharp it looks.
         is_smooth = self.problem.count and self.problem.optimum is not None
         return bool(self.local_analysis and self.local_analysis.ahead.is_kink and not is_smooth)
@@ -158,7 +178,9 @@ class Evidence(Plan):
         if not (self.local_analysis and self.local_analysis.kind == PointKind.MINIMUM):
             return False
         loss = self.trace.gaps[-1] + self.problem.optimal_loss
-        return bool(loss - self.local_analysis.ahead.loss <= self.converged_gap)
+        # Where the terms of a user's formula cancel, its rounding may exceed `converged_gap`.
+        rounding = min(self.evaluation.rounding / self.problem.loss_scale, self.gap_rounding)
+        return bool(loss - self.local_analysis.ahead.loss <= self.converged_gap + rounding)
 
     @property
     def height_above_lowest(self) -> float:

@@ -7,7 +7,7 @@ from gdexp.descent.dynamics import Stability
 from gdexp.reference.local import NEAR, PointKind
 from gdexp.text import count, number, point
 from gdexp.verdict import curve
-from gdexp.verdict.advice import remedies
+from gdexp.verdict.advice import remedies, starts
 from gdexp.verdict.advice.overrides import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import averaging_bias, noise_floor
@@ -18,7 +18,6 @@ from gdexp.verdict.status import Status
 _IRREVERSIBLE_CHANGE = 1e15
 _LARGE_RISE = 1e3  # A rise of this size is a divergence if it is still going on.
 _DEEP_DIP = 3  # A last gap that is this many times below the noise floor needs an explanation.
-_RATE_ROUNDING = 1e-9  # η·L may come out this far above 1 at η = 1/L.
 
 # What the test of a status gives: the cause in words and any advice, or None if it does not fit.
 Finding = tuple[str, Advice | None] | None
@@ -43,8 +42,12 @@ def judge(run: Evidence) -> Verdict:
         Status.MAX_ITER: _max_iter,
     }
     status, (cause, advice) = next((s, found) for s, test in tests.items() if (found := test(run)))
+    may_lack_prox = run.problem.needs_prox and not run.traits.is_proximal
+    is_unexplained = may_lack_prox and status != Status.CONVERGED
+    if is_unexplained and run.ignores_penalty:  # No change of its settings would help.
+        advice, is_unexplained = remedies.take_proximal_steps(run), False
     reason = f"{cause}; {advice.text}." if advice else f"{cause}."
-    if run.problem.needs_prox and not run.traits.is_proximal and status != Status.CONVERGED:
+    if is_unexplained:
         # This is only a hint, since a plug-in may have a proximal step of its own.
         reason += " The method never calls objective.prox, and gradients leave out l1 and bounds."
     return Verdict(status, reason, advice.overrides if advice else {})
@@ -109,7 +112,7 @@ def _local_minimum(run: Evidence) -> Finding:
     where, height = point(run.problem.reported(run.trace.theta)), number(run.height_above_lowest)
     lowest = "the lowest" if run.problem.optimum is not None else "another"
     cause = f"Settled in the local minimum at {where}, {height} above {lowest}"
-    return cause, remedies.start_elsewhere(run)
+    return cause, starts.start_elsewhere(run)
 
 
 def _noise_floor(run: Evidence) -> Finding:
@@ -161,8 +164,8 @@ def _stalled(run: Evidence) -> Finding:
         if (ahead := run.minimum_ahead) and analysis.escape is not None:
             cause += f". J falls to {number(ahead.loss, 6)} at {point(ahead.theta)}"
         if analysis.escape is None or analysis.ahead.keeps_falling:
-            return cause, remedies.start_elsewhere(run)
-        return cause, remedies.start_at(run, analysis.escape)
+            return cause, starts.start_elsewhere(run)
+        return cause, starts.start_at(run, analysis.escape)
     if run.distance is None:
         where = "on a slope" if analysis else "with no optimum to compare with"
     elif run.distance > NEAR:
@@ -207,7 +210,7 @@ def _manner_of_descent(run: Evidence) -> str:
     """Words for whether gradient descent overshoots along the steepest direction of a quadratic."""
     if not (run.forecast and run.is_stable):
         return ""
-    overshoots = run.forecast.lr * run.forecast.values[0] > 1 + _RATE_ROUNDING
+    overshoots = run.forecast.lr * run.forecast.values[0] > 1 + curve.RATE_ROUNDING
     return " in a damped overshoot (1/L < η < 2/L)" if overshoots else " in a smooth descent"
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
 from gdexp.methods.learning_rate import Descent
-from gdexp.methods.newton import Newton
 from gdexp.reference.composite.problem import CompositeProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.overrides import (
@@ -54,7 +53,7 @@ def change_approach(run: Evidence) -> Advice | None:
 
 def stronger_method(run: Evidence) -> Overrides:
     """Switch to a method that uses the curvature, or to the exact solver if that would not do."""
-    problem, is_newton = run.problem, isinstance(run.optimizer, Newton)
+    problem, is_newton = run.problem, run.traits.uses_hessian
     # Neither Newton's method nor L-BFGS takes a penalty that needs proximal steps.
     if problem.needs_prox or is_newton or is_lost_in_rounding(problem):
         is_certified = isinstance(problem, CompositeProblem) and problem.optimum is not None
@@ -63,7 +62,7 @@ def stronger_method(run: Evidence) -> Overrides:
         if problem.needs_prox or is_newton:
             return {}
     # Where J is nearly a kink, its Hessian says little about the way there.
-    is_kink = run.local_analysis and run.local_analysis.ahead.is_kink
+    is_kink = run.has_kinked_loss or (run.local_analysis and run.local_analysis.ahead.is_kink)
     uses_hessian = problem.size <= _MOST_NEWTON_PARAMETERS and not is_kink
     overrides: Overrides = {"optimizer": "newton" if uses_hessian else "lbfgs"}
     most_steps, most_epochs = run.optimizer.caps(run.trace.sampled)

@@ -10,6 +10,7 @@ from gdexp.methods.learning_rate import Descent
 from gdexp.reference.local import NEAR
 from gdexp.settings import shown
 from gdexp.text import amount, number
+from gdexp.verdict.curve import has_risen_lately
 from gdexp.verdict.evidence import Evidence
 
 Overrides = dict[str, Any]
@@ -18,6 +19,7 @@ DEFAULTS = Iterative()  # the stop rule and the caps of a run that sets none
 LEAST_ADVISED_STEPS = (
     1000  # A shorter curve says little about what a method needs, so advice allows as many.
 )
+RISKY_RATE = 2  # The safe rate is about 1/L, and gradient descent is unstable above twice that.
 _DIGIT_ROUNDING = 1e-9  # keeps 0.3 / 0.01, which is 29.999…, from being rounded down to 29
 
 # A new tolerance aims well inside what `converged` asks for, as the measure of a stop rule is only
@@ -76,6 +78,24 @@ def decaying_rate(run: Evidence) -> Overrides:
         return {}
     keeps_its_own = run.schedule and run.schedule.ends_at_zero
     return {"optimizer.schedule": run.schedule.name if run.schedule and keeps_its_own else "cosine"}
+
+
+def without_needless_decay(run: Evidence) -> Overrides:
+    """Turn off a decay that goes on for ever, where it only slows the run down."""
+    is_endless = run.schedule and run.schedule.decays and not run.schedule.ends_at_zero
+    return {"optimizer.schedule": "constant"} if is_endless and not needs_decay(run) else {}
+
+
+def needs_decay(run: Evidence) -> bool:
+    """Whether the run's steps will die down only if η does."""
+    may_bounce = run.traits.is_adaptive and run.traits.needs_decay
+    return run.is_noisy or (may_bounce and not run.is_at_lowest_known_minimum)
+
+
+def without_ripples(run: Evidence) -> Overrides:
+    """Restart an accelerated method's momentum, if that has been carrying it uphill."""
+    can_restart = run.traits.is_accelerated and not getattr(run.optimizer, "restart", True)
+    return {"optimizer.restart": True} if can_restart and has_risen_lately(run) else {}
 
 
 def changes_nothing(run: Evidence, overrides: Overrides) -> bool:

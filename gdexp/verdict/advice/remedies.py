@@ -4,23 +4,26 @@ import numpy as np
 
 from gdexp.descent.dynamics import Stability
 from gdexp.descent.reruns import TELLING_STEPS
-from gdexp.engine.arrays import Array
 from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.approach import change_approach, is_lost_in_rounding, stronger_method
 from gdexp.verdict.advice.overrides import (
     DEFAULTS,
     LEAST_ADVISED_STEPS,
+    RISKY_RATE,
     Advice,
     Overrides,
     advise,
     changes_nothing,
     decaying_rate,
     default_rule,
+    needs_decay,
     raised_caps,
     rounded,
     safe_rate,
     tighter_rule,
     with_rate,
+    without_needless_decay,
+    without_ripples,
 )
 from gdexp.verdict.advice.pace import (
     distance_left,
@@ -29,6 +32,8 @@ from gdexp.verdict.advice.pace import (
     steps_needed,
     steps_to_cross,
 )
+from gdexp.verdict.advice.starts import start_at, start_elsewhere
+from gdexp.verdict.curve import has_risen_lately
 from gdexp.verdict.evidence import Evidence
 
 # How long the advised run may be, and by what factor it is longer than this one.
@@ -52,11 +57,8 @@ _NOISE_MARGIN = 3  # One noisy run is a rough guide, so it gets more steps where
 # Changing η for a run that is on its way.
 _WORTHWHILE_SPEEDUP = 1.8  # It about halves the steps.
 _WORTHWHILE_SPEEDUP_OF_AVERAGE = 10  # A higher η also adds to the bias of an average.
-_RISKY_RATE = 2  # The safe rate is about 1/L, and gradient descent is unstable above twice that.
 
 _SUGGESTED_L2 = 0.01  # for a mean loss on standardized columns: small, yet it bounds θ
-_START_PRECISION = 0.05  # A start may be rounded by this share of its distance from the last θ.
-_FLOAT_DIGITS = 17  # So many digits give any float exactly.
 _MID_SWING_STEP = 10  # A pause is mid-swing if a gradient step would be this many times `tol`.
 _SLOPE_CUT = 1e-5  # The gradient rule then asks for this share of the present slope.
 
@@ -69,7 +71,8 @@ def lower_rate(run: Evidence) -> Advice | None:
     blew_up = run.trace.ending == "blowup"
     if not blew_up and (advice := _settle_on_kink(run)):
         return advice
-    if run.gap < _BOUNCE_GROWTH * run.gaps[0] and not (blew_up or run.is_unstable):
+    bounces = run.gap < _BOUNCE_GROWTH * run.gaps[0] and not (blew_up or run.is_unstable)
+    if bounces:
         if ill_conditioning_reason(run):  # A safe η would hardly move.
             return change_approach(run)
         if run.traits.is_adaptive:
@@ -79,7 +82,11 @@ def lower_rate(run: Evidence) -> Advice | None:
     cut = _CUT_WITH_LIMIT if run.dynamics.limit else _CUT_WITHOUT_LIMIT
     lr = min(safe_rate(run), run.lr / cut)
     steps = max(min(steps_to_cross(run, lr / run.lr), _affordable_steps(run)), LEAST_ADVISED_STEPS)
-    return advise(run, with_rate(run, lr) | raised_caps(run, steps))
+    overrides = with_rate(run, lr) | raised_caps(run, steps)
+    if bounces:  # A decay or a loose tolerance could end the shorter steps no lower than these.
+        is_loose = run.optimizer.tolerance > DEFAULTS.tolerance
+        overrides |= without_needless_decay(run) | (default_rule(run) if is_loose else {})
+    return advise(run, overrides)
 
 
 def _settle_on_kink(run: Evidence) -> Advice | None:
@@ -93,11 +100,16 @@ def _settle_on_kink(run: Evidence) -> Advice | None:
         return advise(run, default_rule(run), cause)
     if run.is_at_lowest_known_minimum and not run.lr:
         return None
+    suits_no_rate = ill_conditioning_reason(run) and not run.traits.is_superlinear
+    if suits_no_rate and (advice := change_approach(run)) and advice.overrides:
+        return advice
     steps = max(_LONGER * run.iterations, LEAST_ADVISED_STEPS)
     slope = float(np.linalg.norm(run.problem.gradients(run.start[None])))
     step_per_rate = 1.0 if run.traits.is_adaptive and run.lr else slope
     way = float(np.linalg.norm(run.trace.theta - run.start)) + distance_left(run)
     enough = rounded(_KINK_HEADROOM * way / step_per_rate / steps) if step_per_rate and way else 1.0
+    if run.problem.count:  # A mean of many kinks is far less steep near its minimum.
+        steps = max(steps, int(min(_MUCH_LONGER * steps, _affordable_steps(run))))
     overrides: Overrides = decaying_rate(run)
     if not run.lr:  # A method that chooses its own steps gets stuck on a kink.
         overrides = {"optimizer": "batch", "optimizer.lr": enough, "optimizer.schedule": "cosine"}
@@ -160,27 +172,11 @@ def add_penalty(run: Evidence) -> Advice:
     return advise(run, overrides, aside=". The penalty gives it one, but changes the model")
 
 
-def start_elsewhere(run: Evidence) -> Advice:
-    """Advise a run that cannot get from where it is to the lowest minimum that is known."""
-    problem = run.problem
-    if problem.optimum is not None:
-        return start_at(run, problem.nearest_optimum(run.trace.theta))
-    lowest = problem.lowest_known
-    return start_at(run, lowest[0]) if lowest else Advice("try another optimizer.init", {})
-
-
-def start_at(run: Evidence, theta: Array) -> Advice:
-    """Advise starting at θ, written with as few digits as will do, and with an η that stays."""
-    coordinates, way = run.problem.coordinates, np.linalg.norm(theta - run.trace.theta)
-    for digits in range(2, _FLOAT_DIGITS + 1):
-        start = [float(f"{value:.{digits}g}") + 0.0 for value in coordinates.to_user(theta)]
-        written = coordinates.from_user(np.array(start))
-        is_close = np.linalg.norm(written - theta) <= _START_PRECISION * way
-        if is_close and run.problem.is_feasible(written[None])[0]:
-            break
-    is_risky = run.lr and run.lr > _RISKY_RATE * safe_rate(run)
-    lower = with_rate(run, safe_rate(run)) if is_risky else {}
-    return advise(run, {"optimizer.init": start} | lower)
+def take_proximal_steps(run: Evidence) -> Advice:
+    """Advise a plug-in that follows the gradients alone, on a J that needs proximal steps."""
+    remedy = "gradients leave out the penalty, so end each step with objective.prox"
+    overrides = stronger_method(run) or {"optimizer": "fista"}
+    return Advice(f"{remedy}, or {advise(run, overrides).text}", overrides)
 
 
 def run_longer_despite_rises(run: Evidence) -> Advice | None:
@@ -190,7 +186,7 @@ def run_longer_despite_rises(run: Evidence) -> Advice | None:
         _affordable_steps(run), _AFFORDABLE_GROWTH * run.iterations
     ):
         return change_approach(run)
-    return advise(run, tighter_rule(run) | raised_caps(run, steps))
+    return advise(run, without_ripples(run) | tighter_rule(run) | raised_caps(run, steps))
 
 
 def go_further(run: Evidence) -> Advice | None:
@@ -208,6 +204,7 @@ def go_further(run: Evidence) -> Advice | None:
         _continue_past_turning_point(run)
         or _settle_on_kink(run)
         or _allow_time_to_learn_curvature(run)
+        or _let_plugin_finish(run)
         or _more_steps(run)
     )
 
@@ -241,6 +238,15 @@ def _allow_time_to_learn_curvature(run: Evidence) -> Advice | None:
     return advise(run, tighter_rule(run) | raised_caps(run, steps))
 
 
+def _let_plugin_finish(run: Evidence) -> Advice | None:
+    """Advise only a higher cap if that is seen to do. A plug-in's η may be just its first step."""
+    if not (run.stepper.is_plugin and run.lr and (trace := run.longer_trace)):
+        return None
+    has_arrived = trace.gaps[-1] - run.baseline <= min(run.converged_gap, run.gap / 2)
+    caps = raised_caps(run, 2 * int(trace.steps[-1]))
+    return advise(run, caps) if trace.ending == "rule" and has_arrived and caps else None
+
+
 def _more_steps(run: Evidence) -> Advice | None:
     """Advise more steps, with a better η and tolerance where needed, if that is affordable."""
     overrides, speedup = tighter_rule(run), _speedup(run)
@@ -254,16 +260,10 @@ def _more_steps(run: Evidence) -> Advice | None:
         return change_approach(run)
     if run.lr and speedup != 1:
         overrides = with_rate(run, speedup * run.lr) | overrides
-    overrides |= raised_caps(run, steps)
-    may_bounce = (
-        run.traits.is_adaptive and run.traits.needs_decay and not run.is_at_lowest_known_minimum
-    )
-    needs_decay = run.is_noisy or may_bounce
-    if run.schedule and run.schedule.decays and not (run.schedule.ends_at_zero or needs_decay):
-        overrides["optimizer.schedule"] = "constant"  # The decay only slows it down.
+    overrides |= raised_caps(run, steps) | without_needless_decay(run) | without_ripples(run)
     if not overrides:
         return change_approach(run)
-    return advise(run, overrides | (decaying_rate(run) if needs_decay else {}))
+    return advise(run, overrides | (decaying_rate(run) if needs_decay(run) else {}))
 
 
 def _affordable_steps(run: Evidence) -> float:
@@ -273,13 +273,17 @@ def _affordable_steps(run: Evidence) -> float:
 
 def _speedup(run: Evidence) -> float:
     """The factor that takes η to the safe rate, or 1 where that is not worth it."""
-    if not run.lr or run.is_tuned:
+    if not run.lr:
         return 1.0
     factor = safe_rate(run) / run.lr
+    if factor < 1 and without_needless_decay(run) and run.dynamics.stability != Stability.STABLE:
+        return factor  # It may be only the decay that has made its peak η safe.
+    if run.is_tuned:
+        return 1.0
     is_average = run.traits.averages and run.trace.sampled
     if factor > (_WORTHWHILE_SPEEDUP_OF_AVERAGE if is_average else _WORTHWHILE_SPEEDUP):
         return factor
-    return factor if factor < 1 / _RISKY_RATE and _may_swing_later(run) else 1.0
+    return factor if factor < 1 / RISKY_RATE and _may_swing_later(run) else 1.0
 
 
 def _may_swing_later(run: Evidence) -> bool:
@@ -287,7 +291,7 @@ def _may_swing_later(run: Evidence) -> bool:
     is_stable = run.dynamics.stability == Stability.STABLE
     if is_stable or run.traits.is_adaptive or run.is_noisy or run.trace.ending == "rule":
         return False
-    has_risen = bool((np.diff(run.gaps_between(0.5, 1)) > 0).any())
+    has_risen = has_risen_lately(run)
     # Trouble may start late, at a steep row or where the curvature grows.
     may_surprise = run.trace.sampled or not run.problem.curvature_is_bound
     is_too_short_to_tell = may_surprise and not shows_trend(run)
