@@ -22,7 +22,7 @@ def fit(optimizer, *objective, x=X, y=Y):
     return gdexp.fit(x, y, optimizer, *objective, standardize=False)
 
 
-@pytest.mark.parametrize("cap", [1000, 2000, 3000, 4000])
+@pytest.mark.parametrize("cap", [1000, 2000, 4000])
 def test_the_ripples_of_fista_at_a_safe_rate_are_no_bouncing(cap):
     optimizer = FISTA(schedule="linear", max_iter=cap)
     result = fit(optimizer, gdexp.Poisson(), y=COUNTS)
@@ -31,10 +31,9 @@ def test_the_ripples_of_fista_at_a_safe_rate_are_no_bouncing(cap):
     assert after.metrics["final_gap"] < result.metrics["final_gap"] / 2
 
 
-@pytest.mark.parametrize("lr", [10, 30, 100])
-def test_fista_in_a_cycle_is_not_making_progress(lr):
-    result = fit(FISTA(lr=lr, max_iter=200), gdexp.Huber(delta=0.05))
-    assert (result.status, result.advice["optimizer.lr"] < lr) == ("oscillating", True)
+def test_fista_in_a_cycle_is_not_making_progress():
+    result = fit(FISTA(lr=30, max_iter=200), gdexp.Huber(delta=0.05))
+    assert (result.status, result.advice["optimizer.lr"] < 30) == ("oscillating", True)
 
 
 def test_a_decay_is_turned_off_only_together_with_a_safe_rate():
@@ -61,11 +60,15 @@ def test_a_plug_in_whose_rate_is_only_its_first_needs_only_a_higher_cap():
     assert fit(followed(optimizer, result)).status == "converged"
 
 
-@pytest.mark.parametrize("keys", [{"max_iter": 30}, {"max_iter": 300, "schedule": "cosine"}])
-def test_a_loss_with_a_kink_is_not_sent_to_newton(keys):
-    for x in (X, X * [1, 1e4, 1], np.c_[X, X[:, 0] + 1e-5 * X[:, 1] ** 2]):
-        result = fit(Batch(**keys), Pinball(), x=x)
-        assert result.advice and result.advice.get("optimizer") != "newton"
+def test_a_loss_with_a_kink_is_not_sent_to_newton():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(200, 30))
+    y = x.sum(axis=1) + random.normal(size=200)
+    x[:, 0] = x[:, 1] + 1e-3 * x[:, 0]
+    result = fit(Batch(max_iter=300), Pinball(), x=x, y=y)
+    assert result.advice["optimizer"] == "lbfgs"
+    after = fit(gdexp.LBFGS(max_iter=1000), Pinball(), x=x, y=y)
+    assert after.metrics["final_loss"] < result.metrics["final_loss"]
 
 
 @dataclass

@@ -52,6 +52,7 @@ _KINK_HEADROOM = 10  # Steps towards a kink should cover the way in the first te
 _BIAS_CUT = 3  # An average's bias falls with η², so a third of η leaves a ninth of it.
 _NOISE_CUT = 5  # A noise floor is proportional to η.
 _MOST_LUCK = 20  # Advice must beat the last gap, which may lie up to this far below the floor.
+_MOST_OF_THE_WAY = 0.8  # A run at this relative distance has hardly set out.
 _NOISE_MARGIN = 3  # One noisy run is a rough guide, so it gets more steps where they are cheap.
 
 # Changing η for a run that is on its way.
@@ -132,6 +133,10 @@ def shrink_bias(run: Evidence) -> Advice:
 
 def reduce_noise(run: Evidence, floor: float) -> Advice:
     """Advise a run on its noise floor: let η decay or else lower it, and take more steps."""
+    # Noise shortens adaptive steps. Less of it will not carry them over most of the way to θ*.
+    is_far = run.traits.is_adaptive and (run.distance or 0) > _MOST_OF_THE_WAY
+    if is_far and (advice := change_approach(run)) and advice.overrides:
+        return advice
     luck = min(max(floor / (run.gap or floor), 1), _MOST_LUCK)
     starts_to_decay = run.optimizer.takes_schedule and not run.dynamics.decays
     steps = luck * run.iterations * (_LONGER if starts_to_decay else _MUCH_LONGER)
@@ -191,8 +196,8 @@ def run_longer_despite_rises(run: Evidence) -> Advice | None:
 
 def go_further(run: Evidence) -> Advice | None:
     """Advise a run that was still on its way when it ended."""
-    if run.minimum is None:
-        return None
+    if run.minimum is None:  # On a kinked loss, the careful descent may not have settled either.
+        return _settle_on_kink(run) if run.has_kinked_loss else None
     # The minimum ahead may be too high to be worth reaching. With θ* known, that is so if reaching
     # it would not halve the gap.
     if run.height_above_lowest > (0 if run.problem.optimum is None else run.gap / 2):
