@@ -117,7 +117,7 @@ def scaling(project, rows):
     return f"Time grows as {', '.join(laws)}."
 
 
-def ill_conditioning_reason(project, rows):
+def conditioning(project, rows):
     found = exponents(rows, ["dataset.condition"], "epochs_to_99.999999")
     assert np.ravel(list(found.values())) == pytest.approx([1, 0.5, 0.5], abs=0.12)
     laws = ", ".join(f"κ^{power:.1f} for {name}" for name, (power,) in found.items())
