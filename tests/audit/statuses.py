@@ -157,7 +157,9 @@ def not_oscillating(run):
         return "η is below the stability limit, so it settles"
     if _must_settle(run) and not run.case.batch and run.case.method not in ADAPTIVE:
         return "the method converges on such a problem"
-    if run.case.method in LINE_SEARCHES:
+    # Coordinate descent searches no line. Its steps are safe only where the loss has no kink.
+    steps_over_kinks = run.case.method == "coordinate" and not run.case.problem.facts.smooth
+    if run.case.method in LINE_SEARCHES and not steps_over_kinks:
         return "the method only goes downhill"
     return _stopped_early(run) and run.place.at_minimum and "it stopped at a minimum"
 
