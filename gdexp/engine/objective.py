@@ -41,6 +41,7 @@ class Objective:
         self.iterations = 0  # updates so far, which the loop counts
         self.work = 0  # rows used so far
         self.sampled_rows = 0  # those of them that were used in batches, and not all at once
+        self._last_batch = -1, 0, 0, 0  # a plug-in's: its step, size, first row and last row
         self._preparations: dict[bool, dict[object, float]] = {True: {}, False: {}}
 
     # What plug-ins use. Compiled ones run this same code.
@@ -222,7 +223,13 @@ class Objective:
             valid &= bool(0 <= row < self.n_samples)
         if not valid:
             raise GdexpError("rows must be indices from 0 to n_samples − 1, as sample gives them.")
+        # A batch that a step uses twice, as SVRG's does, is paid for twice but sampled once.
+        batch = self.iterations, len(chosen), int(chosen[0]), int(chosen[-1])
+        sampled_before = self.sampled_rows
         self.charge(len(chosen))
+        if batch == self._last_batch:
+            self.sampled_rows = sampled_before
+        self._last_batch = batch
         return chosen
 
     # Compiled code gets the Hessian from the interpreter, by way of these two arrays.

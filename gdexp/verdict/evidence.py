@@ -25,6 +25,8 @@ from gdexp.verdict.levels import confirmed_costs
 # A converged run's gap is below this share of the best constant model's loss. For least squares,
 # its R² is then right to four decimals.
 GOOD_FIT = 1e-4
+_NO_DIGITS = 0.01  # A loss whose rounding is this share of its size cannot show a minimum.
+_VANISHED = 1e-6  # of the first gradient. Up to a condition number of 1,000, θ is then `NEAR`.
 _SCHEDULE_SPENT = 0.9  # After this share of a schedule that ends at 0, η is a tenth or less.
 
 
@@ -175,12 +177,24 @@ class Evidence(Plan):
     @property
     def is_at_probed_minimum(self) -> bool:
         """Whether `local_analysis` finds the last θ at a minimum. Never, for a convex problem."""
+        if self.local_analysis and self._is_loss_mere_rounding:  # Only the gradient can tell.
+            ends = np.array([self.start, self.trace.theta])
+            first, last = np.linalg.norm(self.problem.shortest_subgradients(ends), axis=1)
+            return bool(last <= _VANISHED * first)
         if not (self.local_analysis and self.local_analysis.kind == PointKind.MINIMUM):
             return False
         loss = self.trace.gaps[-1] + self.problem.optimal_loss
         # Where the terms of a user's formula cancel, its rounding may exceed `converged_gap`.
         rounding = min(self.evaluation.rounding / self.problem.loss_scale, self.gap_rounding)
         return bool(loss - self.local_analysis.ahead.loss <= self.converged_gap + rounding)
+
+    @property
+    def _is_loss_mere_rounding(self) -> bool:
+        """Whether a formula that cancels, as log cosh does for tiny errors, has hardly a digit."""
+        to_explain = (self.problem.loss_to_explain or np.inf) * self.problem.loss_scale
+        return bool(
+            self.evaluation.rounding > _NO_DIGITS * max(to_explain, abs(self.evaluation.loss))
+        )
 
     @property
     def height_above_lowest(self) -> float:

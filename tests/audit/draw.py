@@ -141,7 +141,9 @@ def _init(random, fit):
     sizes = np.abs(table.design).max(axis=0)
     listed = random.standard_normal(table.origin.shape) / np.where(sizes, sizes, np.inf)
     listed = np.clip(listed, table.lower, table.upper).ravel()
-    return pick(random, *["auto"] * 6, "random", listed.tolist())
+    # From a random start on large raw columns, a count's mean overflows, which is rightly refused.
+    overflows = fit.facts.target == "counts" and not fit.standardize and sizes.sum() > 100
+    return pick(random, *["auto"] * 6, "auto" if overflows else "random", listed.tolist())
 
 
 def _start(random, function):

@@ -9,8 +9,8 @@ from scipy.special import expit
 
 import gdexp
 from gdexp import LBFGS, Batch, Newton
-from tests.audit.plugins import Cauchy, LogCosh
-from tests.support import X, Y, cases, regression
+from tests.audit.plugins import Cauchy, LogCosh, TableLogCosh
+from tests.support import X, Y, cases, regression, with_ones
 
 BEALE = "(1.5 - x + x*y)^2 + (2.25 - x + x*y^2)^2 + (2.625 - x + x*y^3)^2"
 PLACES = [
@@ -64,6 +64,21 @@ def test_a_place_is_named(place, units):
 def test_a_huge_scale_is_no_endless_fall():
     result = gdexp.minimize("1e16*(x^4-1)", 1)
     assert result.status == gdexp.minimize("x^4", 1).status != "no_optimum"
+
+
+def test_a_run_that_follows_a_tail_until_its_slope_underflows_has_no_optimum():
+    assert gdexp.minimize("1/(1+x^2)", 3, gdexp.Newton(tol=0.01)).status == "no_optimum"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_loss_whose_values_are_mere_rounding_is_judged_by_its_gradient(seed):
+    x, y = regression(seed, 100)
+    exact = 1e-8 * np.linalg.lstsq(with_ones(x), y)[0]
+    for optimizer in (Batch(tol=1e-17), gdexp.LineSearch(tol=1e-11)):
+        result = gdexp.fit(x, 1e-8 * y, optimizer, TableLogCosh())
+        error = np.linalg.norm(result.theta - exact) / np.linalg.norm(exact)
+        assert result.status == "converged" or error > 1e-7
+        assert result.status != "converged" or error < 1e-2
 
 
 def test_a_kink_is_reached_with_a_decaying_rate():

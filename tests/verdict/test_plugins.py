@@ -47,6 +47,14 @@ def test_so_does_a_twin_under_a_schedule(name, keys):
             assert found.metrics.get("lr_limit") == pytest.approx(expected.metrics.get("lr_limit"))
 
 
+def test_a_batch_that_a_step_uses_twice_does_not_hasten_the_stop_rule():
+    built_in, twin = PAIRS["svrg"]
+    expected = fit(replace(built_in, lr=0.02, tol=0.01))
+    found = fit(plug_in(twin(0.02, 1), tol=0.01))
+    assert (found.status, found.iterations) == (expected.status, expected.iterations)
+    assert found.iterations % len(X) == 0
+
+
 class Dampened(twins.Twin):
     def step(self, theta, objective):
         self.first = 0.9 * self.first + 0.1 * self.gradient(theta, objective)

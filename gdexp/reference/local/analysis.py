@@ -36,6 +36,8 @@ def examine(problem: Problem, theta: Array, start: Array, typical_change: float)
     end = _first_descent(surface, sample, origin)
     below = Surroundings(surface, end.sample, origin.z).focused()
     ahead = _follow(below, end.at_rest, origin)
+    if is_out_of_reach(sample) and is_far_below(sample, origin):  # Its slope may have underflowed.
+        return LocalAnalysis(PointKind.SLOPE, ahead)
 
     def is_near(other: Array) -> bool:
         return bool(np.linalg.norm(other - theta) <= NEAR * extent(theta, start))
