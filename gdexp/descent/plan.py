@@ -112,12 +112,6 @@ def starting_point(problem: Problem, optimizer: Iterative, seed: int) -> Array:
                 "optimizer.init lies outside objective.lower or objective.upper, or where the "
                 "objective's own penalty is infinite. Start within the allowed set."
             )
-        samples_sparsely = optimizer.rows_per_step and optimizer.traits.has_sparse_steps
-        if samples_sparsely and problem.penalizes_an_empty_column(start):
-            raise Unsuited(
-                "optimizer.init is not 0 for a column that has no entries, which sparse steps "
-                "never reach, so its penalty would stay. Start that coefficient at 0."
-            )
     else:
         order = ", the intercept first" if problem.coordinates.intercept else ""
         raise GdexpError(

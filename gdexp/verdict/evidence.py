@@ -78,6 +78,12 @@ class Evidence(Plan):
         slope = np.linalg.norm(problem.shortest_subgradients(theta))
         return bool(np.linalg.norm(problem.gradients(theta)) < slope / 2)
 
+    @property
+    def misses_a_column(self) -> bool:
+        """Whether it started away from the optimum in a column that its steps never reach."""
+        is_sparse = self.trace.sampled and self.traits.has_sparse_steps
+        return is_sparse and self.problem.penalizes_an_empty_column(self.trace.theta)
+
     # How long it ran
 
     @property

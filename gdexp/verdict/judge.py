@@ -46,6 +46,9 @@ def judge(run: Evidence) -> Verdict:
     is_unexplained = may_lack_prox and status != Status.CONVERGED
     if is_unexplained and run.ignores_penalty:  # No change of its settings would help.
         advice, is_unexplained = remedies.take_proximal_steps(run), False
+    if run.misses_a_column and status in (Status.STALLED, Status.MAX_ITER):
+        cause += ", and sparse steps never reach a column without entries"
+        advice = Advice("set optimizer.init=auto", {"optimizer.init": "auto"})
     reason = f"{cause}; {advice.text}." if advice else f"{cause}."
     if is_unexplained:
         # This is only a hint, since a plug-in may have a proximal step of its own.

@@ -34,7 +34,7 @@ def noise_floor(run: Evidence) -> float | None:
     """The gap at which the run ends, if noise makes up at least half of it."""
     if not run.is_noisy or run.minimum is None or run.iterations < _LEAST_STEPS:
         return None
-    if ends_above_start(run):
+    if ends_above_start(run) or run.misses_a_column:
         return None
     # Noise also shortens an adaptive method's steps, but a curve that only falls is on no floor.
     if run.traits.is_adaptive and (np.diff(run.gaps_between(0.25, 1)) <= 0).all():

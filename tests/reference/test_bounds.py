@@ -76,9 +76,10 @@ def test_a_start_is_within_the_bounds():
 
 def test_a_listed_start_in_an_empty_sparse_column_is_not_lost():
     x, objective = csr_array(np.column_stack([X, 0 * X])), LeastSquares(l2=1, lower=0)
-    with pytest.raises(gdexp.GdexpError, match="a column that has no entries"):
-        gdexp.fit(x, Y, SAGA(init=[0, 1, 1]), objective)
-    assert gdexp.fit(x, Y, Batch(init=[0, 1, 1], max_iter=0), objective).theta[2] == 1
+    result = gdexp.fit(x, Y, SAGA(init=[0, 1, 1]), objective)
+    assert (result.status, result.theta[2]) == ("stalled", 1)
+    assert result.metrics["final_gap"] == pytest.approx(1 / 2)  # It is that coefficient's penalty.
+    assert result.advice == {"optimizer.init": "auto"}
 
 
 def test_a_plugin_that_leaves_the_bounds_is_told_so():
