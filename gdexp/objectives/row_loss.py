@@ -176,4 +176,4 @@ def _spelled_out(key: str, bound: Any, absent: float, coefficients: int) -> Arra
             "coefficients, of which a constant column has none and a category several."
         )
     limits = bound if isinstance(bound, list) else [bound]
-    return np.resize([absent if limit is None else limit for limit in limits], coefficients)
+    return np.full(coefficients, [absent if limit is None else limit for limit in limits])
