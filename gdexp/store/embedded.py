@@ -62,12 +62,12 @@ def prepare(location: Location, create: bool) -> Path:
 
 
 def ready_experiment(location: Location, name: str) -> int | None:
-    """The experiment's id, if gdexp made it and can add runs without importing MLflow."""
+    """The experiment's id, if gdexp made it and can use it without importing MLflow."""
     database = location.database
     if not (database and _exists(database)) or "MLFLOW_WORKSPACE" in os.environ:
         return None
     _wait_for_migration(location)
-    with suppress(sqlite3.Error):
+    with suppress(sqlite3.Error, OSError):
         with opened(database) as db:
             found = tables.revision(db)
             if not (found and schema.is_latest(found) and tables.are_as_tested(db)):

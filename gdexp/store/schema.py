@@ -1,5 +1,6 @@
 """The version of a database's tables. Left to itself, MLflow migrates any that it opens."""
 
+import re
 from functools import cache
 from importlib.metadata import distribution, version
 from importlib.resources import files
@@ -34,10 +35,11 @@ def is_outdated(uri: str, location: Location, may_migrate: bool) -> bool:
 def is_latest(revision: str) -> bool:
     """Whether this is MLflow's latest revision, found without the slow import of MLflow.
 
-    Every other revision is named in two migration files: its own and its successor's.
+    Every other revision is quoted in two migration files: its own and its successor's.
     """
     folder = Path(str(distribution("mlflow").locate_file("mlflow/store/db_migrations/versions")))
-    return sum(revision.encode() in file.read_bytes() for file in folder.glob("*.py")) == 1
+    quoted = re.compile(f"[\"']{re.escape(revision)}[\"']".encode())
+    return sum(bool(quoted.search(file.read_bytes())) for file in folder.glob("*.py")) == 1
 
 
 def _revision(uri: str, location: Location) -> str | None:

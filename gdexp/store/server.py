@@ -16,12 +16,13 @@ _PREFERENCES = (
 
 def serve(store: Store, listener: socket.socket) -> None:
     """Serve the store's UI until Ctrl-C."""
+    uri = store.client.tracking_uri  # Connecting turns telemetry off before MLflow is imported.
     import uvicorn
     from flask import request
     from mlflow import server
     from mlflow.server import constants
 
-    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = store.client.tracking_uri
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.location.artifacts_uri
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
 

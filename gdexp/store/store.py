@@ -5,15 +5,15 @@ import shutil
 import tempfile
 import time
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from gdexp.errors import GdexpError
+from gdexp.grouping import grouped
 from gdexp.ranking.record import Stored
 from gdexp.store import embedded, tables
 from gdexp.store.connection import connect, explaining, in_background
@@ -36,14 +36,12 @@ _LONGEST_LOCATION = 200 - len(f"/{'0' * 32}/artifacts")
 class Store:
     """The runs of an MLflow store.
 
-    Importing MLflow takes longer than a small sweep, so a sweep into gdexp's own SQLite store
-    connects the client only if it turns out to need it.
+    Importing MLflow takes longer than a small sweep, so gdexp's own SQLite store is read and
+    written directly, and the client is connected only if it turns out to be needed.
     """
 
     def __init__(self, location: Location, create: bool = False) -> None:
         self.location, self._create = location, create
-        if not create:
-            self.client = connect(location, create)
 
     @cached_property
     def client(self) -> "MlflowClient":
@@ -56,8 +54,8 @@ class Store:
         return Path(folder)
 
     def use_experiment(self, name: str, create: bool = False) -> None:
-        if create and (ready := embedded.ready_experiment(self.location, name)) is not None:
-            self.experiment_id, self._writes_files = str(ready), True
+        if (ready := embedded.ready_experiment(self.location, name)) is not None:
+            self.experiment_id, self._writes_files, self.reads_tables = str(ready), True, True
             return
         client = self.client
         from mlflow.exceptions import MlflowException
@@ -90,6 +88,8 @@ class Store:
         here = self.location.artifacts_uri, self.location.artifacts.as_uri()
         own = found.tags.get(tables.BESIDE_STORE) == "true"
         self._writes_files = own and unquote(found.artifact_location) in map(unquote, here)
+        # The client of a command that only reads may have opened a private copy of the store.
+        self.reads_tables = create and self.takes_batches
 
     def _check_room(self, artifact_location: str | None, remedy: str) -> None:
         length = len(artifact_location or "")
@@ -105,15 +105,16 @@ class Store:
         """Whether runs can be inserted straight into SQLite, many in one transaction."""
         if not (self.location.database and self._writes_files):
             return False
-        with explaining(self.location), embedded.opened(self.location.database) as db:
+        with self._reading() as db:
             return tables.are_as_tested(db)
 
-    def _tag_values(self, status: str, key: str) -> set[str] | None:
-        """The values of a tag among runs of this status, or None if only the client can tell."""
-        if not (self.location.database and self.takes_batches):
-            return None
+    @contextmanager
+    def _reading(self) -> Iterator[tables.Database]:
+        """The SQLite file, as it is at one moment."""
+        assert self.location.database
         with explaining(self.location), embedded.opened(self.location.database) as db:
-            return tables.tag_values(db, int(self.experiment_id), status, key)
+            db.execute("BEGIN")
+            yield db
 
     def record(self, runs: list[NewRun]) -> Iterator[Stored]:
         """Write the runs, and yield each once it is whole in the store."""
@@ -171,8 +172,10 @@ class Store:
 
     def discard_abandoned(self, has_ended: Callable[[str], bool]) -> None:
         """Remove the runs that a killed command left half written."""
-        if self._tag_values("RUNNING", "gdexp.sweep") == set():
-            return
+        if self.reads_tables:
+            with self._reading() as db:
+                if not tables.tag_by_run(db, int(self.experiment_id), "RUNNING", "gdexp.sweep"):
+                    return
         with explaining(self.location):
             for run in list(self._search("attributes.status = 'RUNNING'")):
                 sweep = run.data.tags.get("gdexp.sweep")
@@ -184,33 +187,38 @@ class Store:
 
     def finished(self, keys: Iterable[str]) -> dict[str, Stored]:
         """The latest whole run for each key that has one."""
-        families: dict[str, set[str]] = defaultdict(set)
-        known = self._tag_values("FINISHED", "gdexp.key")
-        for key in keys if known is None else known.intersection(keys):
-            families[key.split("-")[0]].add(key)
-        found = {}
+        wanted = set(keys)
+        if self.reads_tables:
+            with self._reading() as db:
+                key_of = tables.tag_by_run(db, int(self.experiment_id), "FINISHED", "gdexp.key")
+                runs = [tables.read_run(db, run) for run, key in key_of.items() if key in wanted]
+        else:
+            with explaining(self.location):
+                runs = [run for run in self._search_keys(wanted) if run.tags["gdexp.key"] in wanted]
+        return {run.tags["gdexp.key"]: run for run in reversed(runs) if not self._is_lost(run)}
+
+    def _search_keys(self, keys: set[str]) -> Iterator[Stored]:
+        """Finished runs, the latest first for each key. Some may have other keys than these."""
         done = "attributes.status = 'FINISHED' and tags.`gdexp.key`"
-        with explaining(self.location):
-            for prefix, wanted in families.items():
-                # MLflow cannot match a list of tags. Fetch the problem's runs together, unless
-                # it has so many others that asking for each key is quicker.
-                most = 4 * len(wanted) + 10
-                runs = list(self._search(f"{done} LIKE '{prefix}-%'", most))
-                if len(runs) >= most:
-                    for key in wanted - {run.data.tags["gdexp.key"] for run in runs}:
-                        runs += self._search(f"{done} = '{key}'", 1)
-                for run in reversed(runs):
-                    key = run.data.tags["gdexp.key"]
-                    lost = (
-                        self._writes_files
-                        and not (self.location.artifacts_of(run.info.run_id) / THETA).is_file()
-                    )
-                    if key in families[prefix] and not lost:
-                        found[key] = _stored(run)
-        return found
+        for family in grouped(keys, _problem_of):
+            # MLflow cannot match a list of tags. Fetch the problem's runs together, unless it
+            # has so many others that asking for each key is quicker.
+            most = 4 * len(family) + 10
+            runs = list(self._search(f"{done} LIKE '{_problem_of(family[0])}-%'", most))
+            if len(runs) >= most:
+                for key in set(family) - {run.data.tags["gdexp.key"] for run in runs}:
+                    runs += self._search(f"{done} = '{key}'", 1)
+            yield from map(_stored, runs)
+
+    def _is_lost(self, run: Stored) -> bool:
+        return self._writes_files and not (self.location.artifacts_of(run.run_id) / THETA).is_file()
 
     def by_ids(self, run_ids: list[str]) -> dict[str, Stored]:
         """Those of these runs that are still in the experiment."""
+        if self.reads_tables:
+            with self._reading() as db:
+                active = tables.active_runs(db, int(self.experiment_id))
+                return {run: tables.read_run(db, run) for run in run_ids if run in active}
         batches = (
             run_ids[start : start + _IDS_PER_QUERY]
             for start in range(0, len(run_ids), _IDS_PER_QUERY)
@@ -271,3 +279,7 @@ class Store:
 
 def _stored(run: Any) -> Stored:
     return Stored(run.info.run_id, dict(run.data.metrics), dict(run.data.tags))
+
+
+def _problem_of(key: str) -> str:
+    return key.split("-")[0]

@@ -1,9 +1,10 @@
 """All that gdexp knows of MLflow's tables. It uses them only in a SQLite file.
 
-The client spends some 20 ms of Python on a run, and cannot change a path. A test writes the same
-runs through both and compares the rows.
+The client takes a second to import, spends some 20 ms of Python on a run, and cannot change a path.
+Tests write and read the same runs through both, and compare.
 """
 
+import math
 import sqlite3
 import time
 import uuid
@@ -11,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from gdexp.ranking.record import Stored
 from gdexp.store.new_run import INPUT_TAG, DatasetInput, NewRun
 
 Database = sqlite3.Connection
@@ -121,11 +123,24 @@ def active_experiment(db: Database, name: str) -> int | None:
     return found[0] if found else None
 
 
-def tag_values(db: Database, experiment: int, status: str, key: str) -> set[str]:
-    """The values of a tag among the experiment's runs that have this status."""
-    query = "SELECT value FROM runs JOIN tags USING (run_uuid) WHERE experiment_id = ? "
-    query += "AND lifecycle_stage = 'active' AND status = ? AND key = ?"
-    return {value for (value,) in db.execute(query, [experiment, status, key])}
+def active_runs(db: Database, experiment: int) -> set[str]:
+    query = "SELECT run_uuid FROM runs WHERE experiment_id = ? AND lifecycle_stage = 'active'"
+    return {run_id for (run_id,) in db.execute(query, [experiment])}
+
+
+def tag_by_run(db: Database, experiment: int, status: str, key: str) -> dict[str, str]:
+    """A tag of the experiment's runs that have this status, by their ids and the latest first."""
+    query = "SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid) WHERE experiment_id = ? "
+    query += "AND lifecycle_stage = 'active' AND status = ? AND key = ? "
+    query += "ORDER BY start_time DESC, run_uuid"
+    return dict(db.execute(query, [experiment, status, key]))
+
+
+def read_run(db: Database, run_id: str) -> Stored:
+    rows = db.execute("SELECT key, value, is_nan FROM latest_metrics WHERE run_uuid = ?", [run_id])
+    metrics = {key: math.nan if is_nan else value for key, value, is_nan in rows}
+    tags = db.execute("SELECT key, value FROM tags WHERE run_uuid = ?", [run_id])
+    return Stored(run_id, metrics, dict(tags))
 
 
 def own_experiments(db: Database) -> dict[int, str]:

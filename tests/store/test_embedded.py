@@ -97,6 +97,7 @@ def test_each_target_of_one_file_is_a_dataset_of_its_own(project):
 def test_resuming_stays_below_sqlites_limit_on_values(project, monkeypatch):
     words = "-m", "objective=parabola", "optimizer.lr=geomspace(0.1,0.4,70)"
     project.run(*words)
+    project.sql("alter table metrics add column extra")  # Now only the client can read the store.
 
     def limit(connection, _):
         connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 32_766 // 500)
@@ -312,11 +313,12 @@ def test_a_read_only_copy_in_wal_mode_reports_and_predicts(project, monkeypatch)
     assert "The fit" in Path(said.out.split()[1]).read_text("utf-8")
 
 
-def test_a_sweep_of_new_runs_needs_no_mlflow(project):
+def test_new_and_reused_runs_and_their_report_need_no_mlflow(project):
     project.run("optimizer.lr=0.1")
     project.write("blocked/mlflow.py", "raise ImportError")
     blocked = {"PYTHONPATH": os.pathsep.join([str(project.root / "blocked"), str(CHECKOUT)])}
-    project.shell("-m", "optimizer.lr=0.05,0.02", env=blocked)
+    assert "Reused 1 of 3" in project.shell("-m", "optimizer.lr=0.1,0.05,0.02", env=blocked).out
+    project.shell("report", env=blocked)
     assert "Reused 3 of 3" in project.run("-m", "optimizer.lr=0.1,0.05,0.02").out
 
 

@@ -1,5 +1,7 @@
 """Stores as released versions wrote them. Their runs fitted y = 11 + 2x − 10·[城市 = 北京]."""
 
+import json
+import math
 import shutil
 import sqlite3
 from contextlib import closing
@@ -11,6 +13,8 @@ from gdexp.data.datasets import Dataset
 from gdexp.errors import GdexpError
 from gdexp.store.files import FORMAT, read_json, write_json
 from gdexp.store.history import open_sweep, open_sweeps
+from gdexp.store.location import Location
+from gdexp.store.store import Store
 from tests.support import TABLE_A, downgrade, read_csv
 
 
@@ -47,6 +51,37 @@ def test_an_old_store_opens_reports_predicts_and_takes_new_runs(project, version
     assert len(project.client().list_artifacts(batch["run_id"])) == (3 if version == 1 else 4)
     assert project.sql("pragma journal_mode") == [("delete",)]
     assert len(list(outputs.glob("mlflow.backup-*"))) == ("older" in state)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_the_tables_read_as_the_client_reads_them(project, version):
+    outputs = restore(project, version)
+    old = [row["run_id"] for row in read_csv(outputs / "sweep" / "results.csv")]
+    words = "-m", "objective=parabola", "optimizer.lr=0.1,0.2,0.3,0.4,9", "tracking.reuse=false"
+    sweeps = []
+    for experiment in ("gdexp", "gdexp", "other"):
+        project.run(*words, f"tracking.experiment={experiment}")
+        sweeps.append([run.run_id for run in open_sweep(None, None).entries])
+    first, second, elsewhere = sweeps
+    client = project.client()
+    client.delete_run(second[0])
+    client.set_terminated(second[1], "KILLED")
+    shutil.rmtree(outputs / "artifacts" / second[2])
+    for name, value in (("nan", math.nan), ("inf", math.inf), ("final_loss", 7.0)):
+        client.log_metric(old[0], name, value, step=1)
+    client.set_tag(old[0], "note", "房")
+
+    store = Store(Location(project.root, None))
+    store.use_experiment("gdexp")
+    assert store.reads_tables
+    keys = [client.get_run(run).data.tags["gdexp.key"] for run in old + first]
+    answers = []
+    for store.reads_tables in (True, False):
+        found = store.finished([*keys, "no-such"]), store.by_ids(old + first + second + elsewhere)
+        assert [found[0][key].run_id for key in keys] == old + first[:3] + second[3:]
+        assert found[1].keys() == {*old, *first, *second[1:]}
+        answers.append(json.dumps(found, default=vars, sort_keys=True))  # As text, NaN is NaN.
+    assert answers[0] == answers[1]
 
 
 def test_a_format_1_run_is_ranked_by_the_levels_that_its_curve_holds(project):
