@@ -20,6 +20,7 @@ from gdexp.data.sums import sum_row
 from gdexp.data.weights import check_weights, read_weights, weights_notice
 from gdexp.engine.arrays import Array
 from gdexp.engine.memory import check_memory
+from gdexp.engine.threads import over_rows
 from gdexp.errors import GdexpError
 
 _WEIGHTS = "sample_weight"  # Messages and notices call an array of weights by its argument's name.
@@ -155,9 +156,15 @@ def _is_clean(x: InMemoryTable, targets: list[Array]) -> bool:
     if "" in headings or any(map(names_a_counter, headings)) or sum_row([values, *targets]):
         return False
     suspects = np.flatnonzero((values[:_FIRST_ROWS] == values[0]).all(axis=0))
-    with np.errstate(all="ignore"):
-        finite = np.isfinite(values.sum())
-    return bool(finite) and not any((values[:, j] == values[0, j]).all() for j in suspects)
+    return _is_finite(values) and not any((values[:, j] == values[0, j]).all() for j in suspects)
+
+
+def _is_finite(values: Array) -> bool:
+    def has_finite_sum(span: slice) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(values[span].sum()))
+
+    return all(over_rows(has_finite_sum, *values.shape))
 
 
 def _clean_target(column: Any, classifies: bool) -> tuple[Array, list[str] | None] | None:

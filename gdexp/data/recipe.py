@@ -17,8 +17,9 @@ from gdexp.engine.threads import over_rows
 from gdexp.objectives.links import Link
 
 # Blocks that fit the cache make turning columns into rows several times faster. Each block costs
-# a NumPy call for every feature, which is only repaid by enough rows.
-_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 2**16, 2048
+# a NumPy call for every feature, which is only repaid by enough rows. A power of two would
+# make the columns of a block evict each other from the cache.
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 60_000, 2000
 # For the same reason, threads gain nothing from more features than one for this many rows.
 _ROWS_PER_FEATURE = 100
 

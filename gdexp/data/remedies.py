@@ -52,9 +52,10 @@ def complete_rows(
 ) -> tuple[Mask, str]:
     """The rows that lack no value, and a notice about the others.
 
-    If most rows lack one, the notice says which columns to exclude, but never a `required` one.
+    `absent` marks the gaps of each column that has any. If most rows lack a value, the notice says
+    which columns to exclude, but never a `required` one.
     """
-    gaps = {name: int(mask.sum()) for name, mask in absent.items() if mask.any()}
+    gaps = {name: int(mask.sum()) for name, mask in absent.items()}
     costliest, rows = sorted(gaps, key=lambda name: -gaps[name]), len(table.rows)
     lacking = np.zeros(rows, int)
     for name in gaps:

@@ -64,8 +64,9 @@ def select(table: Table, settings: File, classifies: bool) -> Data:
     if roles.weight is not None and weights is not None:
         required[roles.weight] = weights
     absent = {
-        table.names[j]: np.isnan(column.codes if isinstance(column, Labels) else column)
+        table.names[j]: gaps
         for j, column in (required | found.columns).items()
+        if (gaps := np.isnan(column.codes if isinstance(column, Labels) else column)).any()
     }
     complete, notice = complete_rows(table, settings, absent, [table.names[j] for j in required])
     table.notices += filter(None, [notice])

@@ -98,7 +98,7 @@ def merge_spellings(table: Table, j: int, labels: Labels) -> Labels:
 
 
 def _recode(codes: Array, values: Sequence[float]) -> Array:
-    return np.take(np.append(values, np.nan), np.nan_to_num(codes, nan=len(values)).astype(int))
+    return np.take(np.append(values, np.nan), np.fmin(codes, len(values)).astype(int))
 
 
 def _text(table: Table, j: int, missing: Missing, na_is_level: bool = False) -> Text:
@@ -162,18 +162,19 @@ def as_numbers(table: Table, j: int, missing: Missing) -> Array:
 
 def as_labels(table: Table, j: int, missing: Missing, na_is_level: bool = False) -> Labels:
     """The column's levels. Numbers are spelled one way, so 1 and 1.0 are one level."""
-    column = table.columns[j]
-    encoded = (
-        pa.array(column, from_pandas=True)
-        if is_numbers(column)
-        else _text(table, j, missing, na_is_level)
-    ).dictionary_encode()
-    spellings = [spelling(value) for value in encoded.dictionary.to_pylist()]
+    if is_numbers(column := table.columns[j]):  # Arrow would import pandas to convert them.
+        numbers = np.unique(column[~np.isnan(column)])
+        values, places = numbers.tolist(), np.asarray(numbers.searchsorted(column))  # NaN is last.
+    else:
+        encoded = _text(table, j, missing, na_is_level).dictionary_encode()
+        values = encoded.dictionary.to_pylist()
+        places = np.asarray(encoded.indices.fill_null(len(values)))
+    spellings = [spelling(value) for value in values]
     levels = list(set(spellings) - {spelling(value) for value in missing})
     levels.sort(key=level_order)
-    codes = np.asarray(encoded.indices.cast(pa.float64()))
     index = {level: float(i) for i, level in enumerate(levels)}
-    return Labels(levels, _recode(codes, [index.get(level, np.nan) for level in spellings]))
+    codes = np.array([*(index.get(level, np.nan) for level in spellings), np.nan])
+    return Labels(levels, codes[places])
 
 
 def level_order(level: str) -> tuple[int, float, str]:

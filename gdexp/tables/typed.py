@@ -14,12 +14,14 @@ from gdexp.tables.table import Cells, Table, from_arrow
 SMALLER = "Keep fewer rows or columns in the file."
 # Parquet is read this many cells at a time, so that Arrow's copy of the table never stands whole.
 _CELLS_AT_ONCE = 2**22
+_BUFFER_BYTES = 2**16  # Without a buffer, a column's bytes go through memory and not the cache.
 
 
 def read_parquet(path: Path, source: str) -> Table:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(pa.OSFile(str(path)), pre_buffer=False) as file:
+    stream = pa.OSFile(str(path))
+    with pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=_BUFFER_BYTES) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
         check_memory(rows, len(schema), SMALLER)
         # pandas stores its index last, where it would be taken for the target.
