@@ -153,8 +153,10 @@ class Design(Shared):
         def products(span: slice) -> Array:
             """A block at a time, so that the whole design need not be in memory."""
             total = np.zeros((self.size + 1, self.size))
-            for block in blocks(span, max(_LEAST_GRAM_ROWS, _GRAM_BLOCK_CELLS // self.size)):
-                rows = coordinates.rows(self.x[block])
+            most = min(max(_LEAST_GRAM_ROWS, _GRAM_BLOCK_CELLS // self.size), self.count)
+            room = np.empty((most, self.size))
+            for block in blocks(span, most):
+                rows = coordinates.rows(self.x[block], room[: block.stop - block.start])
                 total[:-1] += gram_of_block(rows, self.weights.of_rows(block))
                 total[-1] += targets[block] @ rows
             return total

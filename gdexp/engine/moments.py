@@ -12,22 +12,22 @@ from gdexp.engine.weights import EQUAL_WEIGHTS, Weights
 from gdexp.errors import GdexpError
 from gdexp.jit import compiled, run_compiled
 
-LARGEST_VALUE = 1e100  # Sums of squares of larger numbers could overflow.
+LARGEST_VALUE = 1e100  # Sums of squares of larger numbers could overflow,
+_SMALLEST_VALUE = 1e-100  # and those of smaller ones could vanish.
+# A variance from squares about a point this many deviations off the mean has lost two digits.
+_FARTHEST_ORIGIN = 10
 
 
-def _sum_deviations(x: Array, weights: Weights, origin: Array, total: Array, size: Array) -> None:
-    """For each column: the sum of its deviations from `origin`, and of their absolute values."""
+def _add_powers(x: Array, weights: Weights, origin: Array, factor: Array, sums: Array) -> None:
+    """For each column: the sums of d, |d| and d², where d = (x − origin)·factor."""
+    total, size, squares = sums[0], sums[1], sums[2]
     for i in range(x.shape[0]):
+        weight = weights.of_row(i)
         for j in range(x.shape[1]):
-            deviation = weights.of_row(i) * (x[i, j] - origin[j])
-            total[j] += deviation
-            size[j] += abs(deviation)
-
-
-def _sum_squares(x: Array, weights: Weights, mean: Array, factor: Array, total: Array) -> None:
-    for i in range(x.shape[0]):
-        for j in range(x.shape[1]):
-            total[j] += weights.of_row(i) * ((x[i, j] - mean[j]) * factor[j]) ** 2
+            deviation = (x[i, j] - origin[j]) * factor[j]
+            total[j] += weight * deviation
+            size[j] += weight * abs(deviation)
+            squares[j] += weight * deviation * deviation
 
 
 def _sum_stored(columns: Any, values: Array, weights: Weights, origin: Array, sums: Array) -> None:
@@ -41,28 +41,31 @@ def _sum_stored(columns: Any, values: Array, weights: Weights, origin: Array, su
 
 
 def moments(x: Rows, weights: Weights = EQUAL_WEIGHTS) -> tuple[Array, Array]:
-    """Each column's mean and population deviation, accurate at any offset and scale."""
+    """Each column's mean and population deviation, accurate at any offset and scale.
+
+    One pass sums the deviations from a guess of the mean, and their squares. Only where that has
+    cost digits does a second pass sum the squares about the mean itself.
+    """
     if is_sparse(x):
         return _sparse_moments(x, weights)
-    rows, columns = x.shape
-    origin = x[0].copy()
-    sum_deviations = compiled(_sum_deviations, x, weights, origin, origin, origin)
-    sum_squares = compiled(_sum_squares, x, weights, origin, origin, origin)
+    origin, ones = x[0].copy(), np.ones(x.shape[1])
+    add_powers = compiled(_add_powers, x, weights, origin, ones, np.zeros((3, 1)))
 
-    def deviations(span: slice) -> Array:
-        sums = np.zeros((2, columns))
-        sum_deviations(x[span], weights.of_rows(span), origin, sums[0], sums[1])
-        return sums
+    def about(origin: Array, unit: Array) -> Array:
+        def work(span: slice) -> Array:
+            sums = np.zeros((3, len(origin)))
+            add_powers(x[span], weights.of_rows(span), origin, 1 / unit, sums)
+            return sums
 
-    def squares(span: slice) -> Array:
-        total = np.zeros(columns)
-        sum_squares(x[span], weights.of_rows(span), mean, 1 / unit, total)
-        return total
+        return np.asarray(reduce(np.add, over_rows(work, *x.shape)) / len(x))
 
-    shift, size = reduce(np.add, over_rows(deviations, rows, columns)) / rows
+    shift, size, square = about(origin, ones)
     _check_size(np.abs(origin) + size)
-    mean, unit = origin + shift, np.where(size > 1e-300, size, 1.0)
-    return mean, unit * np.sqrt(reduce(np.add, over_rows(squares, rows, columns)) / rows)
+    mean = origin + shift
+    if _is_near(shift, square) and not size[size < _SMALLEST_VALUE].any():
+        return mean, np.sqrt(square - shift**2)
+    unit = np.where(size > 1e-300, size, 1.0)
+    return mean, unit * np.sqrt(about(mean, unit)[2])
 
 
 def _sparse_moments(x: Rows, weights: Weights) -> tuple[Array, Array]:
@@ -79,9 +82,16 @@ def _sparse_moments(x: Rows, weights: Weights) -> tuple[Array, Array]:
         zeros = np.maximum(rows - sums[:, 0], 0) * ~is_full
         return (sums[:, 1] - zeros * origin) / rows, (sums[:, 2] + zeros * origin**2) / rows
 
-    first_row = x[:1].toarray()[0]
-    mean = first_row + about(first_row)[0]
-    return mean, np.sqrt(about(mean)[1])
+    # The guess is 0 for a column that has a 0 at either end, and exact for one that is constant.
+    origin = x[:1].toarray()[0] * (x[-1:].toarray()[0] != 0)
+    shift, square = about(origin)
+    mean = origin + shift
+    return mean, np.sqrt(square - shift**2 if _is_near(shift, square) else about(mean)[1])
+
+
+def _is_near(shift: Array, square: Array) -> bool:
+    """Whether a mean deviation and a mean square give every column's variance to enough digits."""
+    return bool((shift**2 <= _FARTHEST_ORIGIN**2 * (square - shift**2)).all())
 
 
 def _check_size(sizes: Array) -> None:

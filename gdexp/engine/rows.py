@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array
+from gdexp.engine.threads import over_rows
 from gdexp.engine.weights import EQUAL_WEIGHTS, Weights
 
 Rows = Any  # a 2-D array, or one of SciPy's CSR arrays
@@ -51,7 +52,9 @@ def row_squares(rows: Rows, weights: Weights = EQUAL_WEIGHTS) -> Array:
         return np.asarray(squared(rows) @ weights.times(np.ones(rows.shape[1])))
     if weights.differ:
         return np.asarray(np.einsum("ij,ij,j->i", rows, rows, weights.values))
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+    out = np.empty(len(rows))
+    over_rows(lambda s: np.einsum("ij,ij->i", rows[s], rows[s], out=out[s]), *rows.shape)
+    return out
 
 
 def linear_scores(x: Rows, theta: Array, intercept: bool) -> Array:

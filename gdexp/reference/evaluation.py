@@ -4,10 +4,11 @@ It uses no factorization, no change of coordinates and no θ*, so it does not sh
 """
 
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 
-from gdexp.engine.arrays import EPS, Array
+from gdexp.engine.arrays import EPS, Array, blocks
 from gdexp.engine.design import Design
 from gdexp.engine.loss import Loss, total_and_slopes
 from gdexp.engine.penalties import Penalty
@@ -18,6 +19,7 @@ from gdexp.engine.threads import in_parallel, spans
 # How many roundings of its terms a long sum may be off by. It also covers columns that count as
 # dependent, which differ by up to 16.
 _ROUNDINGS = 64 * EPS
+_BLOCK_CELLS = 2**18  # So many are still in the cache when the gradient reads them again.
 
 
 def evaluate(
@@ -80,7 +82,12 @@ def _one_pass(
         gradient = np.hstack([weighted.sum(axis=0)[:, None][:, :first_feature], weighted.T @ x])
         return np.concatenate([[curvature, total, np.vdot(weighted, slopes)], gradient.ravel()])
 
-    parts = in_parallel(sums, spans(design.count, cells(design.x)))
+    def by_blocks(span: slice) -> list[Array]:
+        # A block's gradient must be small beside the block, which a sparse or a wide one's is not.
+        rows = design.count if design.sparse else max(_BLOCK_CELLS // design.size, 64 * len(theta))
+        return [sums(block) for block in blocks(span, rows)]
+
+    parts = [*chain(*in_parallel(by_blocks, spans(design.count, cells(design.x))))]
     found, curvature = reduce(np.add, parts), max(part[0] for part in parts)
     gradient = per_row * found[3:].reshape(theta.shape)
     return per_row * found[1], np.sqrt(found[2] / design.count), curvature, gradient

@@ -81,11 +81,16 @@ class LeastSquaresProblem(LinearProblem):
         wanted = max(_LEAST_NOISE_ROWS, _NOISE_OPERATIONS // self.size**2)
         some = slice(None, None, math.ceil(self.count / wanted))
         rows, y = (part[some] for part in self.design.matrix)
-        total, along = self.per_row * self.count, rows @ vectors.T
-        weighted = total * self.design.weights.of_rows(some).times(along)
-        gradients, squares = (rows @ self.optimum - y)[:, None] * weighted, weighted * along
+        weights = self.design.weights.of_rows(some).times(
+            np.full(len(y), self.per_row * self.count)
+        )
+        slopes, along = weights * (rows @ self.optimum - y), rows @ vectors.T
+        mean = slopes @ along / len(y)
+        squares = np.square(along, out=along)  # New tables would take longer than the products.
+        variances = np.maximum(slopes**2 @ squares / len(y) - mean**2, 0)
+        squares *= weights[:, None]
         coupling = squares.T @ squares / len(y) - np.diag(squares.mean(axis=0) ** 2)
-        return Noise(values, gradients.var(axis=0), coupling)
+        return Noise(values, variances, coupling)
 
     def hessian(self, theta: Array) -> Array:
         return self._normal_equations[0]
