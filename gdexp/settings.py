@@ -12,6 +12,7 @@ Config = dict[str, Any]  # one run's, as it is stored
 
 # Levels of accuracy: the share of the initial gap that is left, and the percentage that is closed.
 LEVELS = {1e-2: "99", 1e-4: "99.99", 1e-6: "99.9999", 1e-8: "99.999999"}
+NEAR = 1e-3  # the distance within which θ counts as the optimum
 
 # The string in an annotation finishes the error message "... must be".
 Finite = Annotated[float, Field(allow_inf_nan=False), "a finite number"]

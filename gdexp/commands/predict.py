@@ -26,7 +26,7 @@ from gdexp.tables.readers import read_table
 from gdexp.tables.reading import Reading, as_list
 from gdexp.tables.table import Table
 from gdexp.text import user_path
-from gdexp.views.files.spreadsheet import csv_bytes
+from gdexp.views.files.long_tables import csv_bytes
 
 _MOST_SPARSE_COLUMNS = 1000  # Of a wider LIBSVM file, only the labels are written out again.
 

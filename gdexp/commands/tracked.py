@@ -19,7 +19,7 @@ from gdexp.store.store import Store
 from gdexp.store.sweep_lock import SweepLock
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, listing, without_secrets
-from gdexp.views.files.csv_files import load_csv_writer, write_tables
+from gdexp.views.files.csv_files import write_tables
 from gdexp.views.terminal.progress import Progress
 
 
@@ -82,7 +82,6 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
             store = Store(location, create=True)
             store.use_experiment(plan.tracking.experiment, create=True)
             store.discard_abandoned(lock.has_ended)
-            load_csv_writer()  # This overlaps with the start of the worker.
             missing = _missing(digesting.result(), plan, store, lock)
             progress.advance(len(entries) - len(missing))
             batches = dispatcher.results([task.job for task in missing.values()])

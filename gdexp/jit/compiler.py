@@ -17,6 +17,7 @@ import numpy as np
 from numba.core import errors, event, types
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from gdexp.errors import Uncompilable
 from gdexp.jit.dispatchers import dispatcher
@@ -192,7 +193,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # Numba would first import all that it needs for compiling, which takes far longer.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:
             with suppress(OSError):
                 self.flush()

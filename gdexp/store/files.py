@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,15 +105,20 @@ def read_config(artifacts: Path) -> Config:
 
 def read_curve(artifacts: Path, name: str = CURVE) -> dict[str, Any]:
     import numpy as np
-    import pyarrow.csv
 
-    with (artifacts / name).open("rb") as file:
-        names = file.readline().decode().strip().split(",")
-        options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"))
-        table = pyarrow.csv.read_csv(
-            file, pyarrow.csv.ReadOptions(column_names=names, use_threads=False), None, options
-        )
-    return {name: np.asarray(table[name]) for name in names}
+    heading, *lines = (artifacts / name).read_text("utf-8").splitlines()
+    columns = np.loadtxt(lines, delimiter=",", ndmin=2).T.copy()
+    return dict(zip(heading.split(","), columns, strict=True))
+
+
+def curve_cells(artifacts: Path, names: Sequence[str]) -> Iterator[list[str]]:
+    """Each point's numbers in these columns, as they are written. A missing one is empty."""
+    with (artifacts / CURVE).open(encoding="utf-8") as file:
+        stored = file.readline().strip().split(",")
+        places = [stored.index(name) if name in stored else len(stored) for name in names]
+        for line in file:
+            cells = f"{line.strip()},".replace("nan", "").split(",")
+            yield [cells[place] for place in places]
 
 
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:

@@ -16,9 +16,10 @@ from gdexp.engine.problem import Curvature, Evaluation
 from gdexp.methods.traits import Traits
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.linear import LinearProblem
-from gdexp.reference.local import NEAR, DescentEnd, LocalAnalysis, PointKind, examine
+from gdexp.reference.local import DescentEnd, LocalAnalysis, PointKind, examine
 from gdexp.reference.noise import predicted_floor
 from gdexp.reference.theory import Forecast
+from gdexp.settings import NEAR
 from gdexp.text import count
 from gdexp.verdict.levels import confirmed_costs
 

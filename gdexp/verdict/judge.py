@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gdexp.descent.dynamics import Stability
-from gdexp.reference.local import NEAR, PointKind
+from gdexp.reference.local import PointKind
+from gdexp.settings import NEAR
 from gdexp.text import count, number, point
 from gdexp.verdict import curve
 from gdexp.verdict.advice import remedies, starts

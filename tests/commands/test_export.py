@@ -3,11 +3,13 @@
 import getpass
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from gdexp.views.files.latex import escaped
-from tests.support import TABLE_A, read_csv
+from tests.support import CHECKOUT, TABLE_A, read_csv
 
 ON_A = "-m", "dataset=file", "dataset.path=a.csv"
 
@@ -103,3 +105,15 @@ def test_several_studies_each_get_a_sweep(project):
 def test_a_sweep_of_a_newer_format_is_not_called_damaged(project):
     project.write("later/sweep.json", '{"format": 99}')
     assert "newer format 99. Upgrade gdexp" in project.run("report", "later", status=1).err
+
+
+def test_everyday_commands_do_without_the_slowest_imports(project):
+    """Each of these libraries takes a fifth as long to load as such a command, or more."""
+    sweep = ["-m", "optimizer.lr=0.1,0.01"]
+    project.run(*sweep)
+    code = f"import sys; sys.path.insert(0, {str(CHECKOUT)!r}); from gdexp.cli import main;"
+    code += f"assert not any(map(main, [{sweep}, ['report'], ['export', '-o', 'out']]));"
+    code += "loaded = {'mlflow', 'pandas', 'pyarrow', 'scipy.linalg', 'numba'} & set(sys.modules);"
+    code += "assert not loaded, loaded"
+    subprocess.run([sys.executable, "-c", code], cwd=project.root, check=True)
+    assert [row["reused"] for row in project.results] == ["true", "true"]

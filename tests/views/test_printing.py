@@ -37,3 +37,10 @@ def test_chinese_names_render_in_a_pdf(tmp_path):
 
 def test_a_character_that_no_font_has_is_named(tmp_path):
     assert save(figure_of("η 𓀀"), tmp_path / "figure") == {"𓀀"}
+
+
+def test_a_log_axis_is_labelled_with_powers_of_ten(tmp_path):
+    layout = {"xaxis": axis("x", True, (0.0015, 0.007)), "yaxis": axis("y", True, (1e-12, 1e2))}
+    assert not save(Figure("", "", [scatter([1], [1], "a", INK)], layout), tmp_path / "figure")
+    drawing = (tmp_path / "figure.svg").read_text("utf-8")
+    assert all(f">{label}<" in drawing for label in ("2×10⁻³", "10⁻¹²", "10⁰", "10²"))

@@ -7,6 +7,5 @@ point. For a smooth J, each file builds on the one before: `surface`, `probes`, 
 
 from gdexp.reference.local.analysis import examine, follow_descent
 from gdexp.reference.local.findings import DescentEnd, LocalAnalysis, PointKind
-from gdexp.reference.local.probes import NEAR
 
-__all__ = ["NEAR", "DescentEnd", "LocalAnalysis", "PointKind", "examine", "follow_descent"]
+__all__ = ["DescentEnd", "LocalAnalysis", "PointKind", "examine", "follow_descent"]

@@ -12,9 +12,10 @@ from gdexp.reference.local.findings import (
     LocalAnalysis,
     PointKind,
 )
-from gdexp.reference.local.probes import NEAR, Face, Probes, extent
+from gdexp.reference.local.probes import Face, Probes, extent
 from gdexp.reference.local.surface import End, Sample, Surface, is_far_below, is_out_of_reach
 from gdexp.reference.local.surroundings import Surroundings
+from gdexp.settings import NEAR
 
 # A valley is followed through boxes that grow by this factor, up to this share of θ's size.
 _BOX_GROWTH, _LONGEST_JUMP = 5, 0.5

@@ -15,9 +15,10 @@ from gdexp.reference.local.findings import (
     LocalAnalysis,
     PointKind,
 )
-from gdexp.reference.local.probes import NEAR, extent
+from gdexp.reference.local.probes import extent
 from gdexp.reference.local.proximal import ProximalDescent, ProximalEnd
 from gdexp.reference.local.surface import random_directions
+from gdexp.settings import NEAR
 
 
 def examine(problem: Problem, theta: Array, start: Array, typical_change: float) -> LocalAnalysis:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gdexp.engine.arrays import Array
 from gdexp.reference.local.surface import End, Sample, Surface
+from gdexp.settings import NEAR
 
-NEAR = 1e-3  # the distance within which θ counts as the optimum
 PRECISION = 1e-6  # of a radius. A descent may miss the floor of a valley by this much.
 ONWARDS = -1  # Stands in for an axis, and means the line along which θ has come from the start.
 _MOST_AXES = 4  # With more parameters, only the most suspicious axes are searched.

@@ -15,8 +15,9 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.rows import squared
 from gdexp.reference.budget import Budget
 from gdexp.reference.local.curvature import first_step
-from gdexp.reference.local.probes import NEAR, extent
+from gdexp.reference.local.probes import extent
 from gdexp.reference.local.surface import Sample, has_run_off, measured_rounding
+from gdexp.settings import NEAR
 
 RADIUS = 100  # times the size of the fit. The certificate covers every θ within this distance.
 _CERTAIN = 1e-6  # of J's scale, which is a hundredth of the gap that a converged run may have

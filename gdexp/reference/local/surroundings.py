@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from gdexp.engine.arrays import Array
-from gdexp.reference.local.probes import NEAR, ONWARDS, PRECISION, Face, Probes
+from gdexp.reference.local.probes import ONWARDS, PRECISION, Face, Probes
 from gdexp.reference.local.surface import Sample, Surface
+from gdexp.settings import NEAR
 
 _LARGEST_BOX = 10  # times θ's size
 _LOCAL_BOX = 0.1  # of θ's size. What lies beyond may belong to another basin.

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from gdexp.methods.base import Iterative
 from gdexp.methods.default_rates import safe_length
 from gdexp.methods.learning_rate import Descent
-from gdexp.reference.local import NEAR
-from gdexp.settings import shown
+from gdexp.settings import NEAR, shown
 from gdexp.text import amount, number
 from gdexp.verdict.curve import has_risen_lately
 from gdexp.verdict.evidence import Evidence

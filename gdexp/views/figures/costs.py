@@ -10,8 +10,7 @@ import numpy as np
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
-from gdexp.reference.local import NEAR
-from gdexp.settings import LEVELS
+from gdexp.settings import LEVELS, NEAR
 from gdexp.text import number
 from gdexp.views.figures.looks import Colors, Look
 from gdexp.views.figures.plot import (

@@ -1,5 +1,6 @@
 """Drawing a figure with Matplotlib, for print and for notebooks."""
 
+import re
 import warnings
 from html import unescape
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Sheet
 from matplotlib.text import Text
+from matplotlib.ticker import LogFormatterSciNotation
 
 from gdexp.views.figures.fonts import families_for, prepare_for_pdf
 from gdexp.views.figures.plot import Figure, Trace
@@ -19,6 +21,18 @@ _MARKERS = {"circle": "o", "x": "X", "triangle-up": "^", "square": "s", "diamond
 _POINTS_PER_PIXEL = 0.55  # A printed figure is smaller, so its lines and marks shrink too.
 # Publishers refuse Type 3 fonts, and text in an SVG can be edited.
 _SETTINGS: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
+_SETTINGS |= {"figure.autolayout": False, "figure.constrained_layout.use": False}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class _PlainPowers(LogFormatterSciNotation):
+    """Labels such as 2×10⁻³ in plain text. As formulas, they take a third of the drawing time."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        found = re.search(r"(?:([\d.]+)\\times)?10\^\{(-?\d+)\}", label := super().__call__(x, pos))
+        if not found:
+            return label
+        return f"{found[1] + '×' if found[1] else ''}10{found[2].translate(_SUPERSCRIPTS)}"
 
 
 def save(figure: Figure, stem: Path) -> set[str]:
@@ -28,7 +42,7 @@ def save(figure: Figure, stem: Path) -> set[str]:
         sheet = Sheet(figsize=(6.5, 3.4), layout="constrained")
         draw(figure, sheet.add_subplot())
         sheet.savefig(f"{stem}.svg", metadata={"Date": None, "Description": figure.caption})
-        sheet.set_layout_engine("none")  # The layout was worked out for the SVG.
+        sheet.set_layout_engine(None)  # The layout was worked out for the SVG.
         lacking = {sign for label in sheet.findobj(Text) for sign in prepare_for_pdf(label)}
         sheet.savefig(f"{stem}.pdf", metadata={"CreationDate": None, "Title": figure.title})
     return lacking
@@ -47,6 +61,14 @@ def draw(figure: Figure, axes: Axes) -> Axes:
     for name in "xy":
         axis = figure.layout[f"{name}axis"]
         axes.set(**{f"{name}scale": axis["type"]})
+        if axis["type"] == "log":
+            getattr(axes, f"{name}axis").set_major_formatter(_PlainPowers())
+            getattr(axes, f"{name}axis").set_minor_formatter(_PlainPowers())
+            fonts = [
+                *family,
+                "DejaVu Sans",
+            ]  # This one has superscripts, and comes with Matplotlib.
+            axes.tick_params(name, which="both", labelfontfamily=fonts)  # type: ignore[arg-type]
         getattr(axes, f"set_{name}label")(unescape(axis["title"]["text"]), **plain)
         if span := axis.get("range"):
             axes.set(**{f"{name}lim": np.power(10.0, span) if axis["type"] == "log" else span})

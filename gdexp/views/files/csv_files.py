@@ -8,10 +8,11 @@ from gdexp.ranking.choice import Choice
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.labels import SCORES
 from gdexp.settings import shown
-from gdexp.store.files import read_curve
+from gdexp.store.files import curve_cells
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import Sweep
 from gdexp.verdict.levels import USUAL_LEVEL
+from gdexp.views.files.spreadsheet import csv_line, for_excel, safe_cell
 
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
@@ -95,19 +96,8 @@ def write_tables(sweep: Sweep, folder: Path, summary: bool = False) -> None:
             (folder / outdated).unlink(missing_ok=True)
 
 
-def load_csv_writer() -> None:
-    """Import Arrow and pandas ahead of their first use, which takes as long as a small sweep."""
-    from gdexp.views.files.spreadsheet import csv_bytes
-
-    csv_bytes(["name"], [["text"]])
-
-
 def write_curves(sweep: Sweep, path: Path) -> None:
-    """Write a row for each point of each run, with only one run's points in memory at a time."""
-    import numpy as np
-
-    from gdexp.views.files.spreadsheet import csv_lines, repeated
-
+    """Write a row for each point of each run, with only one point in memory at a time."""
     facts = {
         run.run_id: {
             "dataset": comparison.name,
@@ -123,19 +113,15 @@ def write_curves(sweep: Sweep, path: Path) -> None:
     names = "step", "epoch", "seconds", "loss", "gap"
     headings = "dataset", "name", "run_id", "method", "lr", "seed", *names
     is_ascii = all(text.isascii() for texts in facts.values() for text in texts.values())
-    with path.open("wb") as file:
-        file.write(f"{','.join(headings)}\n".encode("utf-8" if is_ascii else "utf-8-sig"))
+    with path.open("w", encoding="utf-8" if is_ascii else "utf-8-sig", newline="") as file:
+        file.write(csv_line(headings))
         for run_id, texts in facts.items():
-            size = len((curve := read_curve(sweep.artifacts(run_id)))["step"])
-            numbers = (curve.get(name, np.full(size, np.nan)) for name in names)
-            file.writelines(csv_lines([*(repeated(t, size) for t in texts.values()), *numbers]))
+            start = ",".join(map(safe_cell, texts.values()))
+            points = curve_cells(sweep.artifacts(run_id), names)
+            file.writelines(f"{start},{','.join(point)}\n" for point in points)
 
 
 def _write(path: Path, rows: list[dict[str, Any]]) -> None:
-    from gdexp.views.files.spreadsheet import csv_bytes  # Arrow is too slow an import for --help.
-
     names = list(dict.fromkeys(name for row in rows for name in row))
-    columns = [
-        ["" if row.get(name) is None else shown(row[name]) for row in rows] for name in names
-    ]
-    path.write_bytes(csv_bytes(names, columns))
+    cells = (["" if row.get(name) is None else shown(row[name]) for name in names] for row in rows)
+    path.write_bytes(for_excel([csv_line(row).encode() for row in (names, *cells)]))
