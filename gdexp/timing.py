@@ -44,6 +44,12 @@ class Stopwatch:
         _running.watch = starting
 
 
+def charge(seconds: float) -> None:
+    """Add the time of work that was done elsewhere to the block that is being timed, if any."""
+    if watch := getattr(_running, "watch", None):
+        watch.seconds += seconds
+
+
 class Shared:
     """Holds work that the runs of a sweep share."""
 

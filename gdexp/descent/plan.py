@@ -9,8 +9,9 @@ import numpy as np
 from gdexp.descent.dynamics import Dynamics, Stability, given_lr
 from gdexp.descent.rehearsal import check_compiled_steps
 from gdexp.engine.arrays import Array
+from gdexp.engine.lockstep import has_company
 from gdexp.engine.loop import Caps, Stepper, descend
-from gdexp.engine.monitor import Trace, watch
+from gdexp.engine.monitor import Rules, Trace, watch
 from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
 from gdexp.engine.threads import one_ahead
@@ -74,14 +75,22 @@ class Plan:
             return Caps(steps, min(epochs or math.inf, horizon))
 
         warmup = self.schedule.warmup if self.schedule else 0
-        chunks = descend(self.stepper, objective, self.start, caps, self.clock, warmup)
-        if problem.gap_cost > _COSTLY_SCORING and not (
-            problem.interpreted or self.stepper.is_plugin
-        ):
+        rules = Rules(optimizer.stop, optimizer.tolerance, self._fatal_rise, self._surely_descends)
+        chunks = descend(
+            self.stepper, objective, self.start, caps, self.clock, warmup, rules.descends
+        )
+        is_python = problem.interpreted or self.stepper.is_plugin
+        if problem.gap_cost > _COSTLY_SCORING and not (is_python or has_company()):
             chunks = one_ahead(chunks)
-        rise = self._fatal_rise
         with closing(chunks):
-            return watch(problem, self.start, chunks, optimizer.stop, optimizer.tolerance, rise)
+            return watch(problem, self.start, chunks, rules)
+
+    @property
+    def _surely_descends(self) -> bool:
+        """Whether it takes plain gradient steps on all rows, at an η that theory proves safe."""
+        traits, is_stable = self.dynamics.traits, self.dynamics.stability == Stability.STABLE
+        is_exact = not (self.objective.is_sampling or self.stepper.is_plugin or traits.averages)
+        return traits.is_gradient_step and is_stable and is_exact
 
     @property
     def schedule(self) -> Schedule | None:
@@ -118,7 +127,7 @@ def starting_point(problem: Problem, optimizer: Iterative, seed: int) -> Array:
             f"optimizer.init has {count(len(given), 'number')} but θ has {problem.size}. "
             f"Give one for each parameter{order}."
         )
-    if not abs(problem.gap(start[None])[0]) * problem.loss_scale < _LARGEST_FIRST_LOSS:
+    if not abs(problem.first_gap(start)) * problem.loss_scale < _LARGEST_FIRST_LOSS:
         raise GdexpError(
             "The loss at the start is not finite, or nearly so. Change optimizer.init."
         )

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices
-from gdexp.engine.loop import SETTLING_STEPS, Snapshots, advance, kernel_for
+from gdexp.engine.loop import SETTLING_STEPS, advance, kernel_for
 from gdexp.engine.models import Model
 from gdexp.engine.objective import Objective
 from gdexp.engine.problem import Problem
+from gdexp.engine.snapshots import ENDLESS, Snapshots, Spacing
 from gdexp.errors import GdexpError
 from gdexp.jit import is_object
 from gdexp.methods.custom import Custom
@@ -89,11 +90,11 @@ class _State:
     def arguments(self) -> tuple[Any, Objective, Array, Snapshots]:
         """The arguments with which the loop takes exactly one step."""
         done = self.objective.iterations
-        log = Snapshots(len(self.theta), done, np.array([done + 1]))
+        log = Snapshots(len(self.theta), done, Spacing(np.array([done + 1, ENDLESS])))
         log.last_step, log.last_work = done + 1, self.objective.work + 1
         return self.stepper, self.objective, self.theta, log
 
-    def stepped(self, kernel: Callable[..., None]) -> "_State":
+    def stepped(self, kernel: Callable[..., object]) -> "_State":
         after = self.copy()
         kernel(*after.arguments())
         return after
@@ -180,7 +181,7 @@ def _first_fault(
     return None
 
 
-def _difference(before: _State, interpreted: _State, kernel: Callable[..., None]) -> str | None:
+def _difference(before: _State, interpreted: _State, kernel: Callable[..., bool]) -> str | None:
     """The first value that differs by more than rounding can explain."""
     expected, found = interpreted.numbers(), before.stepped(kernel).numbers()
     distances = {name: _distance(values, found[name]) for name, values in expected.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from gdexp.descent.plan import Plan
 from gdexp.descent.rehearsal import global_random_state_kept
-from gdexp.engine.arrays import Array, Indices
+from gdexp.engine.arrays import Array, Indices, digest
 from gdexp.engine.loop import update
 from gdexp.engine.models import Model
 from gdexp.engine.monitor import Trace
@@ -25,6 +25,8 @@ RERUN_BUDGET = 10**8  # rough operations that a rerun may take: some hundredths 
 TELLING_STEPS = 3000
 _CONTINUATION_BUDGET = 10**9  # rough operations, or about a third of a second
 _LEAST_CONTINUATION = 50  # steps, however much they cost; enough to get over one spike
+# So few steps are all taken, and not just those to one run's gap, so that a sweep can share them.
+_SHARED_STEPS = 50
 
 
 def with_exact_gradients(plan: Plan, steps: Indices) -> Array | None:
@@ -79,8 +81,16 @@ def continued(plan: Plan, done: int) -> Trace | None:
 
 def gradient_descent_reaches(plan: Plan, gap: float, lr: float, steps: int) -> bool:
     """Whether full-batch gradient descent from the same start gets down to this gap."""
-    descent = Batch(lr=lr, stop="gap", tol=gap, max_iter=steps)
-    return Plan.of(plan.problem, descent, plan.start, 0).run().ending == "rule"
+    problem = plan.problem
+    if steps > _SHARED_STEPS:
+        descent = Batch(lr=lr, stop="gap", tol=gap, max_iter=steps)
+        return Plan.of(problem, descent, plan.start, 0).run().ending == "rule"
+    descent = Batch(lr=lr, tol=0, max_iter=steps)
+    least = problem.remembered(
+        f"{descent} from {digest(plan.start)}",
+        lambda: Plan.of(problem, descent, plan.start, 0).run().gaps.min(),
+    )
+    return bool(least < gap)
 
 
 def _rerun(plan: Plan, optimizer: Iterative, start: Array, epochs: float = np.inf) -> Trace | None:

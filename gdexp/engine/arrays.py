@@ -1,5 +1,6 @@
 """Array types, and the few operations on vectors that compiled steps share."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,6 +28,11 @@ def zeros(size: int) -> Array:
     """A vector that starts on a cache line, so that no SIMD store straddles two."""
     room = np.zeros(size + 7)
     return room[-room.ctypes.data % 64 // 8 :][:size]
+
+
+def digest(vector: Array) -> str:
+    """A short name for these numbers."""
+    return hashlib.sha256(vector.tobytes()).hexdigest()
 
 
 def blocks(span: slice, rows: int) -> Iterator[slice]:

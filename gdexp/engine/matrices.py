@@ -10,7 +10,7 @@ from gdexp.engine.arrays import Array, Indices, frozen, indices
 from gdexp.engine.rows import Rows, is_sparse
 from gdexp.jit import fma, prefetch
 
-_DOUBLES_PER_CACHE_LINE = 8
+DOUBLES_PER_CACHE_LINE = 8
 _MOST_FETCHED = 128  # entries of a row. The processor foresees the rest of a long one by itself.
 
 
@@ -147,7 +147,7 @@ class Dense(Matrix):
         return 1.0
 
     def fetch(self, row: int) -> None:
-        line = _DOUBLES_PER_CACHE_LINE
+        line = DOUBLES_PER_CACHE_LINE
         for j in range(0, min(self.width, _MOST_FETCHED) + line - 1, line):
             prefetch(self.values, row * self.width + j)
 
@@ -220,7 +220,7 @@ class Sparse(Matrix):
     def fetch(self, row: int) -> None:
         start = np.int64(self.starts[row])
         stop = min(np.int64(self.starts[row + 1]), start + _MOST_FETCHED)
-        for entry in range(start, stop + _DOUBLES_PER_CACHE_LINE, _DOUBLES_PER_CACHE_LINE):
+        for entry in range(start, stop + DOUBLES_PER_CACHE_LINE, DOUBLES_PER_CACHE_LINE):
             prefetch(self.values, entry)
             prefetch(self.columns, entry)
 

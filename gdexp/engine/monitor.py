@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, Mask
+from gdexp.engine.lockstep import in_step
 from gdexp.engine.loop import Chunk
+from gdexp.engine.milestones import Milestones, Segment
 from gdexp.engine.problem import Problem
 from gdexp.errors import Unsuited
-from gdexp.settings import LEVELS
 
 log = logging.getLogger("gdexp")
 
@@ -36,9 +37,7 @@ class Trace:
     seconds: Array
     gaps: Array  # J − J*, or J itself where θ* is unknown
     path: Array  # θ itself. It has no columns where there are more than two parameters.
-    epochs_to_level: dict[
-        float, float
-    ]  # the epochs since which the gap has stayed below each level
+    epochs_to_level: dict[float, float]  # since when the gap has stayed below each level
     sampled: bool  # whether any step used only some of the rows
     recent: Array  # θ at the last three places where the stop rule was tested
     measure: float  # what the stop rule last compared with the tolerance
@@ -71,48 +70,80 @@ def measure(
     return np.asarray(np.sqrt(np.einsum("...j,...j->...", vectors, vectors)))
 
 
-def watch(
-    problem: Problem, start: Array, chunks: Iterable[Chunk], stop: str, tol: float, rise: float
-) -> Trace:
-    """Score the chunks until the rule is met, they end, or the loss has grown `rise`-fold."""
-    first_gap, typical_change = float(problem.gap(start[None])[0]), problem.typical_change(start)
-    most_change = min(rise * typical_change, _LARGEST_RISE, _LARGEST_LOSS / problem.loss_scale)
+class Rules(NamedTuple):
+    """When a run ends, short of its caps."""
+
+    stop: str
+    tol: float
+    rise: float  # how many times its typical change the loss may grow
+    descends: bool = False  # whether theory proves that no step raises J
+
+
+def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules) -> Trace:
+    """Score the chunks until the stop rule is met, they end, or the loss blows up."""
+    first_gap, typical_change = problem.first_gap(start), problem.typical_change(start)
+    largest = min(_LARGEST_RISE, _LARGEST_LOSS / problem.loss_scale)
+    most_change = min(rules.rise * typical_change, largest)
     drawn, zero = problem.size if problem.size <= _MOST_DRAWN else 0, np.zeros(1)
     last = _Points(np.zeros(1, np.int64), zero, zero, np.array([first_gap]), start[None, :drawn])
     curve, theta, sampled = [last], start, False
-    milestones = _Milestones(problem, start, first_gap)
-    rule = _StopRule(problem, stop, tol, start, first_gap)
+    milestones = Milestones(problem, start, first_gap)
+    rule = _StopRule(problem, rules.stop, rules.tol, start, first_gap)
     ending: Ending = "cap"
 
-    for chunk in chunks:
-        gaps, sampled = problem.gap(chunk.thetas), chunk.sampled
-        end, is_bounded = len(gaps), np.abs(gaps - first_gap) <= most_change
-        if not is_bounded.all():
-            end, ending = _end_of_blowup(problem, chunk, gaps, is_bounded), "blowup"
-        tested = np.flatnonzero(chunk.tested[:end] & is_bounded[:end])
-        if (met := rule.first_met(chunk.thetas[tested], gaps[tested])) is not None:
-            end, ending = int(tested[met]) + 1, "rule"
-        if end:
-            points = _Points(
-                chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas[:, :drawn]
-            )
-            if (kept := np.flatnonzero(chunk.kept[:end])).size:
-                curve.append(points.at(kept))
-            last, theta = points.at(slice(end - 1, end)), chunk.thetas[end - 1]
-            milestones.update(chunk.epochs[:end], gaps[:end])
-        if ending != "cap":
-            break
-        loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale
-        log.debug("iteration %d, loss %.4g", chunk.steps[-1], loss)
+    with in_step():
+        for chunk in chunks:
+            gaps, is_scored, kept = _scored(problem, chunk, rules, milestones)
+            end, sampled = len(gaps), chunk.sampled
+            is_bounded = ~is_scored | (np.abs(gaps - first_gap) <= most_change)
+            if not is_bounded.all():
+                end, ending = _end_of_blowup(problem, chunk, gaps, is_scored, is_bounded), "blowup"
+            tested = np.flatnonzero(chunk.tested[:end] & is_bounded[:end])
+            if (met := rule.first_met(chunk.thetas[tested], gaps[tested])) is not None:
+                end, ending = int(tested[met]) + 1, "rule"
+                if not is_scored[end - 1]:
+                    gaps[end - 1 : end] = problem.gap(chunk.thetas[end - 1 : end])
+            if end:
+                path = chunk.thetas[:, :drawn]
+                points = _Points(chunk.steps, chunk.epochs, chunk.seconds, gaps, path)
+                if (shown := np.flatnonzero(kept[:end])).size:
+                    curve.append(points.at(shown))
+                last, theta = points.at(np.array([end - 1])), chunk.thetas[end - 1]
+                columns = chunk.steps, chunk.epochs, gaps, chunk.thetas
+                milestones.update(Segment._make(column[:end] for column in columns))
+            if ending != "cap":
+                break
+            loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale
+            log.debug("iteration %d, loss %.4g", chunk.steps[-1], loss)
+        epochs_to_level = milestones.epochs(problem.gap)
 
     if last.steps[0] != curve[-1].steps[-1]:
         curve.append(last)
     steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*curve, strict=True))
-    facts = milestones.epochs, sampled, rule.recent, rule.measure, typical_change
+    facts = epochs_to_level, sampled, rule.recent, rule.measure, typical_change
     return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 
-def _end_of_blowup(problem: Problem, chunk: Chunk, gaps: Array, is_bounded: Mask) -> int:
+def _scored(
+    problem: Problem, chunk: Chunk, rules: Rules, milestones: Milestones
+) -> tuple[Array, Mask, Mask]:
+    """The chunk's gaps, which of them are known and not just NaN, and which the curve keeps."""
+    needs_tested = not rules.descends or (rules.tol > 0 and rules.stop in ("loss", "gap"))
+    is_scored, kept = chunk.kept | (chunk.tested & needs_tested), chunk.kept.copy()
+    is_scored[-1] = True
+    if is_scored.all():
+        return problem.gap(chunk.thetas), is_scored, kept
+    gaps = np.full(len(is_scored), np.nan)
+    gaps[is_scored] = problem.gap(chunk.thetas[is_scored])
+    is_thinned = chunk.sampled and problem.has_costly_gap
+    if is_thinned and (more := milestones.doubtful(chunk.epochs, gaps, is_scored)).size:
+        gaps[more], is_scored[more], kept[more] = problem.gap(chunk.thetas[more]), True, True
+    return gaps, is_scored, kept
+
+
+def _end_of_blowup(
+    problem: Problem, chunk: Chunk, gaps: Array, is_scored: Mask, is_bounded: Mask
+) -> int:
     """How many of a chunk's snapshots count. The one that blew up does, if it can be shown."""
     first = int(is_bounded.argmin())
     if np.isfinite(theta := chunk.thetas[first]).all() and not problem.is_feasible(theta[None])[0]:
@@ -120,27 +151,9 @@ def _end_of_blowup(problem: Problem, chunk: Chunk, gaps: Array, is_bounded: Mask
             "This method stepped out of the objective's bounds. End each of its steps with "
             "objective.prox(theta, lr), or use optimizer=fista."
         )
-    return first + bool(abs(gaps[first]) * problem.loss_scale < _LARGEST_LOSS)
-
-
-class _Milestones:
-    """For each level of accuracy, the epochs since which the gap has stayed below it."""
-
-    def __init__(self, problem: Problem, start: Array, first_gap: float) -> None:
-        has_optimum = problem.optimum is not None
-        starts_there = has_optimum and problem.distance(start, start) == 0
-        self.epochs = dict.fromkeys(LEVELS if starts_there else (), 0.0)
-        levels = LEVELS if has_optimum and not starts_there else ()
-        self._gaps = {level: level * first_gap for level in levels}
-
-    def update(self, epochs: Array, gaps: Array) -> None:
-        for level, gap in self._gaps.items():
-            below = gaps <= gap
-            if not below.all():  # Only what follows the last gap above it counts.
-                self.epochs.pop(level, None)
-                below[: len(below) - below[::-1].argmin()] = False
-            if level not in self.epochs and below.any():
-                self.epochs[level] = float(epochs[below.argmax()])
+    if abs(gaps[first]) * problem.loss_scale < _LARGEST_LOSS:
+        return first + 1
+    return int(np.flatnonzero(is_scored[:first]).max(initial=-1)) + 1
 
 
 class _StopRule:

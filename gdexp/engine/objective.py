@@ -178,7 +178,7 @@ class Objective:
 
     def _prepared(self, by_rows: bool) -> Model:
         with Stopwatch() as watch:
-            model = self.problem.model(by_rows)
+            model = self.problem.model(by_rows or self.n_samples < self.problem.count)
         self._preparations[by_rows] = watch.shared
         return model
 
@@ -200,7 +200,7 @@ class Objective:
     @cached_property
     def _sampler(self) -> Sampler:
         shuffled = self._shuffle and self.is_sampling
-        return Sampler(self.all_rows, self.seed if shuffled else None)
+        return Sampler(self.all_rows, self.seed if shuffled else None, self.batch)
 
     def _take(self, most: int) -> Indices:
         """The next rows. Those that come after them are fetched into the cache meanwhile."""

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import EPS, Array, Indices, Mask
+from gdexp.engine.arrays import EPS, Array, Indices, Mask, digest
 from gdexp.engine.coordinates import Coordinates
 from gdexp.engine.design import Design
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
-from gdexp.engine.rows import Rows
+from gdexp.engine.rows import Rows, cells
 from gdexp.jit import compiled
 from gdexp.timing import Shared, once
+
+# A pass of so many operations takes some tenths of a millisecond, which repays waking threads.
+_LARGE_PASS = 2**20
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,11 @@ class Problem(Shared, ABC):
 
     def typical_change(self, start: Array) -> float:
         """A typical change of J around the start, against which rises and falls are measured."""
-        return float(abs(self.gap(start[None])[0]) + abs(self.optimal_loss)) or 1.0
+        return abs(self.first_gap(start)) + abs(float(self.optimal_loss)) or 1.0
+
+    def first_gap(self, start: Array) -> float:
+        """The gap at a start, which most runs of a sweep share."""
+        return self.remembered(f"gap at {digest(start)}", lambda: float(self.gap(start[None])[0]))
 
     @property
     def whitened_basis(self) -> Array | None:
@@ -187,6 +194,21 @@ class Problem(Shared, ABC):
     def row_cost(self, by_rows: bool) -> float:
         """Rough operations that a gradient takes for each row."""
         return self.size + 20
+
+    @property
+    def stored_numbers(self) -> int:
+        """How many numbers the table of features holds."""
+        return cells(self.design.x) if self.design else 0
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a pass over the rows is worth sharing among runs, and among cores."""
+        return not self.interpreted and self.count * self.row_cost(True) >= _LARGE_PASS
+
+    @property
+    def has_costly_gap(self) -> bool:
+        """Whether scoring a θ takes a pass over a large table, so that few can be scored."""
+        return self.gap_cost >= _LARGE_PASS
 
     def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
         """How well a θ in the user's units, with this loss, fits the training rows."""

@@ -1,12 +1,9 @@
 """Products with a whole design matrix, where SciPy's own would be slow."""
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 
-from gdexp.engine.arrays import Array, blocks, frozen, indices, zeros
-from gdexp.engine.matrices import Dense, Matrix, Sparse
+from gdexp.engine.arrays import Array, blocks, frozen
+from gdexp.engine.matrices import Matrix, Sparse
 from gdexp.engine.rows import Rows, cells, is_sparse, row_span
 from gdexp.engine.threads import in_parallel, spans
 from gdexp.engine.weights import Weights
@@ -14,7 +11,6 @@ from gdexp.jit import run_compiled
 
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS = 2**16, 512  # These fit the cache, and keep BLAS busy.
 _MOST_GRAM_SPANS = 4  # Each holds a whole square matrix of its own.
-_SIMD_WIDTH = 8  # doubles
 
 
 def _add_products(x: Matrix, weights: Array, out: Array) -> None:
@@ -48,27 +44,3 @@ def weighted_gram(rows: Rows, weights: Array) -> Array:
     # A sparse row costs the square of its entries.
     work = cells(rows) * (cells(rows) // count // 4 if is_sparse(rows) else 1)
     return np.asarray(sum(in_parallel(products, spans(count, work, most=_MOST_GRAM_SPANS))))
-
-
-def _sparse_products(x: Sparse, vectors: Dense, sums: Array, out: Array) -> None:
-    for row in range(out.shape[1]):
-        stored = slice(np.int64(x.starts[row]), np.int64(x.starts[row + 1]))
-        vectors.add_rows(x.columns[stored], x.values[stored], 1, 1.0, sums)
-        for k in indices(len(out)):
-            out[k, np.uint64(row)], sums[k] = sums[k], 0.0
-
-
-def multiplier(vectors: Array, sparse: bool) -> Callable[[Rows], Array]:
-    """A function from rows X to vectors·Xᵀ. For sparse rows, the vectors share SIMD units."""
-    if not sparse or len(vectors) == 1:
-        return lambda rows: np.asarray(vectors @ rows.T)
-    count = _SIMD_WIDTH * math.ceil(len(vectors) / _SIMD_WIDTH)
-    padded = zeros(vectors.shape[1] * count).reshape(-1, count)
-    padded[:, : len(vectors)] = vectors.T
-
-    def times(rows: Rows) -> Array:
-        out = np.empty((len(vectors), rows.shape[0]))
-        run_compiled(_sparse_products, Sparse(rows), Dense(padded), zeros(count), out)
-        return out
-
-    return times

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from threading import Barrier, local
+from functools import cache, partial
+from threading import Barrier, Event, Semaphore, local
 from typing import Any, TypeVar
+
+import numpy as np
 
 Value = TypeVar("Value")
 
@@ -98,9 +100,20 @@ def in_parallel(work: Callable[[Any], Value], items: Sequence[Any]) -> list[Valu
     return [results[index] for index in range(len(items))]
 
 
+@cache
+def own_core() -> Semaphore:
+    """Hold this for work that takes much memory, so that many runs do not all do it at once."""
+    return Semaphore(cores())
+
+
+def in_background(work: Callable[[], Value]) -> Future[Value]:
+    """Start some brief work that will soon be needed."""
+    return _span_pool(os.getpid()).submit(work)
+
+
 def spans(rows: int, cells: int, most: int = _MOST_SPANS) -> list[slice]:
     """Split the rows into ranges that are each worth a thread."""
-    parts = max(1, min(most, cells // _CELLS_PER_SPAN, rows))
+    parts = max(1, min(most, _MOST_SPANS, cells // _CELLS_PER_SPAN, rows))
     return [slice(rows * i // parts, rows * (i + 1) // parts) for i in range(parts)]
 
 
@@ -111,8 +124,33 @@ def over_rows(work: Callable[[slice], Value], rows: int, columns: int) -> list[V
 
 def one_ahead(items: Iterator[Value]) -> Generator[Value, None, None]:
     """Yield the items, making each on another thread while the one before it is in use."""
-    with thread_pool(1) as pool:
-        coming = pool.submit(next, items, None)
+    with thread_pool(1) as pool, cancellation() as cancellable:
+        make_next = cancellable(lambda: next(items, None))
+        coming = pool.submit(make_next)
         while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
+            coming = pool.submit(make_next)
             yield item
+
+
+@contextmanager
+def cancellation() -> Iterator[Callable[[Callable[[], Value]], Callable[[], Value]]]:
+    """Give a wrapper for tasks on other threads, which `stop_if_cancelled` ends after this block.
+
+    So they do not outlast Ctrl-C, an error, or the need for them.
+    """
+    is_over, rules = Event(), np.geterr()
+
+    def carry_out(task: Callable[[], Value]) -> Value:
+        _this_thread.is_over = is_over
+        with np.errstate(**rules):
+            return task()
+
+    try:
+        yield lambda task: partial(carry_out, task)
+    finally:
+        is_over.set()
+
+
+def stop_if_cancelled() -> None:
+    if (is_over := getattr(_this_thread, "is_over", None)) and is_over.is_set():
+        raise CancelledError

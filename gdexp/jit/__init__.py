@@ -20,8 +20,8 @@ A kernel may not:
   So `np.empty(n)` and `a + b` on arrays are refused: make scratch arrays beforehand, and write
   loops. Slices are allowed, and so is a small `stack_array`;
 - use a list, a dictionary or a set, make an object, assign one to an attribute, or call `super()`;
-- rely on the order of a sum, unless it is compiled with `exact=True`. The order is fixed when the
-  kernel is compiled, so results still repeat;
+- rely on the order of a sum, unless it is compiled with `exact=True` or marked `keeps_order`. The
+  order is fixed when the kernel is compiled, so results still repeat;
 - rely on an index being checked, or on an error when a float is divided by 0;
 - live outside the folders that `sources.py` lists, or the cache would miss an edit to it.
 
@@ -41,12 +41,20 @@ from typing import Any, cast
 from gdexp.jit import sources  # noqa: F401  It must see the files before any kernel is loaded.
 from gdexp.jit.marks import Function
 from gdexp.jit.marks import compiled_as as compiled_as
+from gdexp.jit.marks import keeps_order as keeps_order
 from gdexp.jit.marks import never_compiled as never_compiled
 from gdexp.jit.marks import never_inlined as never_inlined
 from gdexp.jit.marks import stands_in_for as stands_in_for
+from gdexp.jit.primitives import Lanes as Lanes
 from gdexp.jit.primitives import fma as fma
+from gdexp.jit.primitives import lanes as lanes
+from gdexp.jit.primitives import load as load
+from gdexp.jit.primitives import multiply_add as multiply_add
 from gdexp.jit.primitives import prefetch as prefetch
+from gdexp.jit.primitives import spread as spread
 from gdexp.jit.primitives import stack_array as stack_array
+from gdexp.jit.primitives import store as store
+from gdexp.jit.primitives import store_sums as store_sums
 from gdexp.jit.reach import is_object as is_object
 from gdexp.jit.scalar_method import ScalarMethod as ScalarMethod
 from gdexp.timing import Stopwatch

@@ -59,6 +59,7 @@ def _take_parameters(copy: FunctionType, function: FunctionType) -> None:
 
 def inner(function: FunctionType, allocates: bool, exact: bool = False) -> Any:
     """The dispatcher of a function that only compiled code calls."""
+    exact = exact or hasattr(function, "is_exact")
     return _inner_functions.get((fingerprint(function), allocates, exact)) or dispatcher(
         function, allocates, exact, forceinline=not hasattr(function, "not_inlined"), **_INNER
     )

@@ -17,6 +17,7 @@ from gdexp.jit.primitives import (
     prefetch,
     stack_array,
 )
+from gdexp.jit.simd import LANE_INTRINSICS
 
 _DOUBLE = numba.float64
 # A compiled `ScalarMethod` is a loop. It takes the addresses of a, b and out, and their length.
@@ -106,4 +107,5 @@ INTRINSICS: dict[Callable[..., Any], Any] = {
     stack_array: _stack_array,
     call_address: _call_address,
     map_address: _map_address,
+    **LANE_INTRINSICS,
 }

@@ -38,6 +38,12 @@ def never_compiled(method: Function) -> Function:
     return method
 
 
+def keeps_order(function: Function) -> Function:
+    """Compile it, and the plain functions that it calls, with their sums in the written order."""
+    function.is_exact = True  # type: ignore[attr-defined]
+    return function
+
+
 def never_inlined(method: Function) -> Function:
     """Compile a long method once, where it would take long to compile it into each caller."""
     method.not_inlined = True  # type: ignore[attr-defined]

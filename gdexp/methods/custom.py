@@ -8,8 +8,9 @@ from numbers import Real
 from typing import Annotated, Any, Literal, TypeVar
 
 from gdexp.engine.arrays import Array, copy
-from gdexp.engine.loop import ENDLESS, ROW_ROUNDING, Stepper
+from gdexp.engine.loop import ROW_ROUNDING, Stepper
 from gdexp.engine.objective import Objective
+from gdexp.engine.snapshots import ENDLESS
 from gdexp.errors import GdexpError, Unsuited
 from gdexp.jit import compiled_as
 from gdexp.methods.base import Iterative

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 from gdexp.engine.arrays import Array, zeros
-from gdexp.engine.loop import ENDLESS, ROW_ROUNDING, Stepper
+from gdexp.engine.loop import ROW_ROUNDING, Stepper
 from gdexp.engine.objective import Objective
+from gdexp.engine.snapshots import ENDLESS
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Limit, Updates
 from gdexp.methods.schedule import SHAPES, Schedule, ScheduleName

@@ -1,23 +1,19 @@
 """Generalized linear models: any loss of a row, whose optimum has to be searched for."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, blocks, frozen
+from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
-from gdexp.engine.loss import Loss
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.penalties import Penalty
 from gdexp.engine.problem import Curvature
-from gdexp.engine.products import multiplier, weighted_gram
-from gdexp.engine.rows import Rows, cells, row_span
-from gdexp.engine.weights import Weights
-from gdexp.jit import compiled
+from gdexp.engine.products import weighted_gram
+from gdexp.engine.rows import Rows, cells
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.budget import MOST_EFFORT, Budget
+from gdexp.reference.divergences import Divergences
 from gdexp.reference.functions.convexity import scan
 from gdexp.reference.hessian_bound import LARGEST_SPECTRUM
 from gdexp.reference.linear import NEGLIGIBLE, LinearProblem, Reference
@@ -30,24 +26,8 @@ from gdexp.timing import Stopwatch, once
 
 _CERTAIN = 1e-9  # An optimum that may be further off, as a share of J's scale, counts as unknown.
 _LOSS_COST = 40  # rough operations for one row's divergence
-_FEW_COLUMNS = 0.2  # Where a smaller share of the columns has moved, they are copied out.
-_BLOCK_SCORES = 2**16  # are worked on at a time, so that they stay in the cache
 _MOST_TILT = 0.01  # of a gap, so that the rounding of the gradient at θ* cannot make one negative
 _FLAT = 1e-6  # J is flat in a direction in which it has this share of its rows' curvature.
-
-
-def _add_divergences(
-    loss: Loss,
-    scores: Array,
-    slopes: Array,
-    y: Array,
-    weights: Weights,
-    shifts: Array,
-    room: Array,
-    out: Array,
-) -> None:
-    for k in range(len(out)):
-        out[k] += loss.bregman_divergence(scores, slopes, y, weights, shifts[k], room)
 
 
 def _optimum(search: Search) -> Found:
@@ -189,7 +169,7 @@ class GLMProblem(LinearProblem):
             gaps = np.array([self._at(theta).loss for theta in thetas])
             return np.where(self.is_feasible(thetas), gaps, np.inf)
         errors, penalty = thetas - self.optimum, self._every_penalty
-        gaps = self.per_row * self._divergences(errors) + errors**2 @ penalty.l2 / 2
+        gaps = self.per_row * self._divergences.at(errors) + errors**2 @ penalty.l2 / 2
         balancing_slope, tilt = self._tangent
         if self.needs_prox:
             growth = np.abs(thetas) - np.abs(self.optimum)
@@ -206,34 +186,18 @@ class GLMProblem(LinearProblem):
         balancing_slope = self.penalty.balancing_slope(point.theta, gradient)
         return balancing_slope.ravel(), (gradient + balancing_slope).ravel()
 
-    def _divergences(self, errors: Array) -> Array:
-        """The rows' total Bregman divergence from θ*, for each of these differences from it."""
-        (x, y), point, is_sparse = self.design.matrix, self._found.point, self.design.sparse
-        moves = errors.reshape(-1, self.width)
-        if self.needs_prox and not is_sparse and (used := moves.any(axis=0)).mean() < _FEW_COLUMNS:
-            x, moves = x[:, used], moves[:, used]
-        totals, times = np.zeros(len(errors)), multiplier(moves, is_sparse)
-        rows = max(256, _BLOCK_SCORES // len(moves)) * (8 if is_sparse else 1)
-        room = np.empty((3, max(min(rows, self.count), self.outputs)))
-        for block in blocks(slice(0, self.count), rows):
-            shifts = frozen(times(row_span(x, block))).reshape(len(errors), self.outputs, -1)
-            known = (frozen(table[block].T) for table in (point.scores, point.slopes, y))
-            weights = self.design.weights.of_rows(block)
-            self._add_divergences(self.row_loss, *known, weights, shifts, room, totals)
-        return totals
-
-    @cached_property
-    def _add_divergences(self) -> Callable[..., None]:
-        flat, table, stack = (frozen(np.empty((1,) * depth)) for depth in (1, 2, 3))
-        read = self.row_loss, table, table, flat, self.design.weights, stack
-        return compiled(_add_divergences, *read, np.empty((3, 1)), np.empty(1))
+    @once
+    def _divergences(self) -> Divergences:
+        point = self._found.point
+        return Divergences(self.design, self.row_loss, point.scores, point.slopes, self.is_large)
 
     def distance(self, theta: Array, start: Array) -> float:
         """Where θ* may be one of many, and the others are unknown, the gap stands in for it."""
         is_unique = self.objective.l2 or not (self.needs_prox or self.rank is None)
         if is_unique and not self._is_flat_towards(theta):
             return super().distance(theta, start)
-        gap, *initial = self.gap(np.array([theta, start, self.default_start]))
+        initial = self.first_gap(start), self.first_gap(self.default_start)
+        gap = initial[0] if theta is start else self.gap(theta[None])[0]
         scale = max(*initial, NEGLIGIBLE * self.loss_to_explain, 1e-300)
         is_there = np.linalg.norm(self.from_optimum(theta)) <= self.theta_rounding
         return 0.0 if is_there else float(np.sqrt(max(gap, 0) / scale))

@@ -14,6 +14,7 @@ from gdexp.engine.design import Design
 from gdexp.engine.loss import Loss, total_and_slopes
 from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
 from gdexp.engine.models import Linear, Model
+from gdexp.engine.passes import LinearInPasses, Passes, Wanted
 from gdexp.engine.penalties import Penalty, penalty_of
 from gdexp.engine.problem import Curvature, Evaluation, Problem
 from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transposed
@@ -303,6 +304,19 @@ class LinearProblem(Problem):
         return self._columns
 
     def model(self, by_rows: bool) -> Model:
+        model = self._model_of_rows()
+        return LinearInPasses(model, self._passes) if self._is_in_passes and not by_rows else model
+
+    @property
+    def _is_in_passes(self) -> bool:
+        """Whether a full batch takes a pass over a large table, and not a shortcut such as XᵀX."""
+        return self.is_large and self.row_cost(False) == self.row_cost(True)
+
+    @once
+    def _passes(self) -> Passes:
+        return Passes(self._model_of_rows())
+
+    def _model_of_rows(self) -> Linear:
         (rows, y), total = self.design.matrix, self.per_row * self.count
         x = (
             Sparse(rows, self._inverse_frequencies, self.outputs)
@@ -313,6 +327,13 @@ class LinearProblem(Problem):
 
     def row_cost(self, by_rows: bool) -> float:
         return self.outputs * (cells(self.design.x) / self.count + 20)
+
+    def gradients(self, thetas: Array) -> Array:
+        if not self._is_in_passes:
+            return super().gradients(thetas)
+        sums = self._passes.at_all(thetas, Wanted(loss=False, gradient=True))
+        of_rows = np.array([found.gradient for found in sums])
+        return np.asarray(self.per_row * of_rows + self._every_penalty.l2 * thetas)
 
     def shortest_subgradients(self, thetas: Array) -> Array:
         gradients = self.gradients(thetas)

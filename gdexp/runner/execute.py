@@ -2,9 +2,10 @@
 
 import traceback
 from collections.abc import Sequence
-from concurrent.futures import wait
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ import numpy as np
 from gdexp.config.run import build
 from gdexp.data.prepare import Prepared, load
 from gdexp.data.targets import TargetFacts
+from gdexp.engine.lockstep import side_by_side, together
 from gdexp.engine.problem import Problem
-from gdexp.engine.threads import cores, one_blas_thread, thread_pool
+from gdexp.engine.threads import one_blas_thread, own_core
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
+from gdexp.grouping import grouped
 from gdexp.methods.base import Iterative
 from gdexp.ranking.record import Run
 from gdexp.redaction import on_record, screen_only, screen_wordings
@@ -30,7 +33,6 @@ from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
 
 _THETAS_AS_METRICS = 16  # More would crowd MLflow's table, and theta.json has them all.
-_BRIEF_SECONDS = 0.01  # A run that ends within this time has no other started beside it.
 
 
 class ProblemCache:
@@ -90,20 +92,22 @@ class ProblemCache:
         def one(job: Job) -> None:
             try:
                 result = self._result(problem, job)
+            except CancelledError:
+                raise
             except (Exception, SystemExit) as error:
                 result = _failure(error), None
             write_result(pending / job.key, *result)
 
         # Users' code may not be safe on threads, and would gain nothing from them.
-        plugins = any(plugin_targets(job.config) for job in jobs)
-        with thread_pool(1 if plugins else workers or cores()) as pool:
-            started = []
-            for job in jobs:
-                started.append(pool.submit(one, job))
-                # Brief runs are mostly Python, and two at once only fight over the interpreter.
-                wait(started[-1:], timeout=_BRIEF_SECONDS)
-            for future in started:
-                future.result()
+        if any(plugin_targets(job.config) for job in jobs):
+            workers = 1
+        apart = []
+        for alike in grouped(jobs, _row_order) if problem.is_large else [jobs]:
+            if len(alike) > 1 and _row_order(alike[0]):
+                together(problem, [partial(one, job) for job in alike], workers)
+            else:
+                apart += alike
+        side_by_side([partial(one, job) for job in apart], workers)
 
     def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Artifacts | None]:
         config, data = job.config, self.data
@@ -111,7 +115,8 @@ class ProblemCache:
         outcome = solve(
             problem, optimizer, config["seed"], config.get("report", {}).get("accuracy")
         )
-        outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
+        with own_core():
+            outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
         theta = outcome.theta.tolist()
         leading = {
             f"theta_{j}": v
@@ -149,6 +154,19 @@ class ProblemCache:
             "notices": notices,
         }
         return record, Artifacts(model, curve, config, outcome.trials)
+
+
+def _row_order(job: Job) -> str | None:
+    """Equal for jobs that take the rows in one order. None if a job has no single descent."""
+    try:
+        optimizer = build(job.config, "optimizer", job.root)
+    except (Exception, SystemExit):  # The run itself will report it.
+        return None
+    if not isinstance(optimizer, Iterative) or optimizer.is_tuned:
+        return None
+    if optimizer.rows_per_step is None:
+        return "all at once"
+    return f"shuffled by seed {job.config['seed']}" if optimizer.shuffles else "as they stand"
 
 
 def _dataset_facts(job: Job, data: Prepared) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gdexp.descent.plan import Plan, starting_point
 from gdexp.engine.arrays import Array
 from gdexp.engine.problem import Problem
+from gdexp.engine.threads import own_core
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.reference.composite.problem import CompositeProblem
@@ -61,8 +62,9 @@ def solve(
             tuning = tune(problem, optimizer, accuracy) if optimizer.is_tuned else None
             run = iterate(problem, optimizer.at_rate(tuning.lr) if tuning else optimizer, seed)
             run.is_tuned = tuning is not None
-            if not (better := _reconsidered(run)):
-                return _with_trials(_report(run), tuning) if tuning else _report(run)
+            with own_core():
+                if not (better := _reconsidered(run)):
+                    return _with_trials(_report(run), tuning) if tuning else _report(run)
             problem = better
 
 

@@ -101,7 +101,8 @@ def _by_gradient_flow(run: Evidence, floor: float) -> bool | None:
     # Without a closed form, gradient descent at η = 1/L follows the flow in far fewer steps.
     needed = int(np.ceil(time * run.objective.L))
     affordable = max(run.trace.epochs[-1] / 2, RERUN_BUDGET / problem.gap_cost, 1)
-    if reruns.gradient_descent_reaches(run, floor / 2, time / needed, int(min(needed, affordable))):
+    lr = time / needed if needed <= affordable else 1 / run.objective.L
+    if reruns.gradient_descent_reaches(run, floor / 2, lr, int(min(needed, affordable))):
         return True
     return False if needed <= affordable else None
 

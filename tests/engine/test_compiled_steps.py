@@ -15,7 +15,7 @@ from scipy import sparse
 
 import gdexp
 from gdexp import jit
-from gdexp.engine import arrays, loop
+from gdexp.engine import arrays, snapshots, stepping
 from gdexp.engine.design import Design
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import iterate
@@ -25,8 +25,9 @@ from tests.support import CHECKOUT, METHODS, cases, regression, with_ones
 @pytest.fixture(autouse=True)
 def short_chunks(monkeypatch):
     """State passes through Python between chunks, so these runs have one in each pass or so."""
-    monkeypatch.setattr(loop, "_LEAST_OPERATIONS", 1)
-    monkeypatch.setattr(loop, "_MOST_OPERATIONS", 500)
+    monkeypatch.setattr(snapshots, "_LEAST_OPERATIONS", 1)
+    monkeypatch.setattr(snapshots, "_CHEAP_OPERATIONS", 500)
+    monkeypatch.setattr(stepping, "_MOST_OPERATIONS", 500)
 
 
 @pytest.mark.parametrize(

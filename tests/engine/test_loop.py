@@ -6,7 +6,7 @@ import pytest
 import gdexp
 from gdexp.engine.design import Design
 from gdexp.engine.loop import Caps, Chunk, Stepper, descend
-from gdexp.engine.monitor import watch
+from gdexp.engine.monitor import Rules, watch
 from gdexp.engine.objective import Objective
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import iterate
@@ -57,7 +57,7 @@ def follow(path, stop="step", tol=0.0, sampled=False, cut=2):
     columns = steps, steps * 1.0, steps * 0.1, np.array(path[1:], float)[:, None], yes, yes
     parts = slice(cut), slice(cut, None)
     chunks = [Chunk(*(column[part] for column in columns), sampled) for part in parts]
-    return watch(PARABOLA, np.array(path[:1], float), chunks, stop, tol, 1e6)
+    return watch(PARABOLA, np.array(path[:1], float), chunks, Rules(stop, tol, 1e6))
 
 
 @pytest.mark.parametrize("cut", [1, 2, 3])

@@ -1,0 +1,123 @@
+"""The epochs since which a run's gap has stayed below each level of accuracy.
+
+Not every snapshot is scored. So the snapshots between the last point above a level and the next
+point are set aside, and a search among them finds the crossing once the run is over.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gdexp.engine.arrays import Array, Indices, Mask
+from gdexp.engine.problem import Problem
+from gdexp.engine.snapshots import COARSE_RATIO
+from gdexp.settings import LEVELS
+
+# Noise may lift a gap by this factor between two points. On one parameter, where it is at its
+# worst, a gap exceeds three times the larger of two others in one case out of eight.
+_NOISY_RISE = 3
+_GUESSES = 4  # After so many interpolations, the search halves its interval.
+
+
+class Segment(NamedTuple):
+    """Snapshots in order. The gap of one that has not been scored is NaN."""
+
+    steps: Indices
+    epochs: Array
+    gaps: Array
+    thetas: Array
+
+    def copied(self, first: int, stop: int) -> "Segment":
+        return Segment._make(column[first:stop].copy() for column in self)
+
+
+class Milestones:
+    def __init__(self, problem: Problem, start: Array, first_gap: float) -> None:
+        has_optimum = problem.optimum is not None
+        self._starts_there = has_optimum and problem.distance(start, start) == 0
+        levels = LEVELS if has_optimum and not self._starts_there else ()
+        self._gaps = {level: level * first_gap for level in levels}
+        # The latest snapshot, and for each level that is held, those from its last point above on.
+        self._latest = Segment(np.zeros(1, int), np.zeros(1), np.array([first_gap]), start[None])
+        self._crossings: dict[float, Segment] = {}
+
+    def doubtful(self, epochs: Array, gaps: Array, is_scored: Mask) -> Indices:
+        """The snapshots to score as well, since the points around them are not far below a level.
+
+        They bring that part of a sampled curve back to the spacing of one that costs less.
+        """
+        scored = np.flatnonzero(is_scored)
+        around, chosen = np.append(self._latest.gaps, gaps[scored]), []
+        higher, bounds = np.maximum(around[1:], around[:-1]), np.append(-1, scored)
+        levels = np.array(list(self._gaps.values()))[:, None]
+        for i in np.flatnonzero(((levels / _NOISY_RISE < higher) & (higher <= levels)).any(axis=0)):
+            low, high = epochs[bounds[i]] if i else self._latest.epochs[0], epochs[bounds[i + 1]]
+            count = round(np.log(high / low) / np.log(COARSE_RATIO)) if low else 0
+            chosen += [*np.searchsorted(epochs, np.geomspace(low or 1, high, count + 1)[1:-1])]
+        return np.setdiff1d(np.array(chosen, np.int64), scored)
+
+    def update(self, snapshots: Segment) -> None:
+        """Take in the next snapshots, of which the last has been scored."""
+        scored = np.flatnonzero(~np.isnan(snapshots.gaps))
+        for level, gap in self._gaps.items():
+            above = scored[snapshots.gaps[scored] > gap]
+            if above.size and above[-1] == scored[-1]:
+                self._crossings.pop(level, None)
+            elif above.size:
+                below = scored[scored > above[-1]][0]
+                self._crossings[level] = snapshots.copied(above[-1], below + 1)
+            elif level not in self._crossings:
+                parts = zip(self._latest, snapshots.copied(0, scored[0] + 1), strict=True)
+                self._crossings[level] = Segment._make(map(np.concatenate, parts))
+        self._latest = snapshots.copied(scored[-1], scored[-1] + 1)
+
+    def epochs(self, score: Callable[[Array], Array]) -> dict[float, float]:
+        """The epochs to each level that is held. Their searches share each call of `score`."""
+        if self._starts_there:
+            return dict.fromkeys(LEVELS, 0.0)
+        searches = {
+            level: _Search(part, self._gaps[level]) for level, part in self._crossings.items()
+        }
+        while going := [search for search in searches.values() if search.high > search.low + 1]:
+            places = [search.next_place() for search in going]
+            thetas = [
+                search.part.thetas[place] for search, place in zip(going, places, strict=True)
+            ]
+            for search, place, gap in zip(going, places, score(np.array(thetas)), strict=True):
+                search.narrow(place, gap)
+        return {level: searches[level].cost for level in LEVELS if level in searches}
+
+
+class _Search:
+    """Closes in on a crossing. The snapshot at `low` is above `gap`, and `high` is not."""
+
+    def __init__(self, part: Segment, gap: float) -> None:
+        self.part, self.gap, self.tries = part, gap, 0
+        self.low, self.high = 0, len(part.gaps) - 1
+
+    @property
+    def _share(self) -> float:
+        """How far from `low` to `high` the crossing lies, if the gap falls by a steady factor."""
+        above, below = self.part.gaps[[self.low, self.high]]
+        return float(np.log(above / self.gap) / np.log(above / below)) if below > 0 else 0.5
+
+    def next_place(self) -> int:
+        epochs, self.tries = self.part.epochs, self.tries + 1
+        if self.tries > _GUESSES:
+            return (self.low + self.high) // 2
+        guess = epochs[self.low] + self._share * (epochs[self.high] - epochs[self.low])
+        return int(np.clip(np.searchsorted(epochs, guess), self.low + 1, self.high - 1))
+
+    def narrow(self, place: int, gap: float) -> None:
+        self.part.gaps[place] = gap
+        self.low, self.high = (self.low, place) if gap <= self.gap else (place, self.high)
+
+    @property
+    def cost(self) -> float:
+        """The epochs at the first step below the gap, which may lie between the two snapshots."""
+        steps = self.part.steps[self.high] - self.part.steps[self.low]
+        low, high = self.part.epochs[[self.low, self.high]]
+        if steps <= 1:
+            return float(high)
+        return float(high - (high - low) * np.floor((1 - self._share) * steps) / steps)
