@@ -11,6 +11,7 @@ from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 from numba.core.untyped_passes import IRProcessing
 
 from gdexp.jit.intrinsics import INTRINSICS
+from gdexp.jit.libraries import HelperLibrary, KernelLibrary
 from gdexp.jit.reach import fingerprint, helpers, is_own
 from gdexp.jit.semantics import CheckMeaning, GuardedLowering
 from gdexp.jit.stand_ins import use_stand_ins
@@ -109,20 +110,12 @@ class _Compiler(Compiler):  # type: ignore[misc]
             ours[NativeLowering] = GuardedLowering
         pipeline.passes[:] = [(ours.get(step, step), text) for step, text in pipeline.passes]
         pipeline.finalize()
-        if self.state.flags.no_cpython_wrapper:
-            library = self.state.library = self.state.targetctx.codegen().create_library("inner")
-            # It is optimised once it is inlined. A loop that is vectorised twice comes out slower.
-            library._optimize_final_module = lambda: _only_for_inlining(library) if own else None
+        codegen, name = self.state.targetctx.codegen(), self.state.func_id.func_qualname
+        if not self.state.flags.no_cpython_wrapper:
+            self.state.library = KernelLibrary(codegen, name)
+        elif own:
+            self.state.library = HelperLibrary(codegen, name)
+        else:  # A user's helper is optimised once it is inlined too, but may need its environment.
+            self.state.library = codegen.create_library(name)
+            self.state.library._optimize_final_module = lambda: None
         return [pipeline]
-
-
-def _only_for_inlining(library: Any) -> None:
-    """Emit no machine code for it, which takes time and leaves its loops hard to vectorise."""
-    library._shared_module = library._final_module.clone()
-    for module, linkage in (
-        (library._shared_module, "linkonce_odr"),
-        (library._final_module, "available_externally"),
-    ):
-        for function in module.functions:
-            if not function.is_declaration and function.linkage.name != "internal":
-                function.linkage = linkage
