@@ -57,6 +57,7 @@ from gdexp.jit.primitives import store as store
 from gdexp.jit.primitives import store_sums as store_sums
 from gdexp.jit.reach import is_object as is_object
 from gdexp.jit.scalar_method import ScalarMethod as ScalarMethod
+from gdexp.jit.second_compiler import SECOND_COMPILER as SECOND_COMPILER
 from gdexp.timing import Stopwatch
 
 

@@ -1,6 +1,5 @@
-"""Compiling a kernel once for each set of types, and caching gdexp's own on disk."""
+"""Compiling a kernel once for each set of types."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Callable
@@ -8,26 +7,26 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from threading import RLock
+from threading import Lock
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import errors, event, types
-from numba.core.caching import FunctionCache
-from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+from numba.core import errors, types
 
 from gdexp.errors import Uncompilable
+from gdexp.jit.cache import Entry
 from gdexp.jit.dispatchers import dispatcher
 from gdexp.jit.lowering import Object
 from gdexp.jit.reach import Names, attributes, fingerprint, function_of, is_object, is_own, reach
 from gdexp.jit.semantics import Refusal, TooNarrow, place
-from gdexp.jit.sources import PACKAGE, source_digest
+from gdexp.jit.sources import PACKAGE
+from gdexp.jit.turns import COMPILING
 
 _NUMBA = Path(numba.__file__).resolve().parent
-COMPILING = RLock()
+_TYPING = Lock()  # Two threads must come to the same types, and to the same entry.
+_entry = cache(Entry)
 _versions: dict[object, int] = {}  # a number for each state that a user's code has been seen in
 log = logging.getLogger("gdexp")
 
@@ -39,12 +38,13 @@ def machine_code(kernel: Any, arguments: tuple[Any, ...], exact: bool) -> Any:
     names, objects = reach(kernel, arguments)
     users = [thing for thing in objects if not is_own(type(thing))]
     typer = Typer(names, allocates=bool(users))
+    if not users:
+        with _TYPING:
+            entry = _entry(kernel, tuple(map(typer.type_of, arguments)), exact)
+        code = _own_code(entry)
+        # Numba cannot find the types of plain objects, so they skip its dispatcher.
+        return code.overloads[entry.signature].entry_point if objects else code
     with COMPILING:
-        if not users:
-            signature = tuple(map(typer.type_of, arguments))
-            code = _compile_own(kernel, signature, exact)
-            # Numba cannot find the types of plain objects, so they skip its dispatcher.
-            return code.overloads[signature].entry_point if objects else code
         _announce(typer.version(type(users[0])))
         while True:  # Each failure of this kind widens the type of one attribute.
             signature = tuple(map(typer.type_of, arguments))
@@ -164,57 +164,11 @@ def _compile_users(kernel: FunctionType, signature: tuple[Any, ...], exact: bool
     return made
 
 
-@cache
-def _compile_own(kernel: FunctionType, signature: tuple[Any, ...], exact: bool) -> Any:
-    # Numba's cache watches only the kernel's own file, and processes that add signatures to
-    # one entry can mix them up. So an entry is named after all sources, one signature and the CPU.
-    machine = numba.__version__, cpu_target.target_context.codegen().magic_tuple()
-    sources = source_digest()
-    digest = hashlib.sha256(f"{sources}{signature}{exact}{machine}".encode()).hexdigest()
-    name = f"{kernel.__name__}_{digest[:16]}"
-    made = dispatcher(kernel, False, exact, name=name, nogil=True, no_cfunc_wrapper=True)
-    if sources:
-        with suppress(RuntimeError):  # No folder is writable: compile each time.
-            made._cache = _Cache(made.py_func)
+def _own_code(entry: Entry) -> Any:
     try:
-        with event.install_listener("numba:compile", _Announcer()):
-            made.compile(signature)
+        return entry.code()
     except errors.NumbaError as error:
         if not re.search("NRT required|Only accept returning of array", str(error)):
             raise
         where = _innermost(str(error), lambda file: file.is_relative_to(PACKAGE))
         raise TypeError(f"A built-in kernel allocates{where}. Make the array beforehand.") from None
-    made.disable_compile()
-    return made
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """A damaged entry or a full disk only means compiling again."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            # Numba would first import all that it needs for compiling, which takes far longer.
-            rtsys.initialize(context)
-            return self._load_overload(signature, context)
-        except Exception:
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, code: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, code)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Tells the user, once in a process, that a kernel was not in the cache."""
-
-    announced = False
-
-    def on_start(self, happening: Any) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            log.info("Compiling the loops for this machine; later runs reuse them.")
-
-    def on_end(self, happening: Any) -> None:
-        pass

@@ -10,12 +10,13 @@ from numba.core.types.containers import BaseAnonymousTuple, Tuple
 from numba.extending import intrinsic
 
 from gdexp.errors import Uncompilable
-from gdexp.jit.compiler import COMPILING, Typer, cause_of
+from gdexp.jit.compiler import Typer, cause_of
 from gdexp.jit.dispatchers import dispatcher, inner
 from gdexp.jit.intrinsics import LOOP, doubles_at
 from gdexp.jit.lowering import Object
 from gdexp.jit.reach import fingerprint, function_of, reach
 from gdexp.jit.semantics import Refusal
+from gdexp.jit.turns import COMPILING
 
 # For each method, type and set of values: the dispatcher that owns the code, or why there is none.
 _loops: dict[object, Any] = {}

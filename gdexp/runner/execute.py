@@ -1,7 +1,7 @@
 """Carrying out jobs, here or on a cluster: each becomes a folder of files. No store is opened."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
@@ -66,7 +66,7 @@ class ProblemCache:
             self._problem_identity = problem_identity(job)
         return self.problem
 
-    def warm_up(self, job: Job) -> None:
+    def warm_up(self, job: Job, is_idle: Callable[[], bool]) -> None:
         """Load and compile ahead, while the launching command is still opening the store."""
         with suppress(Exception), one_blas_thread():  # The real attempt will report it.
             if not plugin_targets(job.config):
@@ -74,7 +74,8 @@ class ProblemCache:
                 if isinstance(optimizer, Iterative):
                     optimizer = optimizer.at_rate(1.0) if optimizer.is_tuned else optimizer
                     optimizer = replace(optimizer, max_iter=1)
-                solve(problem, optimizer, 0)
+                if is_idle():
+                    solve(problem, optimizer, 0)
 
     def carry_out(self, pending: Path, workers: int | None, jobs: Sequence[Job]) -> None:
         with one_blas_thread():

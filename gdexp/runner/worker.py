@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from concurrent.futures import BrokenExecutor
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -82,13 +83,15 @@ def main() -> None:
             # Windows cannot move a folder in which a process stands.
             os.chdir(Path(sys.executable).anchor)
         else:
-            cache.warm_up(message)
+            cache.warm_up(message, inbox.empty)
 
 
 def _carry_out(
     cache: Any, jobs: list[Any], pending: Path, workers: int | None, launcher: Any, path: list[str]
 ) -> None:
     from gdexp.config.plugins import adopt_import_path
+    from gdexp.engine.threads import cores
+    from gdexp.jit import SECOND_COMPILER
     from gdexp.runner.execute import carry_out_chunk
 
     adopt_import_path(path)
@@ -98,7 +101,10 @@ def _carry_out(
 
             launch(launcher, pending.parent, jobs, partial(carry_out_chunk, pending), workers)
             sys.exit()
-        cache.carry_out(pending, workers, jobs)
+        # Each method has a kernel of its own, so the runs of a race can compile side by side.
+        is_race = len({job.config["optimizer"]["_target_"] for job in jobs}) > 1
+        with SECOND_COMPILER.allowed() if is_race and (workers or cores()) > 1 else nullcontext():
+            cache.carry_out(pending, workers, jobs)
     except BrokenExecutor:
         sys.exit(POOL_BROKE)
     except Exception as error:
