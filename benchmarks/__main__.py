@@ -4,13 +4,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, growth, solvers, sweeps
+from benchmarks import calls, growth, solvers, sweeps, waits
 
 ALL = (
     sweeps.small,
     sweeps.tall,
     sweeps.many,
     sweeps.sgd,
+    waits.reuse,
+    waits.report_and_export,
+    waits.first_race,
     calls.fit_sgd,
     calls.fit_analytic,
     calls.read_csv,
