@@ -115,7 +115,7 @@ def serve() -> None:
     """Be the second compiler, until the input closes. One byte answers each order."""
     gc.set_threshold(100_000, 1000)  # Imports make a million objects, none of them garbage.
     cpu_target.target_context.refresh()
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:  # The end of the input raises an error, which ends the process.
         name, signature, exact = pickle.load(sys.stdin.buffer)
         with suppress(Exception):  # The first process will meet the same error, and report it.
             kernel = resolve_name(name)
