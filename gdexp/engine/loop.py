@@ -135,7 +135,10 @@ def descend(
     theta[:] = start
     kernel: Any = None
     # A plug-in may use threads of its own, which only the wall clock sees.
-    stepping = Stepping(objective, time.perf_counter if stepper.is_plugin else thread_clock)
+    if stepper.is_plugin:
+        stepping = Stepping(objective, time.perf_counter, None)
+    else:
+        stepping = Stepping(objective, thread_clock, objective.packer())
     watch, next_kept = stepping.watch, 0
     while True:
         step, work = objective.iterations, objective.work

@@ -101,6 +101,11 @@ class Linear(Model):
         self.scores, self.targets = np.empty(_BLOCK * row_loss.outputs()), np.empty(_BLOCK)
         self.block_weights = Weights(np.empty(_BLOCK if weights.differ else 0))
 
+    def use_rows(self, x: Array, y: Array, weights: Array) -> None:
+        """Answer from now on for these dense rows, which are some of the table's."""
+        self.x, self.y = Dense(x), y
+        self.row_weights = Weights(weights) if self.row_weights.differ else self.row_weights
+
     def offset(self, output: int) -> np.uint64:
         """Where an output's block of θ starts."""
         return np.uint64(output * self.x.width)

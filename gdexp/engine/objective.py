@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, copy
-from gdexp.engine.models import ROWS_AHEAD, Model
+from gdexp.engine.models import ROWS_AHEAD, Linear, Model
+from gdexp.engine.packing import Pack, Packer
 from gdexp.engine.problem import Problem
-from gdexp.engine.sampler import Sampler
+from gdexp.engine.sampler import Order, Sampler
 from gdexp.errors import GdexpError
 from gdexp.jit import never_compiled, never_inlined
 from gdexp.timing import Stopwatch
@@ -41,6 +42,7 @@ class Objective:
         self.iterations = 0  # updates so far, which the loop counts
         self.work = 0  # rows used so far
         self.sampled_rows = 0  # those of them that were used in batches, and not all at once
+        self._packed_rows = np.arange(0)  # the table's rows that the present pack holds, if any
         self._last_batch = -1, 0, 0, 0  # a plug-in's: its step, size, first row and last row
         self._preparations: dict[bool, dict[object, float]] = {True: {}, False: {}}
 
@@ -200,15 +202,40 @@ class Objective:
     @cached_property
     def _sampler(self) -> Sampler:
         shuffled = self._shuffle and self.is_sampling
-        return Sampler(self.all_rows, self.seed if shuffled else None, self.batch)
+        return Sampler(Order(self.n_samples, self.seed if shuffled else None), self.batch)
 
     def _take(self, most: int) -> Indices:
         """The next rows. Those that come after them are fetched into the cache meanwhile."""
         rows = self._sampler.take(most)
-        if self.is_sampling:
+        if self.is_sampling and not len(self._packed_rows):
             for i in range(min(len(rows), ROWS_AHEAD)):
                 self.model.fetch(self._sampler.coming(max(ROWS_AHEAD - len(rows), 0) + i))
         return rows
+
+    # On a large table, a built-in method's batches are rows of a pack. See `stepping.py`.
+
+    def packer(self) -> Packer | None:
+        if not (self.is_sampling and Packer.suits(self.model, self.batch)):
+            return None
+        return Packer(cast(Linear, self.whole_table), self._sampler.order, self.batch)
+
+    def read_from(self, pack: Pack) -> None:
+        cast(Linear, self.model).use_rows(pack.x, pack.y, pack.weights)
+        self._sampler.count_up(self.sampled_rows - pack.stretch.start, len(pack.rows))
+        self._packed_rows = pack.rows
+
+    def table_row(self, row: int) -> int:
+        """The place in the table of a batch's row, for a method that stores something for each."""
+        return self._packed_rows[np.uint64(row)] if len(self._packed_rows) else row
+
+    def coming_table_row(self) -> int:
+        """The same for a row that a step will soon take, so that it can be fetched now."""
+        return self.table_row(self._sampler.coming(ROWS_AHEAD))
+
+    @cached_property
+    def whole_table(self) -> Model:
+        """A model like `model` that always has the table's own rows."""
+        return self._prepared(by_rows=self.is_sampling)
 
     def share(self, rows: int) -> float:
         """The factor on a batch's estimate of ∇J: b/m under `reduction=sum`, and else 1."""

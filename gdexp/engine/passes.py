@@ -19,7 +19,7 @@ from gdexp.engine.weights import Weights
 from gdexp.jit import always_compiled, compiled, never_compiled
 from gdexp.timing import Stopwatch, charge, thread_clock
 
-MOST_VECTORS = 64  # in one pass. With more, they would no longer stay in the cache.
+MOST_VECTORS = 32  # in one pass. With more, they would no longer stay in the cache.
 _ROW_OPERATIONS = 20  # roughly what a row's loss takes, beside its entries
 _ENTRIES_PER_SUM = 8  # A span has a gradient of its own, so it must have more entries than that.
 # A run is charged what a pass takes it alone. So at every so many passes, one run does go alone,

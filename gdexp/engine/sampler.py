@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import cache, partial
 from weakref import WeakValueDictionary
 
@@ -10,7 +11,6 @@ import numpy as np
 from gdexp.engine.arrays import Array, Indices, blocks
 from gdexp.engine.threads import in_background
 from gdexp.jit import compiled, never_compiled, prefetch
-from gdexp.timing import Stopwatch
 
 # Drawing random numbers calls the interpreter, so a small table is shuffled for many epochs at
 # once: enough of them to fill this many places.
@@ -42,34 +42,67 @@ def _compiled_swap() -> Callable[[Indices, int, int, Array], None]:
     return compiled(_swap, np.empty(0, np.int64), 0, 0, np.empty(0))
 
 
+def _places(rows: int) -> int:
+    """How many places are shuffled at a time."""
+    return -(-_LEAST_PLACES // rows) * rows
+
+
 def shuffled(rows: int, seed: int, index: int) -> Indices:
-    """One of a seed's orders of the rows. Each holds one or more whole epochs."""
-    order = np.empty(-(-_LEAST_PLACES // rows) * rows, np.int64)
+    """One part of a seed's order of the rows, which holds one or more whole epochs."""
+    order = np.empty(_places(rows), np.int64)
     random = np.random.Generator(np.random.PCG64(seed).advance(index * len(order)))
     for part in blocks(slice(0, len(order)), _CACHED_PLACES):
         _compiled_swap()(order, rows, part.start, random.random(part.stop - part.start))
     return order
 
 
-def _shared_order(*key: int) -> Future[Indices]:
+@dataclass(unsafe_hash=True)
+class Order:
+    """The endless order of a table's rows. Without a seed, each epoch has them as they stand."""
+
+    count: int
+    seed: int | None
+
+    def __post_init__(self) -> None:
+        self._index, self._rows = -1, np.arange(self.count if self.seed is None else 0)
+        self._held: list[Future[Indices]] = []
+
+    def rest_of_epoch(self, place: int) -> Indices:
+        return self.from_place(place)[: self.count - place % self.count]
+
+    def from_place(self, place: int) -> Indices:
+        """The rows from this place on, up to the end of its epoch or of a later one."""
+        if self.seed is None:
+            return self._rows[place % self.count :]
+        index, first = divmod(place, _places(self.count))
+        if index != self._index:
+            self._rows = np.arange(0)  # The last epoch's rows may be freed now.
+            self._index, self._rows = index, self._shuffled(self.seed, index)
+        return self._rows[first:]
+
+    def _shuffled(self, seed: int, index: int) -> Indices:
+        """A large table's order is shared by the runs of a seed, and is made an epoch ahead."""
+        if self.count < _CACHED_PLACES:
+            return shuffled(self.count, seed, index)
+        self._held = [_shared_order((self.count, seed, index + k)) for k in range(2)]
+        return self._held[0].result()
+
+
+def _shared_order(key: tuple[int, int, int]) -> Future[Indices]:
     """The order that another run holds already, or else one that another core starts on now."""
-    with Stopwatch():
-        _compiled_swap()
-    rows, seed, index = key
-    order = _shared.get((rows, seed, index)) or in_background(partial(shuffled, *key))
-    return _shared.setdefault((rows, seed, index), order)
+    _compiled_swap()
+    return _shared.setdefault(key, _shared.get(key) or in_background(partial(shuffled, *key)))
 
 
 class Sampler:
-    """Hands out the rows from `window`, which is refilled from the present order when it ends."""
+    """Hands out an order's rows from `window`, which is refilled when it is used up."""
 
-    def __init__(self, rows: Indices, seed: int | None, batch: int) -> None:
-        """Without a seed, the rows keep their order."""
-        self.count, self.is_shuffled, self._seed = len(rows), seed is not None, seed or 0
-        self.window = np.empty(max(_CACHED_PLACES, batch), np.int64) if self.is_shuffled else rows
+    def __init__(self, order: Order, batch: int) -> None:
+        self.order, self.count, self.is_shuffled = order, order.count, order.seed is not None
+        room = max(_CACHED_PLACES, batch)
+        self.window = np.empty(room, np.int64) if self.is_shuffled else order.from_place(0)
         self.position = self.filled = self.left_in_epoch = 0
-        self._order, self._orders_begun, self._copied = rows[:0], 0, 0
-        self._held: list[Future[Indices]] = []
+        self._end_of_window = 0  # as a place in the order
 
     def take(self, most: int) -> Indices:
         """Up to `most` rows, but none past the end of the epoch. The next call may change them."""
@@ -80,29 +113,22 @@ class Sampler:
             self.filled = int(self._refill(unused)) if self.is_shuffled else self.count
             start = 0
         self.position, self.left_in_epoch = start + size, left - size
-        return self.window[start : start + size]
+        return self.window[np.uint64(start) : np.uint64(start + size)]
 
     def coming(self, ahead: int) -> int:
         """The row that is this many places on, or the last one in the window."""
         return self.window[np.uint64(min(self.position + ahead, self.filled - 1))]  # type: ignore[no-any-return]
 
+    def count_up(self, first: int, stop: int) -> None:
+        """Hand out these numbers next, for rows that have been copied out in their order."""
+        if len(self.window) < stop or self.is_shuffled:
+            self.window, self.is_shuffled = np.arange(stop), False
+        self.position, self.filled = first, stop
+
     @never_compiled
     def _refill(self, unused: float) -> float:
         """Move the window on, so that it starts with its `unused` rows. Return how many it has."""
-        first = self._copied - int(unused)
-        if first == len(self._order):
-            self._order, first = self._next_order(), 0
-        rows = self._order[first : first + len(self.window)]
-        self.window[: len(rows)], self._copied = rows, first + len(rows)
+        first = self._end_of_window - int(unused)
+        rows = self.order.from_place(first)[: len(self.window)]
+        self.window[: len(rows)], self._end_of_window = rows, first + len(rows)
         return len(rows)
-
-    def _next_order(self) -> Indices:
-        """A large table's order is shared by the runs of a seed, and is made an epoch ahead."""
-        index, self._orders_begun = self._orders_begun, self._orders_begun + 1
-        if self.count < _CACHED_PLACES:
-            return shuffled(self.count, self._seed, index)
-        self._order = self._order[:0].copy()  # The last epoch's order may be freed now.
-        self._held = [_shared_order(self.count, self._seed, index)]
-        order = self._held[0].result()
-        self._held.append(_shared_order(self.count, self._seed, index + 1))
-        return order

@@ -27,8 +27,8 @@ MOST_KEPT_PASSES = 1_000  # A sampled curve also keeps the end of each pass, up 
 
 # Where scoring is costly, a sampled curve's points are so far apart that scoring takes no longer
 # than the steps between them. Its operations are this many times as quick, as they go in order.
-_SCORING_SPEEDUP = 4
-_MOST_GROWTH = 3  # But the work grows by at most this factor between them, to fill a log axis.
+_SCORING_SPEEDUP = 2.5
+_MOST_GROWTH = 5  # But the work grows by at most this factor between them, to fill a log axis.
 
 _SPARES_APART = 400  # Spare snapshots are one part in so many of the work apart,
 _STEPS_PER_COPY = 8  # but the steps between them take this many times the operations of a copy.

@@ -1,48 +1,41 @@
-"""Calling a run's steps for one chunk, and timing them: alone, or in turns with other runs.
+"""Calling a run's steps for one chunk, and timing them.
 
-Runs that sample a large table in one order take turns over *stretches* of it that fit the cache.
-One of them, the leader, is a stretch ahead and waits for main memory, as each would do alone. The
-others find its rows in the cache. The lead goes round, so each run learns how much longer a row
-takes from memory, and that wait is added to its time for the rows on which it followed.
+On a large table, shuffled rows come slowly from all over main memory. So the coming rows are first
+packed side by side, a *stretch* at a time, while the steps go through the stretch before. That
+gives a lone run a use for a second core, and the runs of a sweep all step through the same pack.
 """
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
-from statistics import median
+from operator import call
 
-from gdexp.engine.lockstep import has_company, request
+from gdexp.engine.lockstep import request
 from gdexp.engine.objective import Objective
+from gdexp.engine.packing import Pack, Packer
 from gdexp.engine.snapshots import ENDLESS, Snapshots
 from gdexp.engine.threads import cores, in_parallel, stop_if_cancelled
+from gdexp.grouping import grouped
 from gdexp.timing import Clock, Stopwatch
 
 # Rough operations in one call of the steps, which keeps Ctrl-C from waiting longer than some
 # hundredths of a second.
 _MOST_OPERATIONS = 50_000_000
-_STRETCH_OPERATIONS = 2**19  # Its rows take up to 4 MB.
-_STRETCHES_IN_THE_LEAD = 4  # A change of the leader leaves a core idle for a moment.
-_TIMINGS = 16  # The median over this many stretches tells what a row takes.
 
 
 class Stepping:
-    """Takes the steps of one run, and adds up their time."""
+    """Takes the steps of one run, and adds up the time that they would take it alone."""
 
-    def __init__(self, objective: Objective, clock: Clock) -> None:
-        self.objective, self.watch = objective, Stopwatch(clock)
+    def __init__(self, objective: Objective, clock: Clock, packer: Packer | None) -> None:
+        self.objective, self.watch, self.packer = objective, Stopwatch(clock), packer
         self.failure: Exception | None = None
-        # Seconds for each row in the latest stretches, and the rows that are yet to be charged.
-        self.leading, self.following = deque[float](maxlen=_TIMINGS), deque[float](maxlen=_TIMINGS)
-        self.followed_rows = 0
 
     def run_chunk(self, steps: Callable[[], bool], snapshots: Snapshots, samples: bool) -> None:
         """`steps` goes on until the pause that `snapshots` names, and says if the chunk is over."""
         self._steps, self._snapshots, self.is_done = steps, snapshots, False
+        if not samples:  # Each of its passes over the rows makes a request of its own.
+            self.finish_chunk()
         while not self.is_done:
-            if samples and has_company():
-                request(_take_turns, self)
-            else:
-                self.finish_chunk()
+            request(_step_together, self)
 
     def finish_chunk(self) -> None:
         problem, objective = self.objective.problem, self.objective
@@ -51,17 +44,16 @@ class Stepping:
             stop_if_cancelled()
             self._go(objective.work + rows, ENDLESS)
 
-    def go_through(self, sampled_rows: int, leads: bool) -> None:
-        """Step until so many rows have been sampled, and note how long they took."""
-        rows, seconds = self.objective.sampled_rows, self.watch.seconds
-        if self.is_done or rows >= sampled_rows:
+    def go_through(self, pack: Pack) -> None:
+        """Take the steps that begin in a pack's stretch."""
+        rows, before = self.objective.sampled_rows, self.watch.seconds
+        if self.is_done or rows >= pack.stretch.stop:
             return
-        self._go(ENDLESS, sampled_rows)
-        if rows := self.objective.sampled_rows - rows:
-            (self.leading if leads else self.following).append(
-                (self.watch.seconds - seconds) / rows
-            )
-            self.followed_rows += 0 if leads else rows
+        self.objective.read_from(pack)
+        self._go(ENDLESS, pack.stretch.stop)
+        # Alone, it would have to pack these rows itself, with the help of the other cores.
+        own, share = self.watch.seconds - before, (self.objective.sampled_rows - rows) / len(pack.y)
+        self.watch.seconds = before + max(own, (own + share * pack.seconds) / cores())
 
     def _go(self, work: int, sampled_rows: int) -> None:
         self._snapshots.pause_work, self._snapshots.pause_rows = work, sampled_rows
@@ -71,37 +63,24 @@ class Stepping:
         except Exception as error:
             self.failure, self.is_done = error, True
 
-    @property
-    def memory_wait(self) -> float | None:
-        """How much longer a row takes from main memory than from the cache, if that is known."""
-        if not (self.leading and self.following):
-            return None
-        return max(median(self.leading) - median(self.following), 0.0)
 
-
-def _take_turns(runs: list[Stepping]) -> list[None]:
-    """Take the runs up to the nearest end of a chunk."""
-    if len(runs) <= cores():  # Each has a core of its own, so turns would only make them wait.
-        return in_parallel(Stepping.finish_chunk, runs)
-    stretch = int(_STRETCH_OPERATIONS // runs[0].objective.problem.row_cost(True)) + 1
-    goal = ENDLESS
-    while behind := [run for run in runs if not run.is_done and run.objective.sampled_rows < goal]:
-        stop_if_cancelled()
-        index = min(run.objective.sampled_rows for run in behind) // stretch + 1
-        turn = index // _STRETCHES_IN_THE_LEAD % len(behind)
-        order, end = behind[turn:] + behind[:turn], min(index * stretch, goal)
-        in_parallel(partial(_take_turn, order[0], end, min(end + stretch, goal)), order)
-        goal = min((run.objective.sampled_rows for run in runs if run.is_done), default=ENDLESS)
-
-    known = [wait for run in runs if (wait := run.memory_wait) is not None]
-    for run in runs:  # One that has not led yet is taken to wait as long as the others.
-        wait = median(known or [0.0]) if run.memory_wait is None else run.memory_wait
-        run.watch.seconds += wait * run.followed_rows
-        run.followed_rows = 0
+def _step_together(runs: list[Stepping]) -> list[None]:
+    """Take sampling runs on, so that at least one of them ends its chunk."""
+    for alike in grouped(runs, lambda run: run.packer and run.packer.order):
+        if alike[0].packer:
+            _step_through_packs(alike)
+        else:
+            in_parallel(Stepping.finish_chunk, alike)
     return [None] * len(runs)
 
 
-def _take_turn(leader: Stepping, end: int, next_end: int, run: Stepping) -> None:
-    run.go_through(end, leads=False)
-    if run is leader:
-        run.go_through(next_end, leads=True)
+def _step_through_packs(runs: list[Stepping]) -> None:
+    """Go up to the nearest end of a chunk. The packer for the largest batch serves them all."""
+    packer = max((run.packer for run in runs if run.packer), key=lambda packer: packer.batch)
+    coming, goal = packer.pack_at(min(run.objective.sampled_rows for run in runs)), ENDLESS
+    in_parallel(call, coming.fillers)
+    while coming.stretch.start < goal:
+        stop_if_cancelled()
+        pack, coming = coming, packer.pack_at(coming.stretch.stop)
+        in_parallel(call, [*(partial(run.go_through, pack) for run in runs), *coming.fillers])
+        goal = min((run.objective.sampled_rows for run in runs if run.is_done), default=ENDLESS)

@@ -108,7 +108,13 @@ def own_core() -> Semaphore:
 
 def in_background(work: Callable[[], Value]) -> Future[Value]:
     """Start some brief work that will soon be needed."""
-    return _span_pool(os.getpid()).submit(work)
+    return _background_pool(os.getpid()).submit(work)
+
+
+@cache
+def _background_pool(process: int) -> ThreadPoolExecutor:
+    """It is apart from that of `in_parallel`, all of whose threads may be waiting for its work."""
+    return ThreadPoolExecutor(1)
 
 
 def spans(rows: int, cells: int, most: int = _MOST_SPANS) -> list[slice]:

@@ -7,6 +7,7 @@ from gdexp.engine.loop import Stepper
 from gdexp.engine.models import ROWS_AHEAD, Linear
 from gdexp.engine.objective import Objective
 from gdexp.errors import Unsuited
+from gdexp.jit import prefetch
 from gdexp.methods.schedule import Schedule
 from gdexp.methods.variance_reduction import BatchStepper, VarianceReduced, expected_smoothness
 
@@ -41,8 +42,9 @@ class _Stepper(BatchStepper):
         super().__init__(schedule, size)
         self.linear, self.stored = model, np.zeros((len(model.y), model.row_loss.outputs()))
 
-    def store(self, row: int, output: int, slope: float) -> float:
+    def store(self, objective: Objective, row: int, output: int, slope: float) -> float:
         """Store a row's new slope, and return by how much it has changed, on the scale of J."""
+        row = objective.table_row(row)
         change: float = self.linear.loss_factor * (slope - self.stored[row, output])
         self.stored[row, output] = slope
         return change
@@ -53,10 +55,11 @@ class _OneRow(_Stepper):
 
     def step(self, theta: Array, objective: Objective) -> None:
         model, x, mean = self.linear, self.linear.x, self.gradient
-        rate, row, share = self.rate(objective), objective.next_batch()[0], 1 / len(model.y)
+        rate, row, share = self.rate(objective), objective.next_batch()[0], 1 / len(self.stored)
+        prefetch(self.stored, objective.coming_table_row() * self.stored.shape[1])
         slopes = model.slopes(theta, row)
         for output in range(model.row_loss.outputs()):
-            slope_change = self.store(row, output, slopes[output])
+            slope_change = self.store(objective, row, output, slopes[output])
             for entry in x.entries(row):
                 column, change = x.column(entry), slope_change * x.value(row, entry)
                 j, weight = model.offset(output) + column, x.inverse_frequency(column)
@@ -76,27 +79,27 @@ class _Batch(_Stepper):
     def step(self, theta: Array, objective: Objective) -> None:
         model, rows = self.linear, objective.next_batch()
         rate = self.batch_rate(objective, len(rows))
-        self.store_batch(theta, rows)
+        self.store_batch(theta, rows, objective)
         for j in model.x.support(rows, model.row_loss.outputs()):
             weight = model.inverse_frequency(j)
             moved = theta[j] - rate * self.estimate(theta, j, len(rows), weight)
             theta[j] = model.penalty.prox(model.column_of(j), moved, rate * weight)
 
-    def store_batch(self, theta: Array, rows: Indices) -> None:
+    def store_batch(self, theta: Array, rows: Indices, objective: Objective) -> None:
         model = self.linear
         for i in range(len(rows)):
             if i + ROWS_AHEAD < len(rows):
                 model.fetch(rows[i + ROWS_AHEAD])
             slopes = model.slopes(theta, rows[i])
             for output in range(model.row_loss.outputs()):
-                slope_change = self.store(rows[i], output, slopes[output])
+                slope_change = self.store(objective, rows[i], output, slopes[output])
                 model.x.add(rows[i], slope_change, self.changes, model.offset(output))
 
     def estimate(self, theta: Array, j: int, rows: int, weight: float) -> float:
         """Return the estimate of ∂J/∂θⱼ, and move the batch's change at j into s̄."""
         model, change = self.linear, float(self.changes[j])
         shared: float = self.gradient[j] + model.penalty.slope(model.column_of(j), theta[j])
-        self.gradient[j] += change * (1 / len(model.y))
+        self.gradient[j] += change * (1 / len(self.stored))
         self.changes[j] = 0.0
         return change * (1 / rows) + weight * shared
 
@@ -107,7 +110,7 @@ class _AllParameters(_Batch):
     def step(self, theta: Array, objective: Objective) -> None:
         rows = objective.next_batch()
         rate = self.batch_rate(objective, len(rows))
-        self.store_batch(theta, rows)
+        self.store_batch(theta, rows, objective)
         for j in indices(len(theta)):
             theta[j] -= rate * self.estimate(theta, j, len(rows), 1.0)
         self.linear.prox(theta, rate)

@@ -54,7 +54,7 @@ class _Stepper(BatchStepper):
         """The rows of this step. A new pass first moves the anchor to θ."""
         if not self.rows_left:
             copy(self.anchor, theta)
-            objective.model.gradient(theta, objective.full_pass(), 1.0, self.full)
+            objective.whole_table.gradient(theta, objective.full_pass(), 1.0, self.full)
             self.rows_left = objective.n_samples
         rows = objective.next_batch()
         self.rows_left -= len(rows)

@@ -17,7 +17,7 @@ from gdexp.engine.weights import Weights
 from gdexp.jit import compiled
 
 _BLOCK_SCORES = 2**16  # are worked on at a time, so that they stay in the cache
-_BLOCK_ROWS = 2**12  # of a large table. Their work is many times that of a call from Python.
+_BLOCK_ROWS = 2**11  # of a large table. Their work is many times that of a call from Python.
 _FEW_COLUMNS = 0.2  # Where a smaller share of the columns has moved, they are copied out.
 
 

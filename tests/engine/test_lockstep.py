@@ -1,6 +1,7 @@
 """Runs that go through a large table together, held against NumPy and against themselves alone."""
 
 import threading
+from collections import defaultdict
 from functools import cache, partial
 
 import numpy as np
@@ -9,10 +10,11 @@ import scipy.sparse
 from scipy.special import expit, softmax
 
 import gdexp
-from gdexp.engine import lockstep, passes, stepping
+from gdexp.engine import lockstep, packing, passes
 from gdexp.engine.design import Design
 from gdexp.engine.matrices import matrix
-from gdexp.engine.sampler import Sampler
+from gdexp.engine.objective import Objective
+from gdexp.engine.sampler import Order, Sampler
 from gdexp.engine.tiles import tiles_of
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
@@ -131,14 +133,17 @@ def test_full_batches_share_their_passes_and_take_numpys_steps(
         pytest.param(partial(gdexp.Adam, batch_size=30), marks=pytest.mark.slow),
     ],
 )
-def test_sampling_runs_take_turns_and_keep_their_bits(method, monkeypatch):
-    monkeypatch.setattr(stepping, "cores", lambda: 2)
-    turns, take_turn = [], stepping._take_turn
-    monkeypatch.setattr(stepping, "_take_turn", lambda *a: turns.append(a[-1]) or take_turn(*a))
-    problem = problem_of()
+def test_sampling_runs_share_their_packs_and_keep_their_bits(method, monkeypatch):
+    problem = problem_of(sample_weights=1.0 + np.arange(ROWS) % 3)
     optimizers = [method(lr=lr, max_epochs=4 + lr % 1) for lr in (1e-3, 1e-2, 0.1, 0.3, 1e4)]
-    outcomes = swept(problem, optimizers)
-    assert len(set(turns)) == len(optimizers)
+    optimizers.append(method(lr=0.01, max_epochs=3, batch_size=101))
+    with monkeypatch.context() as patch:  # Alone, they read so small a table where it lies.
+        patch.setattr(packing, "_LEAST_TABLE", 1)
+        patch.setattr(packing, "_STRETCH_NUMBERS", 2**14)
+        readers, read = defaultdict(set), Objective.read_from
+        patch.setattr(Objective, "read_from", lambda *a: readers[a[1]].add(a[0]) or read(*a))
+        outcomes = swept(problem, optimizers)
+    assert max(map(len, readers.values())) == len(optimizers)
     for optimizer, outcome in zip(optimizers, outcomes, strict=True):
         assert_same_bits(outcome, solve(problem, optimizer, 0))
 
@@ -199,7 +204,7 @@ def test_each_epoch_takes_every_row_once_whoever_shares_its_order(rows, batch):
             np.concatenate([sampler.take(batch).copy() for _ in range(steps)]) for _ in range(3)
         ]
 
-    first, second = (epochs(Sampler(np.arange(rows), 5, batch)) for _ in range(2))
+    first, second = (epochs(Sampler(Order(rows, 5), batch)) for _ in range(2))
     assert all(np.array_equal(np.sort(order), np.arange(rows)) for order in first)
     assert not np.array_equal(first[0], first[1])
     np.testing.assert_array_equal(first, second)
