@@ -1,6 +1,7 @@
 """Scoring a descent as it goes: the stop rule, divergence, the levels of accuracy and the curve."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -40,6 +41,7 @@ class Trace:
     epochs_to_level: dict[float, float]  # since when the gap has stayed below each level
     sampled: bool  # whether any step used only some of the rows
     recent: Array  # θ at the last three places where the stop rule was tested
+    late_mean: Array  # the mean of θ over snapshots from the last quarter of a sampled run
     measure: float  # what the stop rule last compared with the tolerance
     typical_change: float  # of J around the start, against which rises are measured
 
@@ -87,7 +89,7 @@ def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules)
     drawn, zero = problem.size if problem.size <= _MOST_DRAWN else 0, np.zeros(1)
     last = _Points(np.zeros(1, np.int64), zero, zero, np.array([first_gap]), start[None, :drawn])
     curve, theta, sampled = [last], start, False
-    milestones = Milestones(problem, start, first_gap)
+    milestones, latest = Milestones(problem, start, first_gap), deque[Segment](maxlen=2)
     rule = _StopRule(problem, rules.stop, rules.tol, start, first_gap)
     ending: Ending = "cap"
 
@@ -110,7 +112,8 @@ def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules)
                     curve.append(points.at(shown))
                 last, theta = points.at(np.array([end - 1])), chunk.thetas[end - 1]
                 columns = chunk.steps, chunk.epochs, gaps, chunk.thetas
-                milestones.update(Segment._make(column[:end] for column in columns))
+                milestones.update(segment := Segment._make(column[:end] for column in columns))
+                latest += [segment] * sampled
             if ending != "cap":
                 break
             loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale
@@ -120,7 +123,9 @@ def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules)
     if last.steps[0] != curve[-1].steps[-1]:
         curve.append(last)
     steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*curve, strict=True))
-    facts = epochs_to_level, sampled, rule.recent, rule.measure, typical_change
+    late = [part.thetas[np.searchsorted(part.steps, 0.75 * steps[-1]) :] for part in latest]
+    late_mean = np.vstack([theta, *late]).mean(axis=0)
+    facts = epochs_to_level, sampled, rule.recent, late_mean, rule.measure, typical_change
     return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 

@@ -1,4 +1,4 @@
-"""Copying the coming rows of a large, dense table side by side, so that steps read them in order."""
+"""Copying the coming rows of a large, dense table side by side, to be read in order."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -21,8 +21,8 @@ _PIECES = 4  # A pack is filled in pieces, so that the cores can share the work 
 
 
 def _fill(model: Linear, rows: Indices, x: Array, y: Array, weights: Array) -> None:
-    for i in indices(len(rows)):
-        model.fetch(rows[min(np.int64(i) + ROWS_AHEAD, len(rows) - 1)])
+    for i in range(len(rows)):
+        model.fetch(rows[min(i + ROWS_AHEAD, len(rows) - 1)])
         row = np.uint64(rows[i])
         for j in indices(model.x.width):
             x[i, j] = model.x.value(row, j)  # type: ignore[arg-type]

@@ -25,6 +25,9 @@ _SCHEDULE_POINTS = 100  # The mean of a schedule is taken over so many points.
 _MIDDLE_OF_LAST_QUARTER = 0.875
 _RUNG_OUT = 0.01  # Momentum has rung out once its swings are below this share of the floor.
 _SOME_NOISE = 0.1  # Noise alone must give this share of the floor, or it explains nothing.
+# A run whose gap is below this share of the first after a quarter of its steps spends at least the
+# second share of its time near θ*, under any schedule.
+_MOST_OF_THE_WAY, _TIME_NEAR_OPTIMUM = 0.1, 0.4
 _BIAS_EPOCHS = 10  # So many epochs tell an average's lasting bias from its fading noise.
 _JUMP = 0.2  # A curve jitters if it rises by this share of its usual gap between two points.
 _NOISY_MIDDLE = 0.3, 0.7  # the part of a decaying run that is past its descent, and still has noise
@@ -63,7 +66,8 @@ def averaging_bias(run: Evidence) -> float | None:
 
 def _noise_is_most_of_gap(run: Evidence, floor: float) -> bool:
     """Ask the most accurate estimate first. Each gives None if it does not apply or costs much."""
-    for estimate in (_by_replay, _by_gradient_flow, _by_subtracting_the_noise):
+    estimates = _by_replay, _by_gradient_flow, _by_subtracting_the_noise, _by_averaging
+    for estimate in estimates:
         if (answer := estimate(run, floor)) is not None:
             return answer
     # On ill-conditioned data, a level and jittery curve may be far from its floor.
@@ -101,10 +105,37 @@ def _by_gradient_flow(run: Evidence, floor: float) -> bool | None:
     # Without a closed form, gradient descent at η = 1/L follows the flow in far fewer steps.
     needed = int(np.ceil(time * run.objective.L))
     affordable = max(run.trace.epochs[-1] / 2, RERUN_BUDGET / problem.gap_cost, 1)
+    if (
+        needed > affordable
+        and problem.has_costly_gap
+        and _settles_by_its_curvature(run, floor, time)
+    ):
+        return True
     lr = time / needed if needed <= affordable else 1 / run.objective.L
     if reruns.gradient_descent_reaches(run, floor / 2, lr, int(min(needed, affordable))):
         return True
     return False if needed <= affordable else None
+
+
+def _settles_by_its_curvature(run: Evidence, floor: float, time: float) -> bool:
+    """Whether the flow surely gets below half the floor, if J is about a parabola around θ*.
+
+    Further out, J may be flatter. So the run itself must have come most of the way early on, and
+    only a part of the time counts.
+    """
+    if run.problem.needs_prox or run.gaps_between(0, 0.25).min() > _MOST_OF_THE_WAY * run.gaps[0]:
+        return False
+    error, time = run.problem.from_optimum(run.start), _TIME_NEAR_OPTIMUM * time
+    left = gap_without_noise(run.curvature_at_optimum, error, time)
+    return left is not None and left <= floor / 2
+
+
+def _by_averaging(run: Evidence, floor: float) -> bool | None:
+    """Noise cancels in the mean of the late θ. A steady descent leaves that above the last gap."""
+    if run.dynamics.decays:
+        return None
+    averaged = run.problem.gap(run.problem.projected(run.trace.late_mean)[None])[0] - run.baseline
+    return True if averaged <= run.gaps_between(0.75, 1).min() / 2 else None
 
 
 def _by_subtracting_the_noise(run: Evidence, floor: float) -> bool | None:
