@@ -13,7 +13,9 @@ _LOG_2 = 0.6931471805599453
 # The first part has 32 bits, so k times it is exact even where a processor splits `fma` in two.
 _LOG_2_HEAD, _LOG_2_REST = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # Added to a number, it leaves a double's exponent in the last bits.
-_ONE, _ROOT_HALF = 1023 << 52, 0x3FE6A09E667F3BCD  # as bits
+# These three are for the bits of a double.
+_MANTISSA, _TWO_TO_52 = np.uint64(52), np.uint64((1023 + 52) << 52)
+_ROOT_HALF_TO_ONE = np.uint64((1023 << 52) - 0x3FE6A09E667F3BCD)
 _EXP_TERMS = tuple((1 / math.factorial(n + 1), 1 / math.factorial(n)) for n in range(12, 0, -2))
 _SERIES_REACH = 1e-3  # Up to here four terms give 14 digits, and beyond, the difference gives 12.
 _LOG_TERMS = tuple(2 / n for n in range(21, 1, -2))
@@ -46,13 +48,15 @@ def _expm1(x: float) -> float:
 
 def _log_of_sum(a: float, x: float) -> float:
     """With a + x = 2ᵏ·(1 + f), by the series of 2·artanh(f / (2 + f)). The sum is normal."""
-    k = (np.float64(a + x).view(np.int64) - _ROOT_HALF) >> 52
-    inverse = float(np.int64(_ONE - (k << 52)).view(np.float64))
+    # k comes from unsigned bits, since many SIMD units can neither shift nor convert signed ones.
+    exponent = (np.float64(a + x).view(np.uint64) + _ROOT_HALF_TO_ONE) >> _MANTISSA
+    k = float(np.uint64(exponent | _TWO_TO_52).view(np.float64)) - (2.0**52 + 1023)
+    inverse = float(np.uint64((np.uint64(2 * 1023) - exponent) << _MANTISSA).view(np.float64))
     f = fma(x, inverse, a * inverse - 1)
     s, series = f / (2 + f), 0.0
     for term in _LOG_TERMS:
         series = fma(series, s * s, term)
-    return fma(float(k), _LOG_2, fma(s, fma(series, s * s, -f), f))
+    return fma(k, _LOG_2, fma(s, fma(series, s * s, -f), f))
 
 
 def _log1p(x: float) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices, Mask
+from gdexp.engine.arrays import EPS, Array, Indices, Mask
 from gdexp.engine.problem import Problem
 from gdexp.engine.snapshots import COARSE_RATIO
 from gdexp.settings import LEVELS
@@ -17,7 +17,7 @@ from gdexp.settings import LEVELS
 # Noise may lift a gap by this factor between two points. On one parameter, where it is at its
 # worst, a gap exceeds three times the larger of two others in one case out of eight.
 _NOISY_RISE = 3
-_GUESSES = 4  # After so many interpolations, the search halves its interval.
+_GUESSES = 8  # After so many interpolations, the search halves its interval.
 
 
 class Segment(NamedTuple):
@@ -90,28 +90,37 @@ class Milestones:
 
 
 class _Search:
-    """Closes in on a crossing. The snapshot at `low` is above `gap`, and `high` is not."""
+    """Closes in on a crossing, by false position on the logarithm of the gap.
+
+    The snapshot at `low` is above `gap`, and that at `high` is not.
+    """
 
     def __init__(self, part: Segment, gap: float) -> None:
         self.part, self.gap, self.tries = part, gap, 0
         self.low, self.high = 0, len(part.gaps) - 1
+        # How much each end pulls the next guess away from itself. Anderson and Björck (1973).
+        self._pull, self._moved = [self._excess(self.low), self._excess(self.high)], -1
 
-    @property
-    def _share(self) -> float:
-        """How far from `low` to `high` the crossing lies, if the gap falls by a steady factor."""
-        above, below = self.part.gaps[[self.low, self.high]]
-        return float(np.log(above / self.gap) / np.log(above / below)) if below > 0 else 0.5
+    def _excess(self, place: int) -> float:
+        """By what factor a snapshot's gap is above the level, as a logarithm."""
+        return float(np.log(max(self.part.gaps[place] / self.gap, EPS)))
 
     def next_place(self) -> int:
-        epochs, self.tries = self.part.epochs, self.tries + 1
+        self.tries += 1
         if self.tries > _GUESSES:
             return (self.low + self.high) // 2
-        guess = epochs[self.low] + self._share * (epochs[self.high] - epochs[self.low])
-        return int(np.clip(np.searchsorted(epochs, guess), self.low + 1, self.high - 1))
+        low, high = self.part.epochs[[self.low, self.high]]
+        guess = low + (high - low) * self._pull[0] / (self._pull[0] - self._pull[1] or 1.0)
+        return int(np.clip(np.searchsorted(self.part.epochs, guess), self.low + 1, self.high - 1))
 
     def narrow(self, place: int, gap: float) -> None:
         self.part.gaps[place] = gap
-        self.low, self.high = (self.low, place) if gap <= self.gap else (place, self.high)
+        side, excess = int(gap <= self.gap), self._excess(place)
+        if self._moved in (side, -1):  # The other end is stuck, so it must count for less.
+            gain = 1 - excess / (self._pull[side] or 1.0)
+            self._pull[1 - side] *= gain if gain > 0 else 0.5
+        self._pull[side], self._moved = excess, side
+        self.low, self.high = (self.low, place) if side else (place, self.high)
 
     @property
     def cost(self) -> float:
@@ -120,4 +129,6 @@ class _Search:
         low, high = self.part.epochs[[self.low, self.high]]
         if steps <= 1:
             return float(high)
-        return float(high - (high - low) * np.floor((1 - self._share) * steps) / steps)
+        above, below = self._excess(self.low), self._excess(self.high)
+        surplus = min(int(steps * below / (below - above or -1.0)), steps - 1)
+        return float(high - (high - low) * surplus / steps)

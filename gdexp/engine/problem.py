@@ -52,6 +52,7 @@ class Evaluation(NamedTuple):
     rounding: float  # how far off `loss` may be
     sure_fall: float = 0.0  # proof of a lower J: a step in one parameter gains at least this
     possible_fall: float = 0.0  # an estimate of what a step in all parameters could gain
+    scores: Array | None = None  # of a linear model's rows, which the fit's metrics need too
 
 
 def _gradients(model: Model, thetas: Array, rows: Indices, out: Array) -> None:
@@ -210,8 +211,8 @@ class Problem(Shared, ABC):
         """Whether scoring a θ takes a pass over a large table, so that few can be scored."""
         return self.gap_cost >= _LARGE_PASS
 
-    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
-        """How well a θ in the user's units, with this loss, fits the training rows."""
+    def fit_metrics(self, theta: Array, loss: float, scores: Array | None) -> dict[str, float]:
+        """How well a θ in the user's units fits the training rows. Its `scores` may be known."""
         return {}
 
     def held_out_metrics(

@@ -27,7 +27,7 @@ def evaluate(
 ) -> Evaluation:
     """θ, the loss and the penalty are in the user's units."""
     theta, first_feature = theta.reshape(loss.outputs(), -1), int(design.intercept)
-    value, typical_slope, curvature, gradient = _one_pass(design, loss, per_row, theta)
+    value, typical_slope, curvature, gradient, all_scores = _one_pass(design, loss, per_row, theta)
     value, total = value + penalty.total(theta), per_row * design.count
 
     mean, deviation = design.moments
@@ -62,18 +62,18 @@ def evaluate(
         sure_fall = min(sure_fall, float(np.fmax(value - after - 2 * rounding, 0)))
     # Without an intercept, other columns may still add up to a constant and stand in for it.
     possible_fall, _ = best_step(np.where(deviation > 0, deviation, spread))
-    return Evaluation(float(value), float(rounding), sure_fall, possible_fall)
+    return Evaluation(float(value), float(rounding), sure_fall, possible_fall, all_scores)
 
 
 def _one_pass(
     design: Design, loss: Loss, per_row: float, theta: Array
-) -> tuple[float, float, float, Array]:
-    """The rows' part of J, their typical slope, their greatest curvature, and the gradient."""
-    first_feature = int(design.intercept)
+) -> tuple[float, float, float, Array, Array]:
+    """The rows' part of J, their typical slope and greatest curvature, ∇J and their scores."""
+    first_feature, all_scores = int(design.intercept), np.empty((design.count, len(theta)))
 
     def sums(span: slice) -> Array:
         x, y, weights = row_span(design.x, span), design.y[span], design.weights.of_rows(span)
-        scores = linear_scores(x, theta, design.intercept)
+        all_scores[span] = scores = linear_scores(x, theta, design.intercept)
         total, slopes = total_and_slopes(loss, scores, y, weights)
         curvature = loss.max_curvature
         if not np.isfinite(curvature):
@@ -90,4 +90,4 @@ def _one_pass(
     parts = [*chain(*in_parallel(by_blocks, spans(design.count, cells(design.x))))]
     found, curvature = reduce(np.add, parts), max(part[0] for part in parts)
     gradient = per_row * found[3:].reshape(theta.shape)
-    return per_row * found[1], np.sqrt(found[2] / design.count), curvature, gradient
+    return per_row * found[1], np.sqrt(found[2] / design.count), curvature, gradient, all_scores

@@ -110,7 +110,7 @@ class LeastSquaresProblem(LinearProblem):
         share = self.size / self.count if self._uses_gram(by_rows) else 1
         return share * super().row_cost(by_rows)
 
-    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float, scores: Array | None) -> dict[str, float]:
         # The loss already holds the squares, which saves each run a pass over the data.
         penalty = float(self.coordinates.from_user(theta) ** 2 @ self.penalty.l2 / 2)
         return {"r2": 1 - (loss / self.loss_scale - penalty) / (self.constant_loss or np.nan)}

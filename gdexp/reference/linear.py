@@ -339,9 +339,10 @@ class LinearProblem(Problem):
         gradients = self.gradients(thetas)
         return gradients + self._every_penalty.balancing_slope(thetas, gradients)
 
-    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float, scores: Array | None) -> dict[str, float]:
         design = self.design
-        scores = linear_scores(design.x, theta, design.intercept)
+        if scores is None:
+            scores = linear_scores(design.x, theta, design.intercept)
         found = fit_scores(
             self.objective, scores, design.y, Weights.normalized(design.sample_weights)
         )

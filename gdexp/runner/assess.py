@@ -21,7 +21,7 @@ def assess(
     metrics |= problem.metrics
     with np.errstate(all="ignore"):
         metrics["constant_loss"] = (problem.constant_loss or 0.0) * problem.loss_scale
-        metrics |= problem.fit_metrics(outcome.theta, outcome.metrics["final_loss"])
+        metrics |= problem.fit_metrics(outcome.theta, outcome.metrics["final_loss"], outcome.scores)
         if data.test:
             scores = problem.held_out_metrics(outcome.theta, *data.test)
             metrics |= {f"test_{name}": value for name, value in scores.items()}

@@ -44,6 +44,7 @@ class Outcome:
     limit_is_sharp: bool = False  # whether every η above `lr_limit` diverges
     advice: Overrides = field(default_factory=dict)
     trials: Curve | None = None  # the table of the rates that `lr=tune` tried
+    scores: Array | None = None  # of the training rows at θ, if they have been worked out
 
 
 def solve(
@@ -159,9 +160,8 @@ def _report(run: Evidence) -> Outcome:
     elif status != Status.DIVERGED:
         metrics |= {metric(level): cost for level, cost in run.confirmed_epochs_to_level.items()}
     sharp = bool(run.lr and limit and limit.sharp)
-    return Outcome(
-        status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
-    )
+    found = status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
+    return Outcome(*found, scores=run.evaluation.scores)
 
 
 def _curve(run: Evidence) -> Curve:

@@ -52,7 +52,7 @@ def _evaluated_optimum(problem: Problem) -> tuple[Evaluation, float]:
     def evaluate() -> tuple[Evaluation, float]:
         assert problem.optimum is not None
         found = problem.evaluate(problem.reported_optimum(problem.optimum))
-        return found, _allowance(problem, found)
+        return found._replace(scores=None), _allowance(problem, found)
 
     return problem.remembered("evaluated optimum", evaluate)
 

@@ -142,9 +142,9 @@ class CompositeProblem(FunctionProblem):
     def reported_optimum(self, theta: Array) -> Array:
         return self.reported(self.nearest_optimum(theta))
 
-    def fit_metrics(self, theta: Array, loss: float) -> dict[str, float]:
+    def fit_metrics(self, theta: Array, loss: float, scores: Array | None) -> dict[str, float]:
         nonzero = int(np.count_nonzero(theta[self.coordinates.first_feature :]))
-        return self.smooth.fit_metrics(theta, loss) | {"n_nonzero": nonzero}
+        return self.smooth.fit_metrics(theta, loss, scores) | {"n_nonzero": nonzero}
 
     def row_cost(self, by_rows: bool) -> float:
         prox = INTERPRETER_COST / (1 if by_rows else self.count or 1)
