@@ -4,9 +4,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, growth, solvers, sweeps, waits
+from benchmarks import calls, every_rate, growth, solvers, sweeps, waits
 
 ALL = (
+    every_rate.every_rate,
     sweeps.small,
     sweeps.tall,
     sweeps.many,

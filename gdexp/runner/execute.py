@@ -21,8 +21,10 @@ from gdexp.engine.threads import one_blas_thread, own_core
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
 from gdexp.grouping import grouped
 from gdexp.methods.base import Iterative
+from gdexp.methods.custom import Custom
 from gdexp.ranking.record import Run
 from gdexp.redaction import on_record, screen_only, screen_wordings
+from gdexp.reference.linear import LinearProblem
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
@@ -99,16 +101,17 @@ class ProblemCache:
                 result = _failure(error), None
             write_result(pending / job.key, *result)
 
-        # Users' code may not be safe on threads, and would gain nothing from them.
-        if any(plugin_targets(job.config) for job in jobs):
-            workers = 1
+        # Users' code may not be safe on threads, and would gain nothing from them. A loss of one
+        # row is the exception, since it cannot change its own state.
+        has_plugins = any(plugin_targets(job.config) for job in jobs)
+        may_share = problem.is_large and (isinstance(problem, LinearProblem) or not has_plugins)
         apart = []
-        for alike in grouped(jobs, _row_order) if problem.is_large else [jobs]:
-            if len(alike) > 1 and _row_order(alike[0]):
+        for alike in grouped(jobs, _row_order) if may_share else [jobs]:
+            if may_share and len(alike) > 1 and _row_order(alike[0]):
                 together(problem, [partial(one, job) for job in alike], workers)
             else:
                 apart += alike
-        side_by_side([partial(one, job) for job in apart], workers)
+        side_by_side([partial(one, job) for job in apart], 1 if has_plugins else workers)
 
     def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Artifacts | None]:
         config, data = job.config, self.data
@@ -158,12 +161,12 @@ class ProblemCache:
 
 
 def _row_order(job: Job) -> str | None:
-    """Equal for jobs that take the rows in one order. None if a job has no single descent."""
+    """Equal for jobs that take the rows in one order. None unless it is one built-in descent."""
     try:
         optimizer = build(job.config, "optimizer", job.root)
     except (Exception, SystemExit):  # The run itself will report it.
         return None
-    if not isinstance(optimizer, Iterative) or optimizer.is_tuned:
+    if not isinstance(optimizer, Iterative) or isinstance(optimizer, Custom) or optimizer.is_tuned:
         return None
     if optimizer.rows_per_step is None:
         return "all at once"

@@ -25,9 +25,7 @@ _SCHEDULE_POINTS = 100  # The mean of a schedule is taken over so many points.
 _MIDDLE_OF_LAST_QUARTER = 0.875
 _RUNG_OUT = 0.01  # Momentum has rung out once its swings are below this share of the floor.
 _SOME_NOISE = 0.1  # Noise alone must give this share of the floor, or it explains nothing.
-# A run whose gap is below this share of the first after a quarter of its steps spends at least the
-# second share of its time near θ*, under any schedule.
-_MOST_OF_THE_WAY, _TIME_NEAR_OPTIMUM = 0.1, 0.4
+_NEAR_OPTIMUM = 0.1  # A gap below this share of the first one counts as near θ*.
 _BIAS_EPOCHS = 10  # So many epochs tell an average's lasting bias from its fading noise.
 _JUMP = 0.2  # A curve jitters if it rises by this share of its usual gap between two points.
 _NOISY_MIDDLE = 0.3, 0.7  # the part of a decaying run that is past its descent, and still has noise
@@ -88,28 +86,17 @@ def _by_replay(run: Evidence, floor: float) -> bool | None:
 
 def _by_gradient_flow(run: Evidence, floor: float) -> bool | None:
     """Many short steps follow the flow dθ/dt = −∇J, for a time that is the sum of their rates."""
-    problem, dynamics, schedule = run.problem, run.dynamics, run.schedule
+    problem, dynamics = run.problem, run.dynamics
     still_rings = run.gaps[0] * dynamics.beta**run.iterations > _RUNG_OUT * floor
     if not dynamics.effective_rate or still_rings or problem.optimum is None:
         return None
-    time = dynamics.effective_rate * run.iterations
-    if schedule:
-        steps = np.linspace(0, run.iterations - 1, _SCHEDULE_POINTS)
-        time *= float(np.mean([schedule.at(step) for step in steps])) / schedule.lr
-    if not dynamics.decays:  # The floor is then the median gap of the last quarter.
-        time *= _MIDDLE_OF_LAST_QUARTER
-    if problem.quadratic:
-        left = gap_without_noise(run.curvature_at_optimum, problem.from_optimum(run.start), time)
-        if left is not None:
-            return left <= floor / 2
+    time = _flow_time(run, 0)
+    if problem.quadratic and (left := _left_on_a_parabola(run, time)) is not None:
+        return left <= floor / 2
     # Without a closed form, gradient descent at η = 1/L follows the flow in far fewer steps.
     needed = int(np.ceil(time * run.objective.L))
     affordable = max(run.trace.epochs[-1] / 2, RERUN_BUDGET / problem.gap_cost, 1)
-    if (
-        needed > affordable
-        and problem.has_costly_gap
-        and _settles_by_its_curvature(run, floor, time)
-    ):
+    if needed > affordable and problem.has_costly_gap and _surely_settles(run, floor):
         return True
     lr = time / needed if needed <= affordable else 1 / run.objective.L
     if reruns.gradient_descent_reaches(run, floor / 2, lr, int(min(needed, affordable))):
@@ -117,16 +104,30 @@ def _by_gradient_flow(run: Evidence, floor: float) -> bool | None:
     return False if needed <= affordable else None
 
 
-def _settles_by_its_curvature(run: Evidence, floor: float, time: float) -> bool:
-    """Whether the flow surely gets below half the floor, if J is about a parabola around θ*.
+def _flow_time(run: Evidence, first: int) -> float:
+    """The sum of the effective rates from this step up to where the floor is measured."""
+    last = run.iterations * (1 if run.dynamics.decays else _MIDDLE_OF_LAST_QUARTER)
+    time = (run.dynamics.effective_rate or 0.0) * max(last - first, 0)
+    if schedule := run.schedule:
+        steps = np.linspace(first, max(last - 1, first), _SCHEDULE_POINTS)
+        time *= float(np.mean([schedule.at(step) for step in steps])) / schedule.lr
+    return time
 
-    Further out, J may be flatter. So the run itself must have come most of the way early on, and
-    only a part of the time counts.
+
+def _left_on_a_parabola(run: Evidence, time: float) -> float | None:
+    """The gap that the flow would leave if J had everywhere the curvature that it has at θ*."""
+    return gap_without_noise(run.curvature_at_optimum, run.problem.from_optimum(run.start), time)
+
+
+def _surely_settles(run: Evidence, floor: float) -> bool:
+    """Whether the flow gets below half the floor in just the time that the run spent near θ*.
+
+    Only there is J about a parabola.
     """
-    if run.problem.needs_prox or run.gaps_between(0, 0.25).min() > _MOST_OF_THE_WAY * run.gaps[0]:
+    near = run.trace.steps[run.gaps <= _NEAR_OPTIMUM * run.gaps[0]]
+    if run.problem.needs_prox or not near.size:
         return False
-    error, time = run.problem.from_optimum(run.start), _TIME_NEAR_OPTIMUM * time
-    left = gap_without_noise(run.curvature_at_optimum, error, time)
+    left = _left_on_a_parabola(run, _flow_time(run, int(near[0])))
     return left is not None and left <= floor / 2
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -18,6 +19,7 @@ from gdexp.engine.sampler import Order, Sampler
 from gdexp.engine.tiles import tiles_of
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
+from gdexp.verdict import noise
 
 ROWS = 50_001  # Just enough for a large table, and no multiple of a tile.
 
@@ -167,6 +169,24 @@ def test_a_thinned_curve_still_gives_the_cost_to_three_digits():
     assert np.abs(outcome.curve["step"] / step - 1).min() > 0.01  # No point of the curve is near.
     level, slack = 0.01 * gap(thetas[0]), 1 + step // 400
     assert gap(thetas[step - slack]) > level >= gap(thetas[step + slack - 1])
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "status"),
+    [
+        # The flow's slowest direction has a curvature near 0.1, so it needs a time of about 50.
+        (gdexp.SGD(lr=1e-4), "max_iter"),
+        (gdexp.SGD(lr=0.02), "noise_floor"),
+        (gdexp.SGD(lr=3), "noise_floor"),
+        (gdexp.SGD(lr=1e-4, schedule="cosine"), "max_iter"),
+        (gdexp.SGD(lr=3, schedule="cosine"), "noise_floor"),
+    ],
+)
+def test_noise_is_told_from_a_slow_descent_on_few_points(optimizer, status, monkeypatch):
+    monkeypatch.setattr(noise, "RERUN_BUDGET", 10**6)  # So large a table allows no reruns.
+    monkeypatch.setattr(noise, "_jitters", lambda run: False)
+    outcome = solve(problem_of(), replace(optimizer, batch_size=8, max_epochs=4), 0)
+    assert outcome.status == status
 
 
 def test_a_run_whose_request_fails_does_so_alone():
