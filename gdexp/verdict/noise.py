@@ -122,9 +122,10 @@ def _left_on_a_parabola(run: Evidence, time: float) -> float | None:
 def _surely_settles(run: Evidence, floor: float) -> bool:
     """Whether the flow gets below half the floor in just the time that the run spent near θ*.
 
-    Only there is J about a parabola.
+    Only there is J about a parabola. Once its gap jumps up, a run is as near as noise lets it be.
     """
-    near = run.trace.steps[run.gaps <= _NEAR_OPTIMUM * run.gaps[0]]
+    jumps = np.append(False, run.gaps[1:] > (1 + _JUMP) * run.gaps[:-1])
+    near = run.trace.steps[jumps | (run.gaps <= _NEAR_OPTIMUM * run.gaps[0])]
     if run.problem.needs_prox or not near.size:
         return False
     left = _left_on_a_parabola(run, _flow_time(run, int(near[0])))

@@ -177,7 +177,7 @@ def test_a_thinned_curve_still_gives_the_cost_to_three_digits():
         # The flow's slowest direction has a curvature near 0.1, so it needs a time of about 50.
         (gdexp.SGD(lr=1e-4), "max_iter"),
         (gdexp.SGD(lr=0.02), "noise_floor"),
-        (gdexp.SGD(lr=3), "noise_floor"),
+        (gdexp.SGD(lr=0.7), "noise_floor"),
         (gdexp.SGD(lr=1e-4, schedule="cosine"), "max_iter"),
         (gdexp.SGD(lr=3, schedule="cosine"), "noise_floor"),
     ],
