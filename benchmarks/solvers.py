@@ -1,6 +1,7 @@
 """`fit` beside the best solver of each standard problem."""
 
 import sys
+import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.optimize import Bounds, OptimizeResult, minimize
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.linear_model import Lasso, LogisticRegression
 
@@ -23,20 +25,28 @@ _ACCURACY, _PATIENCE = 1e-8, 5
 warnings.filterwarnings("ignore", module="sklearn|celer|skglm|glum|benchmarks")
 
 
-def _race(work: str, problem: Problem, peers: Peers, repeats: int, target: str) -> Row:
+def _race(
+    work: str,
+    problem: Problem,
+    peers: Peers,
+    repeats: int,
+    target: str,
+    loosest: int = 1,
+    patience: float = _PATIENCE,
+) -> Row:
     """A peer gets the loosest tolerance that closes all but 1e-8 of the gap. gdexp certifies."""
     ours = partial(problem.fit, gdexp.Analytic())
     least = problem.loss(theta := problem.theta(ours()))
     gap, times = problem.loss(0 * theta) - least, {}
     for name, peer in peers.items():
-        for tol in 10.0 ** -np.arange(1, 13):
+        for tol in 10.0 ** -np.arange(loosest, 13):
             fit = partial((model := peer(tol=tol)).fit, problem.x, problem.y)
-            if timed(fit, 1) > _PATIENCE and tol < 0.1:
+            if (seconds := timed(fit, 1)) > patience and tol < 0.1:
                 break
             left = problem.loss(model.coef_) - least
             assert left > -1e-12 * gap
             if left <= _ACCURACY * gap:
-                times[name] = timed(fit, repeats)
+                times[name] = timed(fit, repeats) if repeats > 1 else seconds
                 break
     best = min(times, key=times.__getitem__)
     return Row(f"{work}: {problem.name}", timed(ours, repeats), best, times[best], target)
@@ -64,11 +74,56 @@ def logistic_optimum(scratch: Path, repeats: int) -> Iterator[Row]:
     yield _race("Softmax optimum", problems.softmax(), peers, repeats, "1×")
 
 
+def sparse_softmax(scratch: Path, repeats: int) -> Iterator[Row]:
+    """At full size, only the solver that wins at a tenth of it gets a try."""
+    small, large = (
+        problems.sparse_softmax(30_000, 20_000),
+        problems.sparse_softmax(300_000, 200_000),
+    )
+    peers = _classifiers("lbfgs", "newton-cg", "saga")
+    yield (tenth := _race("Softmax optimum", small, peers, repeats, "1×"))
+    best = {tenth.peer: peers[tenth.peer]}
+    yield (whole := _race("Softmax optimum", large, best, 1, "1×", loosest=7, patience=np.inf))
+    yield Row("Its growth", whole.ours, "10 × a tenth", 10 * tenth.ours, "1×")
+    yield Row("Its peak memory, in GB", _peak(large), "10 × a tenth", 10 * _peak(small), "1×")
+
+
+def _peak(problem: Problem) -> float:
+    tracemalloc.start()
+    problem.fit(gdexp.Analytic())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e9
+
+
+def _by_scipy(problem: Problem, enough: float) -> None:
+    """L-BFGS-B is told the loss at which it may stop, so it takes no step too many."""
+
+    def stop(intermediate_result: OptimizeResult) -> None:
+        if intermediate_result.fun <= enough:
+            raise StopIteration
+
+    start, lower = np.zeros(problem.x.shape[1]), problem.objective.lower
+    keys = {"method": "L-BFGS-B", "options": {"ftol": 0, "gtol": 0}, "callback": stop}
+    bounds = None if lower is None else Bounds(lower)
+    assert minimize(problem.loss_and_gradient, start, jac=True, bounds=bounds, **keys).fun <= enough
+
+
+def other_optima(scratch: Path, repeats: int) -> Iterator[Row]:
+    for problem in problems.other_losses():
+        ours = partial(problem.fit, gdexp.Analytic())
+        least = problem.loss(theta := problem.theta(ours()))
+        theirs = partial(_by_scipy, problem, least + _ACCURACY * (problem.loss(0 * theta) - least))
+        times = timed(ours, repeats), timed(theirs, repeats)
+        yield Row(f"Optimum: {problem.name}", times[0], "SciPy's L-BFGS-B", times[1], "")
+
+
 def lasso_optimum(scratch: Path, repeats: int) -> Iterator[Row]:
     import celer
     import skglm
 
-    for problem in problems.lassos():
+    targets = [(problems.wide_lasso(400, 6000), "1.5×"), *((p, "1×") for p in problems.lassos())]
+    for problem, target in targets:
         solvers = {
             "celer": celer.Lasso,
             "skglm": skglm.Lasso,
@@ -77,7 +132,7 @@ def lasso_optimum(scratch: Path, repeats: int) -> Iterator[Row]:
         peers = {
             k: partial(v, problem.objective.l1, fit_intercept=False) for k, v in solvers.items()
         }
-        yield _race("Lasso optimum", problem, peers, repeats, "1×")
+        yield _race("Lasso optimum", problem, peers, repeats, target)
 
 
 def _same_epochs(

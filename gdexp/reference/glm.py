@@ -20,6 +20,7 @@ from gdexp.reference.linear import NEGLIGIBLE, LinearProblem, Reference
 from gdexp.reference.search.active_set import nonsmooth_optimum
 from gdexp.reference.search.newton import smooth_optimum
 from gdexp.reference.search.risk import Found, Point, Risk, pass_cost
+from gdexp.reference.search.separation import a_rare_column_escapes, escapes_alone
 from gdexp.reference.search.state import Search
 from gdexp.reference.smoothness import Smoothness
 from gdexp.timing import Stopwatch, once
@@ -94,9 +95,9 @@ class GLMProblem(LinearProblem):
 
     @once
     def _found(self) -> Found:
-        """It is in the optimizer's coordinates, though a raw table is solved on z-scores."""
+        """It is in the optimizer's coordinates, though a raw table may be solved on z-scores."""
         design = self.design
-        if design.standardize or not design.intercept:
+        if design.standardize or not design.intercept or self._is_centred_enough:
             return self._search(*design.matrix, self.penalty, 0.0)
         working = replace(design.standard, outputs=self.outputs, y_scale=1.0)
         rows, y = design.rows_in(working), working.targets(design.y)
@@ -107,6 +108,13 @@ class GLMProblem(LinearProblem):
         return found._replace(
             point=point._replace(theta=self.penalty.projected(theta), scores=scores)
         )
+
+    @property
+    def _is_centred_enough(self) -> bool:
+        """Newton's method minds only large offsets, so without them the table needs no copy."""
+        standard = self.design.standard
+        is_near = (np.abs(standard.center) <= standard.scale).all()
+        return bool(is_near and abs(standard.y_center) <= standard.y_scale and not self.needs_prox)
 
     def _search(self, rows: Rows, y: Array, penalty: Penalty, y_shift: float) -> Found:
         """`y_shift` has been taken off the optimizer's targets."""
@@ -119,15 +127,21 @@ class GLMProblem(LinearProblem):
         if not self.design.intercept:
             return False
         y = self.design.y if self.outputs == 1 else np.unique(self.design.y)
-        for direction in (*np.eye(self.outputs), *-np.eye(self.outputs)):
-            growth = self.row_loss.margins(np.tile(direction, (len(y), 1)), y)
-            if growth is not None and (growth >= 0).all() and growth.any():
-                return True
-        return False
+        return escapes_alone(self.row_loss, np.ones(len(y)), y)
+
+    @once
+    def _a_column_escapes(self) -> bool:
+        """This spares the search, which takes long to follow a wide θ on its way out."""
+        design = self.design
+        if not design.sparse or self.needs_prox or self.objective.l2:
+            return False
+        return a_rare_column_escapes(design.x, design.y, self.row_loss)
 
     @property
     def has_no_minimum(self) -> bool:
-        return self._intercept_escapes or (not self.withdrawn and self._found.escapes)
+        if self._intercept_escapes:
+            return True
+        return not self.withdrawn and (self._a_column_escapes or self._found.escapes)
 
     @once
     def optimum(self) -> Array | None:

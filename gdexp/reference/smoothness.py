@@ -46,9 +46,9 @@ class Smoothness(Shared):
     @once
     def _estimate(self) -> float:
         """The largest eigenvalue of a Hessian in which every row has that second derivative."""
-        hessians = RowHessians(self._of_rows)
+        times = self.risk.hessian_product(RowHessians(self._of_rows))
         return largest_eigenvalue(
-            lambda vector: self.risk.hessian_times(hessians, vector[None])[0],
+            lambda vector: times(vector[None])[0][0],
             self.start.theta.size,
             tolerance=10.0**-_DIGITS,
         )

@@ -14,8 +14,7 @@ from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.jit import compiled
 from gdexp.methods.coordinate import Sweeps
 from gdexp.reference.budget import Budget
-from gdexp.reference.search.conjugate_gradients import newton_step
-from gdexp.reference.search.preconditioner import Preconditioner
+from gdexp.reference.search.conjugate_gradients import single_step
 from gdexp.reference.search.risk import Found, Point, Risk
 from gdexp.reference.search.separation import is_separable
 from gdexp.reference.search.state import SETTLED, Search
@@ -28,8 +27,18 @@ _GRADIENT_ROUNDING = 16 * EPS  # of the size of its terms
 
 _ROUGHEST, _FINEST = 0.03, 1e-8  # how exactly a Newton step is solved for
 _RIDGE = 1e-4  # times the square of that tolerance, so that it spoils no step
+_NEAR = 1e-6  # of J's scale. After a round with a greater fall, no certificate is expected.
+
 _LEAST_NEWCOMERS = 50  # to the working set, which otherwise doubles in each round
-_SPARSE_SWEEPS, _DENSE_SWEEPS = 5, 20  # These cost about as much as a Newton step.
+_ROWS_A_NEWCOMER = (
+    10  # So many rows determine a parameter well, so a tall table takes more at once.
+)
+_NEARLY = 0.9  # of l1. A parameter whose slope is this steep may be freed by the others' moves.
+_GROWING = (
+    1.05  # While sweeps multiply the free parameters by this, Newton's steps would be wasted.
+)
+_SPARSE_SWEEPS, _DENSE_SWEEPS = 5, 20  # at most. These cost about as much as a Newton step.
+_SWEEPS_A_ROUND = 2  # at least, for each round so far: a long search shows that steps meet walls.
 _CAUTION, _MOST_CAUTIONS = 4.0, 30  # Sweeps that raise J are repeated with steps this much shorter.
 
 
@@ -37,19 +46,22 @@ def nonsmooth_optimum(search: Search) -> Found:
     risk, point = search.risk, search.start
     norms = np.sqrt(row_squares(risk.columns, risk.weights))
     best, idle_rounds, tolerance = Found(point, np.inf), 0, _ROUGHEST
-    error, is_same_set = np.inf, False
-    for _ in range(_MOST_ROUNDS):
+    error, is_same_set, most_free = np.inf, False, 0
+    for round_ in range(_MOST_ROUNDS):
         gradient, scale, last_error = risk.gradient(point), search.scale(point), error
         subgradient = gradient + risk.penalty.balancing_slope(point.theta, gradient)
+        was_free, fall, step = risk.penalty.is_free(point.theta), best.point.loss - point.loss, None
         if risk.penalty.l1.any():
             error = _duality_gap(search, point, subgradient, norms)
             is_certified = error <= _CERTIFIED * scale
+        elif subgradient[~was_free].any() and (not round_ or fall > _NEAR * scale):
+            error, is_certified = np.inf, False
         else:
             # The last digits of the free parameters can hide a pinned one that ought to move. So
             # a decrement counts only after a step from an equally small one has supplied them.
-            error = _decrement(search, point, subgradient, tolerance)[0] / 2
+            decrement, step = _decrement(search, point, subgradient, tolerance)
+            error = decrement / 2
             is_certified = max(error, last_error) <= _CERTIFIED * scale
-        fall = best.point.loss - point.loss
         is_progress = is_certified or error < best.error / 2 or fall > _CERTIFIED * scale
         best, idle_rounds = (Found(point, error), 0) if is_progress else (best, idle_rounds + 1)
         if is_certified or idle_rounds == _MOST_IDLE_ROUNDS or risk.budget.is_spent:
@@ -59,8 +71,13 @@ def nonsmooth_optimum(search: Search) -> Found:
         # A round that has freed and pinned nothing was held up by its rough steps.
         roughest = tolerance / 10 if is_same_set else min(2 * tolerance, _ROUGHEST)
         tolerance = max(min(error / scale, by_fall, roughest), _FINEST)
-        was_free = risk.penalty.is_free(point.theta)
-        point = _newton_steps(search, _sweep(search, point, subgradient, norms), tolerance)
+        if step is not None and (there := _whole_step(search, point, step, decrement)):
+            point = there
+        else:
+            point = _sweep(search, point, gradient, norms, least=_SWEEPS_A_ROUND * round_)
+            if (free := risk.penalty.is_free(point.theta).sum()) <= _GROWING * most_free + 1:
+                point = _newton_steps(search, point, tolerance)
+            most_free = max(most_free, free)
         is_same_set = bool((risk.penalty.is_free(point.theta) == was_free).all())
     if _escapes(search, best.point):
         return Found(best.point, np.inf, escapes=True)
@@ -99,9 +116,21 @@ def _decrement(
     if not len(used := np.flatnonzero(movable.any(axis=0))):
         return 0.0, step
     part, hessians = risk.of_columns(used), search.damped_hessians(point)
-    inverse = Preconditioner(part, hessians, movable[:, used])
-    step[:, used], is_solved = newton_step(part, hessians, subgradient[:, used], inverse, tolerance)
-    return search.undamped(abs(float(np.vdot(subgradient, step)))) if is_solved else np.inf, step
+    found, _ = single_step(part, hessians, subgradient[:, used], movable[:, used], tolerance)
+    step[:, used], decrement = found.change, abs(float(np.vdot(subgradient[:, used], found.change)))
+    return search.undamped(decrement) if found.is_solved else np.inf, step
+
+
+def _whole_step(search: Search, point: Point, step: Array, decrement: float) -> Point | None:
+    """The end of the step that measured the decrement, if it meets no bound and lowers J."""
+    risk, theta = search.risk, point.theta + step
+    if not (np.isfinite(decrement) and (risk.penalty.projected(theta) == theta).all()):
+        return None
+    there = risk.at(theta, point.scores + risk.times(step))
+    if not search.backtrack(point, lambda _: there, [1.0], decrement)[1]:
+        return None
+    search.adapt_damping(1.0)
+    return there
 
 
 def _escapes(search: Search, point: Point) -> bool:
@@ -115,25 +144,32 @@ def _escapes(search: Search, point: Point) -> bool:
     return bool(is_separable(risk, point, _decrement(search, point, gradient, _FINEST)[1]))
 
 
-def _working_set(is_free: Mask, subgradient: Array, curvatures: Array) -> Mask:
+def _working_set(risk: Risk, theta: Array, gradient: Array, curvatures: Array) -> Mask:
     """The free columns, and as many again of the pinned ones that would gain most by moving."""
-    chosen = np.asarray(is_free.any(axis=0))
-    gains = np.abs(subgradient).max(axis=0) / np.sqrt(np.maximum(curvatures, 1e-300))
+    chosen = np.asarray(risk.penalty.is_free(theta).any(axis=0))
+    slopes = np.array([gradient, gradient / _NEARLY])
+    pulls = np.abs(slopes + risk.penalty.balancing_slope(theta, slopes)).max(axis=(0, 1))
+    gains = pulls / np.sqrt(np.maximum(curvatures, 1e-300))
     wanted = np.flatnonzero((gains > 0) & ~chosen)
-    newcomers = max(_LEAST_NEWCOMERS, int(chosen.sum()))
+    newcomers = max(_LEAST_NEWCOMERS, len(risk.y) // _ROWS_A_NEWCOMER, int(chosen.sum()))
     chosen[wanted[np.argsort(-gains[wanted], kind="stable")[:newcomers]]] = True
     return chosen
 
 
-def _sweep(search: Search, point: Point, subgradient: Array, norms: Array) -> Point:
-    """Some sweeps of coordinate descent over the working set."""
+def _sweep(search: Search, point: Point, gradient: Array, norms: Array, least: int) -> Point:
+    """Sweeps of coordinate descent over the working set.
+
+    After the `least` number of them, they end with one that frees and pins nothing.
+    """
     risk = search.risk
     if np.isfinite(bound := risk.loss.max_curvature):
         curvatures = risk.per_row * bound * norms**2 + risk.penalty.l2
     else:
         curvatures = risk.hessian_diagonal(search.damped_hessians(point).own)[0]
     # `Sweeps` passes over the columns whose curvature is given as 0.
-    curvatures *= _working_set(risk.penalty.is_free(point.theta), subgradient, curvatures)
+    curvatures *= _working_set(risk, point.theta, gradient, curvatures)
+    used = np.flatnonzero(curvatures)
+    penalty = risk.penalty.of_columns(used)
     total = risk.per_row * len(risk.y)
     model = Linear(risk.loss, matrix(risk.x), risk.y, risk.weights, risk.penalty, total)
 
@@ -141,14 +177,19 @@ def _sweep(search: Search, point: Point, subgradient: Array, norms: Array) -> Po
         theta, sweeps = point.theta.copy(), Sweeps(model, matrix(risk.columns), curvatures / share)
         sweeps.start_from(point.scores)
         sweep = compiled(Sweeps.sweep, sweeps, theta.reshape(-1))
-        for _ in range(_SPARSE_SWEEPS if is_sparse(risk.x) else _DENSE_SWEEPS):
+        is_free = penalty.is_free(theta[:, used])
+        for done in range(_SPARSE_SWEEPS if is_sparse(risk.x) else _DENSE_SWEEPS):
             sweep(sweeps, theta.reshape(-1))
-            risk.budget.spend(2 * risk.pass_cost * np.mean(curvatures > 0))
+            risk.budget.spend(2 * risk.pass_cost * len(used) / len(curvatures))
+            was_free, is_free = is_free, penalty.is_free(theta[:, used])
+            if done >= least and (is_free == was_free).all():
+                break
         # Steps that overshot may have cost the running scores their digits.
         return risk.at(theta, sweeps.current_scores() if np.isfinite(bound) else None)
 
     if np.isfinite(bound):  # Then every step lowers J.
         return swept(1.0)
+    subgradient = gradient + risk.penalty.balancing_slope(point.theta, gradient)
     low, high = risk.penalty.smooth_range(point.theta)
     room = np.where(subgradient > 0, point.theta - low, high - point.theta)
     lengths = np.minimum(np.abs(subgradient) / np.where(curvatures > 0, curvatures, np.inf), room)
@@ -181,8 +222,7 @@ def _newton_step(search: Search, part: Risk, here: Point, tolerance: float) -> t
     gradient = part.gradient(here) + part.penalty.l1 * np.sign(theta)
     # Under l1, dependent columns leave directions in which J falls straight on to a wall.
     ridge = _RIDGE * tolerance**2 if part.penalty.l1.any() else 0.0
-    inverse = Preconditioner(part, hessians, free, ridge)
-    step, _ = newton_step(part, hessians, gradient, inverse, tolerance)
+    (step, _, _), inverse = single_step(part, hessians, gradient, free, tolerance, ridge)
     if inverse.is_exact and inverse.roots is not None:
         flat = (array.ravel() for array in (theta, low, high, gradient))
         step = _bent_at_walls(*flat, root=inverse.roots[0], budget=part.budget).reshape(step.shape)

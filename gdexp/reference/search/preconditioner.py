@@ -1,7 +1,7 @@
 """An approximate inverse of J's Hessian, for conjugate gradients.
 
 It inverts as much as is affordable: the whole Hessian, one block for each class of a softmax, or
-only the diagonal.
+only the diagonal and the part that comes from the columns' means.
 """
 
 from collections.abc import Iterator
@@ -24,6 +24,7 @@ _SAFE_RIDGE = 1e-7  # This share of its diagonal lets Cholesky's method factor a
 _ROWS_A_COLUMN = 100  # A sample of so many estimates a Hessian to about a fifth.
 _ROWS_A_COLUMN_OF_A_BLOCK = 5  # One class's block is only a part of the Hessian, so fewer do.
 _LEAST_CELLS_TO_SAMPLE = 2**16
+_LEAST_VARIANCE = 1e-3  # of a column's mean square. An intercept has none, which has no inverse.
 
 
 class Preconditioner:
@@ -46,9 +47,7 @@ class Preconditioner:
         self._is_shift_idle = self.free.all(axis=0) & (is_unpenalized | (not self.is_restricted))
         self.roots: Array | None = None  # R for each block, where RRᵀ is the block's inverse
         if x.shape[1] > _MOST_COLUMNS or only_diagonal:
-            diagonal = risk.hessian_diagonal(hessians.own)
-            self.ridge = ridge * diagonal
-            self._scales = self.free / np.where(diagonal > 0, diagonal, np.inf)
+            self._invert_diagonal(risk, ridge)
             return
         # A block for each class leaves the rest to conjugate gradients, which miss weak directions.
         # So the classes are inverted jointly where that is a trifle, or the blocks are singular.
@@ -61,6 +60,22 @@ class Preconditioner:
         rows, l2 = _softmax_rows(x, hessians.diagonal), np.tile(risk.penalty.l2, outputs)
         weights = risk.weights.times(np.full((len(risk.y), outputs), risk.per_row))
         self._invert_blocks(risk, rows, weights.reshape(1, -1), l2, ridge)
+
+    def _invert_diagonal(self, risk: Risk, ridge: float) -> None:
+        """Take the columns to be uncorrelated, so that the Hessian is diag(variances) + mmᵀ.
+
+        m holds the columns' means. Sparse columns cannot be centred, and without m conjugate
+        gradients would take about twice the products. Sherman and Morrison give the inverse.
+        """
+        curvatures = self.hessians.own
+        sums, squares = risk.column_sums(curvatures)
+        total = risk.per_row * risk.weights.times(curvatures).sum(axis=0)[:, None]
+        means = sums / np.sqrt(np.where(total > 0, total, np.inf))
+        self.ridge = ridge * (squares + risk.penalty.l2)
+        diagonal = np.maximum(squares - means**2, _LEAST_VARIANCE * squares) + risk.penalty.l2
+        self._scales = self.free / np.where(diagonal > 0, diagonal, np.inf)
+        scaled = self._scales * means
+        self._of_means = scaled / np.sqrt(1 + np.einsum("ij,ij->i", scaled, means))[:, None]
 
     def _invert_blocks(self, risk: Risk, x: Rows, weights: Array, l2: Array, ridge: float) -> bool:
         """Invert XᵀWX + diag(l2) for each row of `weights`. Tell if all were well-conditioned."""
@@ -93,10 +108,18 @@ class Preconditioner:
     def __call__(self, vectors: Array) -> Array:
         if self.roots is None:
             out = self._scales * vectors
+            out -= self._of_means * (self._of_means[:, None] @ vectors[:, :, None])[:, 0]
         else:
             along = vectors.reshape(len(self.roots), 1, -1) @ self.roots
             out = (self.roots @ along.swapaxes(1, 2)).reshape(vectors.shape)
         return np.asarray(out if len(out) == 1 else out - self._is_shift_idle * out.mean(axis=0))
+
+
+def spans_every_direction(x: Rows) -> bool:
+    """Whether the rows clearly have full column rank. It is False where that is dear to tell."""
+    if x.shape[1] > min(_MOST_COLUMNS, x.shape[0]):
+        return False
+    return cholesky(weighted_gram(x, np.ones(x.shape[0])), _MOST_CONDITION) is not None
 
 
 def price(risk: Risk) -> float:
@@ -125,10 +148,13 @@ def _softmax_rows(x: Rows, probabilities: Array) -> Array:
 def _samples(x: Rows, weights: Array, is_whole_hessian: bool) -> Iterator[tuple[Rows, Array]]:
     """Rows and weights for XᵀWX: first a sample by weight where that is cheaper, then all."""
     wanted = x.shape[1] * (_ROWS_A_COLUMN if is_whole_hessian else _ROWS_A_COLUMN_OF_A_BLOCK)
+    if is_whole_hessian:  # A larger sample saves products, so it may cost a part of one.
+        wanted = max(wanted, len(weights) // x.shape[1])
     is_worthwhile = 3 * wanted < len(weights) > _LEAST_CELLS_TO_SAMPLE / x.shape[1]
-    if is_worthwhile and not is_sparse(x) and (each := weights.sum() / wanted) > 0:
-        draws = np.diff(np.floor(np.cumsum(weights) / each), prepend=0)
-        chosen = np.flatnonzero(draws)
+    if is_worthwhile and not is_sparse(x) and (totals := np.cumsum(weights))[-1] > 0:
+        each = totals[-1] / wanted
+        chosen = np.searchsorted(totals, each * (np.arange(wanted) + 0.5))
+        chosen = chosen[np.diff(chosen, prepend=-1) > 0]
         yield x[chosen], np.maximum(weights[chosen], each)
     yield x, weights
 

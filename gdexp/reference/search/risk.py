@@ -3,22 +3,23 @@
 Unlike a run's model, it keeps every row's scores, uses two cores, and counts its work.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.engine.arrays import Array, Indices, frozen, indices
+from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.loss import Loss, RowHessians, total_and_slopes
-from gdexp.engine.matrices import matrix
 from gdexp.engine.penalties import Penalty
-from gdexp.engine.rows import Rows, cells, is_sparse, row_span, squared, transposed
+from gdexp.engine.rows import Rows, cells, row_span, transposed
 from gdexp.engine.threads import in_parallel, spans
 from gdexp.engine.weights import Weights
-from gdexp.jit import always_compiled
 from gdexp.reference.budget import Budget
+from gdexp.reference.search.shares import OneOutput, SeveralOutputs
 
-_ROWS_AT_HAND = 8  # A Hessian's product uses each row twice, so it takes this few at a time.
+Share = OneOutput | SeveralOutputs
+
 _LOSS_COST, _PENALTY_COST = 10, 5  # rough operations for each score, and for each parameter
 
 
@@ -44,39 +45,6 @@ def pass_cost(x: Rows, loss: Loss) -> int:
     return int(cells(x) + sum(x.shape)) * loss.outputs()
 
 
-class _Share:
-    """The rows that one thread works on. Its methods take flat arrays."""
-
-    def __init__(self, x: Rows, span: slice, loss: Loss, weights: Weights) -> None:
-        self.span, self.x, self.row_loss = span, matrix(row_span(x, span)), loss
-        self.rows, self.row_weights = np.arange(span.stop - span.start), weights.of_rows(span)
-        self.shifts = np.empty(_ROWS_AT_HAND * loss.outputs())
-
-    @always_compiled
-    def times(self, theta: Array, out: Array) -> None:
-        self.x.score_rows(self.rows, theta, self.row_loss.outputs(), out)
-
-    @always_compiled
-    def add_rows(self, slopes: Array, out: Array) -> None:
-        self.x.add_rows(self.rows, slopes, self.row_loss.outputs(), 1.0, out)
-
-    @always_compiled
-    def add_hessian_times(self, d: Array, u: Array, vector: Array, out: Array) -> None:
-        """Add XᵀW·(diag(d) − uuᵀ)·X·vector to `out`. `u` may be empty."""
-        outputs, shifts = self.row_loss.outputs(), self.shifts
-        for start in range(0, len(self.rows), _ROWS_AT_HAND):
-            block = self.rows[start : start + _ROWS_AT_HAND]
-            self.x.score_rows(block, vector, outputs, shifts)
-            for i in range(len(block)):
-                own, at, mean = shifts[i * outputs :], np.uint64((start + i) * outputs), 0.0
-                weight = self.row_weights.of_row(start + i)
-                for k in indices(outputs if len(u) else 0):
-                    mean += u[at + k] * own[k]
-                for k in indices(outputs):
-                    own[k] = weight * (d[at + k] * own[k] - (u[at + k] * mean if len(u) else 0.0))
-            self.x.add_rows(block, shifts, outputs, 1.0, out)
-
-
 class Risk:
     """J = `per_row` · Σ wᵢ·loss(θᵀxᵢ, yᵢ) + a penalty."""
 
@@ -94,9 +62,11 @@ class Risk:
         self.per_row, self.penalty = per_row, penalty
         self.budget, self.pass_cost = budget, pass_cost(x, loss)
         self.hessian_products = 0  # so far
+        self._last_part: tuple[Indices, Risk] | None = None
         # Each share has a θ of its own to add up, so more than two would cost more than they gain.
-        work = 4 * cells(x) * loss.outputs()
-        self._shares = [_Share(x, span, loss, weights) for span in spans(len(y), work, most=2)]
+        parts = spans(len(y), 4 * cells(x) * loss.outputs(), most=2)
+        kind = OneOutput if loss.outputs() == 1 else SeveralOutputs
+        self._shares: list[tuple[Share, slice]] = [(kind(row_span(x, s)), s) for s in parts]
 
     @cached_property
     def columns(self) -> Rows:
@@ -105,15 +75,18 @@ class Risk:
 
     def of_columns(self, chosen: Indices) -> "Risk":
         """The same J in the parameters of some columns. A point's scores carry the others."""
-        x = self.columns[chosen].T
-        x, penalty = x.tocsr() if is_sparse(x) else x, self.penalty.of_columns(chosen)
-        return Risk(x, self.y, self.weights, self.loss, self.per_row, penalty, self.budget)
+        if self._last_part and np.array_equal(chosen, self._last_part[0]):
+            return self._last_part[1]
+        x, penalty = transposed(self.columns[chosen]), self.penalty.of_columns(chosen)
+        part = Risk(x, self.y, self.weights, self.loss, self.per_row, penalty, self.budget)
+        self._last_part = chosen, part
+        return part
 
     def times(self, theta: Array) -> Array:
         """The scores Xθᵀ."""
-        scores, flat = np.empty((len(self.y), len(theta))), frozen(theta.ravel())
+        scores = np.empty((len(self.y), len(theta)))
         self.budget.spend(self.pass_cost)
-        in_parallel(lambda share: share.times(flat, scores[share.span].ravel()), self._shares)
+        in_parallel(lambda part: part[0].times(theta, scores[part[1]]), self._shares)
         return scores
 
     def at(self, theta: Array, scores: Array | None = None) -> Point:
@@ -126,43 +99,44 @@ class Risk:
     def gradient(self, point: Point) -> Array:
         """The gradient of J's smooth part, which leaves out l1 and the bounds."""
         slopes = self.weights.times(point.slopes)
-
-        def part(share: _Share) -> Array:
-            share.add_rows(frozen(slopes[share.span].ravel()), out := np.zeros(point.theta.size))
-            return out
-
-        return self._total(in_parallel(part, self._shares), point.theta)
+        total = self._total(lambda share, span: share.sum_rows(slopes[span]))
+        total += self.penalty.l2 * point.theta
+        return total
 
     def hessians(self, point: Point) -> RowHessians:
         return self.loss.hessians(point.scores, point.slopes, self.y)
 
-    def hessian_times(self, hessians: RowHessians, vector: Array) -> Array:
-        """J's Hessian times a vector, where the rows have these Hessians."""
-        d, u = hessians
+    def hessian_product(self, hessians: RowHessians) -> Callable[[Array], tuple[Array, Array]]:
+        """A function from a vector to its product with J's Hessian, and to its scores."""
+        d, u = self.weights.times(hessians.diagonal), hessians.u
+        u = u if u is None else self.weights.times(u, power=0.5)
 
-        def part(share: _Share) -> Array:
-            own = d[share.span].ravel(), np.empty(0) if u is None else u[share.span].ravel()
-            share.add_hessian_times(*own, vector.ravel(), out := np.zeros(vector.size))
-            return out
+        def times(vector: Array) -> tuple[Array, Array]:
+            def part(share: Share, span: slice) -> Array:
+                own = RowHessians(d[span], u if u is None else u[span])
+                return share.hessian_times(own, vector, shifts[span])
 
-        self.hessian_products += 1
-        return self._total(in_parallel(part, self._shares), vector)
+            self.hessian_products += 1
+            shifts = np.empty(d.shape)
+            total = self._total(part)
+            total += self.penalty.l2 * vector
+            return total, shifts
+
+        return times
+
+    def column_sums(self, curvatures: Array) -> Array:
+        """Each column's sum and its sum of squares, where a row counts by its second derivative."""
+        rows = self.weights.times(curvatures)
+        return self._total(lambda share, span: share.sum_powers(rows[span]))
 
     def hessian_diagonal(self, curvatures: Array) -> Array:
-        """Its diagonal, where the rows have these second derivatives in their scores."""
-        rows = self.per_row * self.weights.times(curvatures)
-        return np.asarray(rows.T @ self._squares + self.penalty.l2)
+        """The diagonal of J's Hessian, where the rows have these second derivatives."""
+        return np.asarray(self.column_sums(curvatures)[1] + self.penalty.l2)
 
-    @cached_property
-    def _squares(self) -> Rows:
-        return squared(self.x)
-
-    def _total(self, parts: list[Array], theta: Array) -> Array:
-        """Add up the shares' parts of a product with Xᵀ, and add l2·θ."""
+    def _total(self, part: Callable[[Share, slice], Array]) -> Array:
+        """Add up the shares' parts of a product with Xᵀ."""
         self.budget.spend(2 * self.pass_cost)
-        total = parts[0].reshape(theta.shape)
-        for part in parts[1:]:
-            total += part.reshape(theta.shape)
-        total *= self.per_row
-        total += self.penalty.l2 * theta
-        return total
+        total, *others = in_parallel(lambda share: part(*share), self._shares)
+        for other in others:
+            total += other
+        return np.multiply(total, self.per_row, order="C")

@@ -8,20 +8,48 @@ A long descent has gone far along every such direction, and has left the other m
 the direction is what remains of its path once the part that the small margins see is taken out.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from gdexp.engine.arrays import EPS, Array, Mask
-from gdexp.engine.loss import RowHessians
+from gdexp.engine.loss import Loss, RowHessians
+from gdexp.engine.rows import Rows
 from gdexp.reference.search.conjugate_gradients import newton_step
-from gdexp.reference.search.preconditioner import Preconditioner
+from gdexp.reference.search.preconditioner import Preconditioner, spans_every_direction
 from gdexp.reference.search.risk import Point, Risk
 
 _WIDE_MARGIN = 12.0  # A descent that has settled has pushed the margins that can grow far past it.
 _UNCHANGED = 1e-9  # A margin that changes by less, beside others that change by 1, stays as it is.
 _GROWN = 0.1  # A direction of that size must grow some margin by this much to count.
 _CLEARLY = 1e-3  # A margin, or a share of one, that is no mere rounding.
+_FIRST_ROWS = 1000  # One of these is nearly always on the wrong side, which spares the others.
+_ROWS_A_COLUMN = 20  # A sample of so many has full rank, unless some column is mostly 0.
+_RARE_COLUMNS, _RARE_ENTRIES = 20, 100  # So few take no time, and one with more seldom separates.
 _MOST_PROJECTIONS = 12
 _PROJECTION_TOLERANCE = 1e-13
+
+
+def escapes_alone(loss: Loss, column: Array, y: Array) -> bool:
+    """Whether one parameter is such a direction, in a column with these entries and targets."""
+    for direction in (*np.eye(loss.outputs()), *-np.eye(loss.outputs())):
+        for rows in (slice(_FIRST_ROWS), slice(None)):
+            growth = loss.margins(column[rows, None] * direction, y[rows])
+            if growth is not None and (growth < 0).any():
+                break
+        else:
+            if growth is not None and growth.any():
+                return True
+    return False
+
+
+def a_rare_column_escapes(x: Rows, y: Array, loss: Loss) -> bool:
+    """Among sparse rows, a word that some class never uses settles the question at once."""
+    counts = np.bincount(x.indices, minlength=x.shape[1])
+    rare = np.flatnonzero((counts > 0) & (counts <= _RARE_ENTRIES))
+    columns = x[:, rare[np.argsort(counts[rare], kind="stable")[:_RARE_COLUMNS]]].T.tocsr()
+    stored = (slice(*ends) for ends in pairwise(columns.indptr))
+    return any(escapes_alone(loss, columns.data[s], y[columns.indices[s]]) for s in stored)
 
 
 def moves_margins(risk: Risk, point: Point, shifts: Array) -> bool:
@@ -29,6 +57,8 @@ def moves_margins(risk: Risk, point: Point, shifts: Array) -> bool:
 
     J may then be as good as level, since those rows have hardly any loss left.
     """
+    if np.abs(shifts).max() <= _CLEARLY / 2:  # A margin is at most the difference of two scores.
+        return False
     if (margins := risk.loss.margins(point.scores, risk.y)) is None:
         return False
     changes = risk.loss.margins(shifts, risk.y)
@@ -38,12 +68,21 @@ def moves_margins(risk: Risk, point: Point, shifts: Array) -> bool:
 
 def separates_all(risk: Risk, point: Point) -> bool:
     """Whether θ itself is such a direction, as every row's own class is ahead of all the others."""
-    margins = risk.loss.margins(point.scores, risk.y)
-    return margins is not None and (margins > _CLEARLY).sum() == margins.size - len(margins)
+    for rows in (slice(_FIRST_ROWS), slice(None)):
+        margins = risk.loss.margins(point.scores[rows], risk.y[rows])
+        if margins is None or (margins > _CLEARLY).sum() < margins.size - len(margins):
+            return False
+    return True
 
 
 def is_separable(risk: Risk, point: Point, step: Array) -> bool | None:
     """Ask at the end of a descent, with its next step. None means that the question stayed open."""
+    # Where the rows with small margins leave no direction unseen, a sample usually shows it.
+    rows = np.arange(0, len(risk.y), max(len(risk.y) // (_ROWS_A_COLUMN * risk.x.shape[1]), 1))
+    if (sample := risk.loss.margins(point.scores[rows], risk.y[rows])) is not None:
+        is_small = (sample < _WIDE_MARGIN).all(axis=1)
+        if len(rows) < len(risk.y) and spans_every_direction(risk.x[rows[is_small]]):
+            return False
     if (margins := risk.loss.margins(point.scores, risk.y)) is None:
         return False
     # The step looks only at the nearest of the wide margins, and θ also holds what the first steps
@@ -76,6 +115,8 @@ def _leads_out(risk: Risk, direction: Array, fixed: Mask) -> bool | None:
             continue
         growth = risk.loss.margins(risk.times(direction), risk.y)
         assert growth is not None
+        if (growth < _GROWN).all():  # This spares the copy of the rows that follows.
+            return False
         slack = _UNCHANGED + 64 * EPS * (abs(risk.x) @ np.abs(direction).sum(axis=0))[:, None]
         if (growth < _GROWN + slack).all():
             return False
@@ -96,5 +137,6 @@ def _unseen_part(risk: Risk, direction: Array, fixed: Mask, free: Mask | None) -
     hessians = (
         RowHessians(even, even) if len(direction) > 1 else RowHessians(fixed[:, 1:].astype(float))
     )
-    seen, inverse = risk.hessian_times(hessians, direction), Preconditioner(risk, hessians, free)
-    return direction + newton_step(risk, hessians, seen, inverse, _PROJECTION_TOLERANCE)[0]
+    seen, _ = risk.hessian_product(hessians)(direction)
+    inverse = Preconditioner(risk, hessians, free)
+    return direction + newton_step(risk, hessians, seen, inverse, _PROJECTION_TOLERANCE).change
