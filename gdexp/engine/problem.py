@@ -207,6 +207,11 @@ class Problem(Shared, ABC):
         return not self.interpreted and self.count * self.row_cost(True) >= _LARGE_PASS
 
     @property
+    def takes_large_passes(self) -> bool:
+        """Whether a full batch reads all of a large table, and has no shortcut such as XᵀX."""
+        return self.is_large and self.row_cost(False) == self.row_cost(True)
+
+    @property
     def has_costly_gap(self) -> bool:
         """Whether scoring a θ takes a pass over a large table, so that few can be scored."""
         return self.gap_cost >= _LARGE_PASS

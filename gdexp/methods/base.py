@@ -12,6 +12,7 @@ from pydantic import Field
 from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Caps, Stepper
 from gdexp.engine.objective import Objective
+from gdexp.engine.problem import Problem
 from gdexp.methods.traits import Traits
 from gdexp.settings import Finite, NonNegative, Positive, Settings
 
@@ -43,6 +44,8 @@ class Iterative(Optimizer):
     """A method that takes steps. Its keys say where a run starts and when it ends."""
 
     sampling_epochs: ClassVar[float] = 100.0  # the default cap when it samples rows
+    # Whether its steps spend their time on J and ∇J. If not, other runs would only wait for it.
+    goes_in_step: ClassVar[bool] = True
 
     tol: Annotated[NonNegative | Literal["auto"], "a number, 0 or more, or auto"] = "auto"
     stop: Annotated[Literal["step", "loss", "gradient", "gap"], "step, loss, gradient or gap"] = (
@@ -99,6 +102,14 @@ class Iterative(Optimizer):
     def shuffles(self) -> bool:
         """Whether it takes the rows in a random order."""
         return self.rows_per_step is not None
+
+    def row_order(self, problem: Problem, seed: int) -> str | None:
+        """A name that is equal for runs which gain by going through a large table together."""
+        if not self.goes_in_step:
+            return None
+        if min(self.rows_per_step or problem.count, problem.count) == problem.count:
+            return "all at once" if problem.takes_large_passes else None
+        return f"shuffled by seed {seed}" if self.shuffles else "as they stand"
 
     @property
     def uses_seed(self) -> bool:

@@ -26,6 +26,8 @@ class Coordinate(Iterative):
     Hastie, Höfling and Tibshirani (2007).
     """
 
+    goes_in_step = False
+
     @property
     def traits(self) -> Traits:
         return Traits(is_proximal=True)

@@ -51,6 +51,8 @@ class Custom(Scheduled):
     gdexp leaves it alone.
     """
 
+    goes_in_step = False
+
     unstored = Scheduled.unstored | {"schedule": "constant"}
 
     method: Any

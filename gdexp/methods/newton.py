@@ -22,6 +22,8 @@ class Newton(Iterative):
     (2006), section 3.4.
     """
 
+    goes_in_step = False
+
     @property
     def traits(self) -> Traits:
         return Traits(is_superlinear=True, uses_hessian=True)

@@ -305,12 +305,11 @@ class LinearProblem(Problem):
 
     def model(self, by_rows: bool) -> Model:
         model = self._model_of_rows()
-        return LinearInPasses(model, self._passes) if self._is_in_passes and not by_rows else model
-
-    @property
-    def _is_in_passes(self) -> bool:
-        """Whether a full batch takes a pass over a large table, and not a shortcut such as XᵀX."""
-        return self.is_large and self.row_cost(False) == self.row_cost(True)
+        return (
+            LinearInPasses(model, self._passes)
+            if self.takes_large_passes and not by_rows
+            else model
+        )
 
     @once
     def _passes(self) -> Passes:
@@ -329,7 +328,7 @@ class LinearProblem(Problem):
         return self.outputs * (cells(self.design.x) / self.count + 20)
 
     def gradients(self, thetas: Array) -> Array:
-        if not self._is_in_passes:
+        if not self.takes_large_passes:
             return super().gradients(thetas)
         sums = self._passes.at_all(thetas, Wanted(loss=False, gradient=True))
         of_rows = np.array([found.gradient for found in sums])

@@ -21,7 +21,6 @@ from gdexp.engine.threads import one_blas_thread, own_core
 from gdexp.errors import OUT_OF_MEMORY, GdexpError, Unsuited
 from gdexp.grouping import grouped
 from gdexp.methods.base import Iterative
-from gdexp.methods.custom import Custom
 from gdexp.ranking.record import Run
 from gdexp.redaction import on_record, screen_only, screen_wordings
 from gdexp.reference.linear import LinearProblem
@@ -105,9 +104,10 @@ class ProblemCache:
         # row is the exception, since it cannot change its own state.
         has_plugins = any(plugin_targets(job.config) for job in jobs)
         may_share = problem.is_large and (isinstance(problem, LinearProblem) or not has_plugins)
+        orders = {job.key: _row_order(problem, job) if may_share else None for job in jobs}
         apart = []
-        for alike in grouped(jobs, _row_order) if may_share else [jobs]:
-            if may_share and len(alike) > 1 and _row_order(alike[0]):
+        for alike in grouped(jobs, lambda job: orders[job.key]):
+            if orders[alike[0].key] and len(alike) > 1:
                 together(problem, [partial(one, job) for job in alike], workers)
             else:
                 apart += alike
@@ -160,17 +160,13 @@ class ProblemCache:
         return record, Artifacts(model, curve, config, outcome.trials)
 
 
-def _row_order(job: Job) -> str | None:
-    """Equal for jobs that take the rows in one order. None unless it is one built-in descent."""
-    try:
+def _row_order(problem: Problem, job: Job) -> str | None:
+    """The job's order of rows, if it has a single descent that can go in step with others."""
+    with suppress(Exception, SystemExit):  # The run itself will report it.
         optimizer = build(job.config, "optimizer", job.root)
-    except (Exception, SystemExit):  # The run itself will report it.
-        return None
-    if not isinstance(optimizer, Iterative) or isinstance(optimizer, Custom) or optimizer.is_tuned:
-        return None
-    if optimizer.rows_per_step is None:
-        return "all at once"
-    return f"shuffled by seed {job.config['seed']}" if optimizer.shuffles else "as they stand"
+        if isinstance(optimizer, Iterative) and not optimizer.is_tuned:
+            return optimizer.row_order(problem, job.config["seed"])
+    return None
 
 
 def _dataset_facts(job: Job, data: Prepared) -> dict[str, Any]:

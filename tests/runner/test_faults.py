@@ -5,6 +5,8 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -167,3 +169,32 @@ def test_a_full_or_read_only_disk_gets_a_clear_message(project, options, message
     assert message in said.err
     assert "Traceback" not in said.err
     assert len(said.err.splitlines()) < 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", [["optimizer=momentum"], ["optimizer=sgd", "seed=3"]])
+def test_runs_that_share_a_large_table_stop_resume_and_keep_their_bits(project, method):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((45_000, 50))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] + random.logistic(size=len(x)) > 0)
+    table.to_parquet(project.root / "large.parquet")
+    project.create_store()
+    words = ["-m", "dataset=file", "dataset.path=large.parquet", "objective=logistic", *method]
+    words += ["objective.l2=0.01", "optimizer.tol=0", "optimizer.lr=0.001,0.01,1e9"]
+
+    process = project.start(*words, "optimizer.max_epochs=2,1e9", preexec_fn=interruptible)
+    # The brief runs and the diverging one are recorded while two endless ones go on.
+    wait_until(lambda: stored(project, "FINISHED") == 4, 120)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=2)
+    assert process.returncode == 130
+    assert [row["status"] for row in project.results].count("pending") == 2
+
+    def answers():
+        names = "status", "iterations", "final_loss", "theta_0", "theta_15"
+        return [[row[name] for name in names] for row in project.results]
+
+    assert "Reused 3 of 6" in project.run(*words, "optimizer.max_epochs=2,3").out
+    together = answers()
+    project.run(*words, "optimizer.max_epochs=2,3", "workers=1", "tracking.reuse=false")
+    assert answers() == together
