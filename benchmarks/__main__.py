@@ -19,6 +19,7 @@ ALL = (
     calls.fit_analytic,
     calls.read_csv,
     calls.fit_logistic,
+    calls.tuning,
     solvers.logistic_optimum,
     solvers.sparse_softmax,
     solvers.lasso_optimum,

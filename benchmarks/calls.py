@@ -1,6 +1,7 @@
 """Single calls in a warm process."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import SGDRegressor
 
 import gdexp
@@ -18,7 +20,7 @@ from gdexp.data.prepare import load
 
 def fit_sgd(scratch: Path, repeats: int) -> Iterator[Row]:
     peer = SGDRegressor(penalty=None, learning_rate="constant", eta0=1e-4, max_iter=20, tol=None)
-    for shape in ((1_000_000, 10), (200_000, 100)):
+    for shape in ((1_000_000, 10), (150_000, 130)):
         x, y = table(*shape)
         ours = partial(gdexp.fit, x, y, gdexp.SGD(lr=1e-4, max_epochs=20), standardize=False)
         np.testing.assert_allclose(ours().theta[1:], peer.fit(x, y).coef_, atol=0.04)
@@ -28,7 +30,7 @@ def fit_sgd(scratch: Path, repeats: int) -> Iterator[Row]:
             timed(ours, repeats),
             "`SGDRegressor`",
             timed(partial(peer.fit, x, y), repeats),
-            "3×",
+            "4×",
         )
 
 
@@ -60,6 +62,23 @@ def fit_logistic(scratch: Path, repeats: int) -> Iterator[Row]:
     np.testing.assert_allclose(ours().theta, peer())
     work = "`fit`, logistic, 2,000 batch steps on 20,000 × 10"
     yield Row(work, timed(ours, repeats), "a NumPy loop", timed(peer, repeats), "4×")
+
+
+def tuning(scratch: Path, repeats: int) -> Iterator[Row]:
+    """The search and its run, beside ten runs at the η that it finds."""
+    cancer, (x, y) = load_breast_cancer(return_X_y=True), table(100_000, 50)
+    cases = {
+        "`rmsprop` on breast_cancer": (cancer, gdexp.RMSProp(), gdexp.Logistic(l2=0.002)),
+        "`batch` on 100,000 × 50": ((x, 1.0 * (y > 1)), gdexp.Batch(), gdexp.Logistic(l2=0.01)),
+        "`sgd` on 100,000 × 50": ((x, y), gdexp.SGD(max_epochs=20), gdexp.LeastSquares()),
+    }
+    for name, (data, method, loss) in cases.items():
+        ours = partial(gdexp.fit, *data, replace(method, lr="tune"), loss)
+        tuned = ours()
+        best = partial(gdexp.fit, *data, replace(method, lr=tuned.metrics["lr"]), loss)
+        np.testing.assert_array_equal(tuned.theta, best().theta)
+        work = f"`lr=tune`, {name}"
+        yield Row(work, timed(ours, repeats), "10 × its best run", 10 * timed(best, repeats), "1×")
 
 
 def read_csv(scratch: Path, repeats: int) -> Iterator[Row]:

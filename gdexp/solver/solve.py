@@ -61,7 +61,8 @@ def solve(
         problem = with_checked_optimum(problem)
         while True:
             tuning = tune(problem, optimizer, accuracy) if optimizer.is_tuned else None
-            run = iterate(problem, optimizer.at_rate(tuning.lr) if tuning else optimizer, seed)
+            chosen = optimizer.at_rate(tuning.lr) if tuning else optimizer
+            run = (tuning and tuning.run) or iterate(problem, chosen, seed)
             run.is_tuned = tuning is not None
             with own_core():
                 if not (better := _reconsidered(run)):

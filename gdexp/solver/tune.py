@@ -1,237 +1,243 @@
 """`lr=tune`: a search in log η for the fewest epochs to a level of accuracy.
 
-It has three phases. Short runs first look for a good η to start from. Whole runs then find the
-finest level that the caps allow. Last, runs that are cut soon after the best cost close in on the
-cheapest η, and the leader is run for ever longer until it has been seen to hold the level.
+It goes in rounds of a few η. At first each round runs longer than the last, around the η that has
+the smallest gap, until one holds the level aimed at or the caps are reached. Then runs that are cut
+soon after the best cost close in on the cheapest η, and the leader is run for ever longer until it
+has been seen to hold its level.
 
 The constants trade the search's work against its accuracy, which docs/mathematics.md reports.
 """
 
 import math
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gdexp.descent.plan import Plan, starting_point
 from gdexp.engine.problem import Problem
 from gdexp.methods.base import Iterative
 from gdexp.settings import LEVELS
+from gdexp.solver.trials import Trials
 from gdexp.verdict.evidence import Evidence
-from gdexp.verdict.levels import LAST_TENTH
 
-_FIRST_SEED = 2**31 - 1  # Trials count down from here, far from the seeds that people report.
+_BUDGET = 10  # No new η is tried that would take the search beyond this many of its best runs.
+_SHORTEST_RUN = 30  # epochs. A shorter one counts as this long, or the first rounds would take all.
 _LEAST_SEEDS = 3  # A sampling method's η must do well on so many, so that it does not win by luck.
-_MOST_TRIALS = 45  # No new η is tried after so many,
-_MOST_WHOLE_RUNS = 11  # nor once the trials' epochs add up to this many whole runs.
-_EPOCH_ROUNDING = 1e-9  # A run that is cut may end this share short of its horizon.
+_RATES_PER_DOUBLING = 16  # Every η is on a grid with this many, so neighbours are 4% apart.
+_ROUND = 4  # the most η in a round
 
-# The short runs at the start.
-_SHORT_RUN = 500  # epochs
-_LEAST_CAP_FOR_SHORT_RUNS = 40 * _SHORT_RUN  # Under a lower cap they would save too little.
-_MOST_SHORT_RUNS = 13  # Their rates span nearly six decades.
-_GROWTH = 3  # η is multiplied by this from one short run to the next: about half a decade.
-_CLEAR_GAIN = 0.9  # That goes on while the gap falls to this share or less.
+_GROWTH = 4  # A longer run is this many times as long as the last.
+_LEAST_GROWTHS, _MOST_FIRST_EPOCHS = 3, 16  # These make the first rounds cost next to nothing.
+_MOST_ROUNDS = 40  # These take the search for the smallest gap over 40 decades of η.
+# Twice the η has at most about 8 times the noise floor. A neighbour whose gap is further above the
+# leader's than this is unstable, and a smaller η would then only be slower.
+_NOISE_RISE = 20
+_ALMOST = 3  # A gap within this factor of a level may get below it at a nearby η.
 
-# The search ends once the rates beside the leader are within these ratios of it. Sampling blurs
-# the costs, so it takes wider ones.
-_RATIO_FOR_GAP, _NOISY_RATIO_FOR_GAP = 1.15, 2.0
-_RATIO_FOR_COST, _SAMPLED_RATIO_FOR_COST = 1.04, 1.1
-_WORSE_WIDENING = 20  # An interval beside an η that costs 5% more may stay twice as wide.
-_MOST_EXPANSION = 1000  # A new η lies at most this factor beyond those that have been tried.
-# An adaptive method is also tried at these multiples of the first η, for a share of a whole run.
-_ADAPTIVE_GRID, _ADAPTIVE_SHARE = np.geomspace(0.01, 100, 25), 0.05
+# An interval beside the leader is split until its ends are within these ratios. Sampling blurs the
+# results, so it takes wider ones.
+_RATIO_FOR_GAP, _NOISY_RATIO_FOR_GAP = 1.15, 2.1
+_RATIO_FOR_COST, _SAMPLED_RATIO_FOR_COST = 1.06, 1.12
+_REACH = 8  # Where the leader has no neighbour, the interval reaches this factor beyond it.
 
-# A trial is cut at this multiple of the best cost, by when it has lost.
-_PATIENCE, _NOISY_PATIENCE = 1.3, 2.0
-_EXTENSION = 4  # Each new run of the leader is this many times as long as its last.
-
-
-class Trial(NamedTuple):
-    """What is known of one η. Where it ran on several seeds, that is the worst of them."""
-
-    costs: dict[float, float]  # the epochs to each level that it has held
-    gap: float  # the largest gap in its last tenth
-    horizon: float  # the epochs at which it was cut; infinite if it ran to its own end
-    epochs: float  # the epochs of all its runs together
-    runs: int = 1
+# A trial is cut at this multiple of the best cost, by when it has lost. With noise it goes on for
+# longer, to show whether it stays below the level.
+_PATIENCE, _NOISY_PATIENCE = 1.15, 3.0
+_SETBACK = 1.5  # A leader whose cost grows by this factor in a longer run had only dipped.
+_DOUBT = 1.2  # The same is then expected of each larger η, and of those within this ratio below.
+_LAST_GAP = 1e-14  # A run that converges stops at about this share of its first gap.
 
 
 class Tuning(NamedTuple):
     lr: float
     level: float | None  # None where no level was held, and η has the smallest gap instead
     trials: dict[str, Any]  # the columns of a table with a row for each η
+    run: Evidence | None  # the run at that η, if the search has made it already
 
 
 def tune(problem: Problem, optimizer: Iterative, accuracy: float | None) -> Tuning:
     """Find the best η. The runs of a sweep that differ only in their seed share one search."""
-    name = repr((optimizer.for_trial(1.0, 0), accuracy))
-    return problem.remembered(name, lambda: _Search(problem, optimizer).best(accuracy))
 
-
-class _Search:
-    def __init__(self, problem: Problem, optimizer: Iterative) -> None:
-        self.problem, self.optimizer = problem, optimizer
-        self.trials: dict[float, Trial] = {}
-        self.proposals = 0
-        # The trials show these: the epochs of a run that reaches its cap, and how the method moves.
-        self.whole_run, self.samples, self.is_noisy = 0.0, False, False
-        self.is_adaptive = optimizer.traits.is_adaptive
-        plan = self._plan(1.0, _FIRST_SEED)
-        self.initial_gap = problem.gap(plan.start[None])[0] or 1.0
-        self.first_lr = _rounded(optimizer.default_lr(plan.start, plan.objective))
-
-    def best(self, accuracy: float | None) -> Tuning:
-        aim = accuracy or min(LEVELS)
-        short_runs = self._raise_first_lr()
-        self._find_finest_level(aim)
-        found = ((self._cheapest(level), level) for level in sorted(LEVELS) if level >= aim)
-        lr, level = next(((lr, level) for lr, level in found if lr), (self._lowest_gap(), None))
-        for rate, short in short_runs.items():  # They count towards the work that is reported.
-            later = self.trials.get(rate, short._replace(epochs=0))
-            self.trials[rate] = later._replace(epochs=later.epochs + short.epochs)
-        rates = sorted(self.trials)
-        trials = [self.trials[rate] for rate in rates]
+    def search() -> Tuning:
+        trials = Trials(problem, optimizer)
+        lr, level = _best(trials, accuracy or min(LEVELS))
+        rates = sorted(trials)
         columns = {
             "lr": rates,
-            "epochs_to_accuracy": [trial.costs.get(level or 0, math.inf) for trial in trials],
-            "gap": [trial.gap * self.problem.loss_scale for trial in trials],
-            "epochs_run": [trial.epochs for trial in trials],
+            "epochs_to_accuracy": [trials[rate].cost(level or 0) for rate in rates],
+            "gap": [trials[rate].gap * problem.loss_scale for rate in rates],
+            "epochs_run": [trials.epochs[rate] for rate in rates],
         }
-        return Tuning(lr, level, {name: np.array(values) for name, values in columns.items()})
+        table = {name: np.array(values) for name, values in columns.items()}
+        return Tuning(lr, level, table, trials[lr].run)
 
-    def _raise_first_lr(self) -> dict[float, Trial]:
-        """A whole run at a slow η is costly, so raise the first η while short runs gain by it.
-
-        The short runs are returned and kept out of `trials`, as they may rank otherwise in the end.
-        """
-        lr, least_gap, short_runs = self.first_lr, math.inf, dict[float, Trial]()
-        cap = min(filter(None, self.optimizer.caps()), default=0)
-        if self.is_adaptive or cap < _LEAST_CAP_FOR_SHORT_RUNS:
-            return short_runs
-        while (trial := self._attempt(lr, _SHORT_RUN)).horizon < math.inf:
-            short_runs[lr] = self.trials.pop(lr)
-            if not 0 < trial.gap < _CLEAR_GAIN * least_gap or len(short_runs) == _MOST_SHORT_RUNS:
-                return short_runs
-            self.first_lr, least_gap, lr = lr, trial.gap, _rounded(_GROWTH * lr)
-        self.first_lr = lr if min(LEVELS) in trial.costs else self.first_lr
-        return short_runs
-
-    def _find_finest_level(self, aim: float) -> None:
-        """Look for the smallest gap by whole runs, until some η holds the level aimed at."""
-        lr: float | None = self.first_lr
-        while lr:
-            if aim in (self.trials.get(lr) or self._attempt(lr, math.inf)).costs:
-                return
-            leader = self._lowest_gap()
-            share = self.trials[leader].gap / self.initial_gap
-            almost_holds = any(level < share < 2 * level for level in LEVELS)
-            ratio = _NOISY_RATIO_FOR_GAP if self.is_noisy and not almost_holds else _RATIO_FOR_GAP
-            shortfalls = {rate: 0.0 if rate == leader else math.inf for rate in self.trials}
-            lr = self._next_lr(shortfalls, ratio)
-        if self.is_adaptive and self.whole_run and not self.is_noisy:
-            # These may converge quickly within a narrow band of η, and bounce on either side of it.
-            for rate in {*map(_rounded, self.first_lr * _ADAPTIVE_GRID)} - {*self.trials}:
-                self._attempt(rate, _ADAPTIVE_SHARE * self.whole_run)
-
-    def _cheapest(self, level: float) -> float | None:
-        """Close in on the η that holds a level after the fewest epochs, if any holds it."""
-
-        def cost(trial: Trial) -> float:
-            return trial.costs.get(level, math.inf)
-
-        while 0 < cost(best := self.trials[leader := self._leader(cost)]) < math.inf:
-            shortfalls = {lr: cost(trial) / cost(best) - 1 for lr, trial in self.trials.items()}
-            ratio = _SAMPLED_RATIO_FOR_COST if self.samples else _RATIO_FOR_COST
-            if lr := self._next_lr(shortfalls, ratio):
-                self._attempt(lr, (_NOISY_PATIENCE if self.is_noisy else _PATIENCE) * cost(best))
-            elif best.horizon < math.inf or (self.samples and best.runs < _LEAST_SEEDS):
-                self._attempt(leader, _EXTENSION * best.horizon)
-            else:
-                break
-        return leader if cost(best) < math.inf else None
-
-    def _lowest_gap(self) -> float:
-        """The η whose whole run has ended with the smallest gap."""
-        return self._leader(lambda trial: trial.gap if trial.horizon == math.inf else math.inf)
-
-    def _leader(self, score: Callable[[Trial], float]) -> float:
-        """The η with the least score.
-
-        Among equals it is the nearest to the first η, or the smallest if all have diverged.
-        """
-
-        def rank(lr: float) -> tuple[float, float]:
-            value = score(self.trials[lr])
-            return value, lr if value == math.inf else abs(math.log(lr / self.first_lr))
-
-        return min(self.trials, key=rank)
-
-    def _next_lr(self, shortfalls: dict[float, float], ratio: float) -> float | None:
-        """The middle of the widest interval in log η, or None once all are narrower than `ratio`.
-
-        An η's shortfall is the share by which it is worse than the leader. An interval counts as
-        narrower the larger the shortfalls at its ends are.
-        """
-        spent = sum(trial.epochs for trial in self.trials.values())
-        if self.proposals >= _MOST_TRIALS or (spent > _MOST_WHOLE_RUNS * self.whole_run > 0):
-            return None
-        self.proposals += 1
-        points = sorted((math.log(lr), shortfall) for lr, shortfall in shortfalls.items())
-        # One more interval at each end lets the search double its range.
-        low, high = points[0][0], points[-1][0]
-        beyond = 2 * min(max(math.log(_GROWTH), high - low), math.log(_MOST_EXPANSION))
-        points = [(low - beyond, math.inf), *points, (high + beyond, math.inf)]
-        middles = (
-            (
-                (right - left) / (1 + _WORSE_WIDENING * min(left_shortfall, right_shortfall)),
-                _rounded(math.exp((left + right) / 2)),
-            )
-            for (left, left_shortfall), (right, right_shortfall) in pairwise(points)
-        )
-        width, lr = max((pair for pair in middles if pair[1] not in self.trials), default=(0, 0))
-        return lr if width > math.log(ratio) else None
-
-    def _plan(self, lr: float, seed: int) -> Plan:
-        optimizer = self.optimizer.for_trial(lr, seed)
-        return Plan.of(self.problem, optimizer, starting_point(self.problem, optimizer, seed), seed)
-
-    def _attempt(self, lr: float, horizon: float) -> Trial:
-        """Run an η for at most `horizon` epochs. Each further run of it takes a new seed."""
-        before = self.trials.get(lr)
-        run = Evidence.gather(self._plan(lr, _FIRST_SEED - (before.runs if before else 0)), horizon)
-        trace, epochs = run.trace, float(run.trace.epochs[-1])
-        self._learn_from(run)
-        is_cut = trace.ending == "cap" and epochs >= horizon * (1 - _EPOCH_ROUNDING)
-        costs = trace.epochs_to_level if is_cut else run.confirmed_epochs_to_level
-        if (
-            self.problem.optimum is None
-            and trace.ending == "rule"
-            and run.is_at_lowest_known_minimum
-        ):
-            costs = dict.fromkeys(LEVELS, epochs)  # There is no gap, so converging has to do.
-        gap = float(trace.gaps[trace.epochs >= LAST_TENTH * epochs].max())
-        if trace.ending == "blowup" or run.is_unstable:
-            costs, gap = {}, math.inf
-        trial = Trial(costs, gap, horizon if is_cut else math.inf, epochs)
-        if before:
-            # Noise may lift a run above a level by chance. That counts as slow, not as failed.
-            lost = _NOISY_PATIENCE * epochs if self.is_noisy and gap < math.inf else math.inf
-            costs = {k: max(cost, costs.get(k, lost)) for k, cost in before.costs.items()}
-            trial = trial._replace(costs=costs, epochs=epochs + before.epochs, runs=before.runs + 1)
-        self.trials[lr] = trial
-        return trial
-
-    def _learn_from(self, run: Evidence) -> None:
-        steps, epochs = self.optimizer.caps(run.trace.sampled)
-        per_step = float(run.trace.epochs[-1]) / max(run.iterations, 1)
-        self.whole_run = min(epochs or math.inf, math.inf if steps is None else steps * per_step)
-        self.samples |= run.trace.sampled
-        self.is_noisy |= run.is_noisy
-        self.is_adaptive |= run.traits.is_adaptive
+    return problem.remembered(repr((optimizer.for_trial(1.0, 0), accuracy)), search)
 
 
-def _rounded(lr: float) -> float:
-    """Round to three significant digits, so that a reported η can be typed again exactly."""
-    return float(f"{lr:.3g}")
+def _best(trials: Trials, aim: float) -> tuple[float, float | None]:
+    """The cheapest η to the level aimed at, or else to the finest one held, and that level."""
+    horizon, rates = _first_round(trials)
+    for _ in range(_MOST_ROUNDS):
+        trials.run(_untried(trials, rates, horizon), horizon)
+        if found := _cheapest(trials, [aim]):
+            return found
+        horizon, rates = _next_round(trials, horizon)
+        if not rates:
+            break
+    coarser = [level for level in LEVELS if level >= aim]
+    return _cheapest(trials, coarser) or (_lowest_gap(trials, math.inf), None)
+
+
+def _first_round(trials: Trials) -> tuple[float, list[float]]:
+    if trials.anneals:  # The start of such a run says nothing of its end.
+        return math.inf, _times(trials.default_lr, 1 / 9, 1 / 3, 1, 3)
+    horizon = trials.whole_run / _GROWTH**_LEAST_GROWTHS
+    while horizon > _MOST_FIRST_EPOCHS:
+        horizon /= _GROWTH
+    return horizon or math.inf, _times(trials.default_lr, 1 / 2, 1, 2, 4)
+
+
+def _next_round(trials: Trials, horizon: float) -> tuple[float, list[float]]:
+    """The horizon and the η of the next round in the search for the smallest gap."""
+    best = trials[lr := _lowest_gap(trials, 0)]
+    low, high = _neighbours(trials, lr, horizon)
+    is_at_cliff = high is not None and trials[high].gap > _NOISE_RISE * abs(best.gap)
+    is_whole = horizon == math.inf
+    if best.gap == math.inf:  # All have diverged.
+        return horizon, _times(lr, 1 / 4, 1 / 16, 1 / 64, 1 / 256)
+    if best.horizon < horizon:  # Those that have run for longer have done worse.
+        return horizon, _times(lr, 1 / 2, 1)
+
+    if lr == max(trials) and not is_whole:
+        rates = _times(lr, 2, 4, 8, 16)
+    elif not high and (lr == max(trials) or not best.has_settled):
+        rates = _times(lr, 2, 4)
+    elif not low and best.has_settled and (is_whole or not is_at_cliff):
+        rates = _times(lr, 1 / 4, 1 / 2)
+    elif is_whole:
+        almost = any(1 < best.gap / trials.first_gap / level < _ALMOST for level in LEVELS)
+        ratio = _NOISY_RATIO_FOR_GAP if trials.is_noisy and not almost else _RATIO_FOR_GAP
+        low = low or lr / (4 if trials.is_noisy else 2)  # Noise can hide that a gap has settled.
+        rates = _splits(low, lr, high or lr, ratio, most=2)
+    elif high and is_at_cliff:
+        rise = min(high / lr, 4)
+        return _longer(trials, horizon), _times(lr, 1, math.sqrt(rise), rise)
+    else:  # A longer run reaches the lower floor of a smaller η.
+        larger = [] if best.has_settled else [2]
+        return _longer(trials, horizon), _times(lr, 1 / 4, 1 / 2, 1, *larger)
+    rates = _untried(trials, rates, horizon)
+    is_too_dear = is_whole and len(rates) * trials.whole_run > _left(trials, trials.whole_run)
+    return horizon, [] if is_too_dear else rates
+
+
+def _cheapest(trials: Trials, levels: list[float]) -> tuple[float, float] | None:
+    """Close in on the cheapest η to the finest of these levels that is held, if any is."""
+    least_horizon = 0.0
+    while leader := _leader(trials, levels):
+        lr, level = leader
+        if not (cost := trials[lr].cost(level)):
+            break
+        best_run = _best_run(trials, level, cost)
+        left, lacks_seeds = _left(trials, best_run), trials.seeds[lr] < _LEAST_SEEDS
+        horizon = max((_NOISY_PATIENCE if trials.is_noisy else _PATIENCE) * cost, least_horizon)
+        affordable = int(left / min(horizon, trials.whole_run))
+        if rates := _rivals(trials, lr, level, min(affordable, _ROUND)):
+            trials.run(rates, horizon)
+        elif trials[lr].horizon < math.inf or (trials.samples and lacks_seeds and left > -best_run):
+            trials.run_again(lr, horizon := _longer(trials, trials[lr].horizon))
+            if trials[lr].cost(level) > _SETBACK * cost:
+                least_horizon = max(least_horizon, trials[lr].epochs)
+                _doubt_shorter_trials(trials, lr, horizon)
+        else:
+            break
+    return leader
+
+
+def _leader(trials: Trials, levels: list[float]) -> tuple[float, float] | None:
+    """The cheapest η so far to the finest of these levels that is held, and that level."""
+    for level in sorted(levels):
+        if held := [lr for lr, trial in trials.items() if trial.cost(level) < math.inf]:
+            return min(held, key=lambda lr: (trials[lr].cost(level), trials[lr].gap)), level
+    return None
+
+
+def _rivals(trials: Trials, lr: float, level: float, most: int) -> list[float]:
+    """Some η beside the leader that may yet be cheaper."""
+    cost = trials[lr].cost(level)
+    low, high = _neighbours(trials, lr, cost)
+    if low:  # A cost falls no faster than 1/η, which rules out the η just above a slow one.
+        share = trials[low].gap / trials.first_gap
+        slow = trials[low].costs.get(level) or _extrapolated(trials[low].epochs, share, level)
+        low = min(low * max(slow / cost, 1), lr)
+    ratio = _SAMPLED_RATIO_FOR_COST if trials.samples else _RATIO_FOR_COST
+    return _untried(trials, _splits(low or lr / _REACH, lr, high or lr * _REACH, ratio, most), cost)
+
+
+def _doubt_shorter_trials(trials: Trials, failed: float, horizon: float) -> None:
+    """Withdraw the levels that a longer run has shown to be mere dips at such an η."""
+    least = failed if trials.is_noisy else failed / _DOUBT  # With noise, it may be bad luck.
+    for lr, trial in trials.items():
+        if lr > least and trial.horizon < horizon:
+            trials[lr] = trial._replace(costs={}, gap=max(trial.gap, trials[failed].gap))
+
+
+def _best_run(trials: Trials, level: float, cost: float) -> float:
+    """About how many epochs the run at the best η will take."""
+    ended = [t.epochs for t in trials.values() if t.horizon == math.inf and level in t.costs]
+    guess = math.inf if trials.is_noisy else _extrapolated(cost, level, _LAST_GAP)
+    return min(max(min(ended, default=guess), _SHORTEST_RUN), trials.whole_run)
+
+
+def _left(trials: Trials, best_run: float) -> float:
+    """The epochs that new η may take. The rest of the budget is for the leader's longer runs."""
+    kept_back = _LEAST_SEEDS - 1 if trials.samples else 1
+    return (_BUDGET - kept_back) * best_run - sum(trials.epochs.values())
+
+
+def _extrapolated(epochs: float, share: float, level: float) -> float:
+    """The epochs to a level, if a gap that has fallen to this share goes on at the same rate."""
+    return epochs * math.log(level) / math.log(share) if level < share < 1 else epochs
+
+
+def _longer(trials: Trials, horizon: float) -> float:
+    """The next horizon. A run is not cut once it has gone half of the way to its cap."""
+    return _GROWTH * horizon if _GROWTH * horizon < trials.whole_run / 2 else math.inf
+
+
+def _lowest_gap(trials: Trials, horizon: float) -> float:
+    """The η with the smallest gap, among those that were not cut before `horizon`.
+
+    Among equals it is the nearest to the default η, or the smallest if all have diverged.
+    """
+
+    def rank(lr: float) -> tuple[float, float]:
+        gap = trials[lr].gap if trials[lr].horizon >= horizon else math.inf
+        return gap, lr if gap == math.inf else abs(math.log(lr / trials.default_lr))
+
+    return min(trials, key=rank)
+
+
+def _neighbours(trials: Trials, lr: float, horizon: float) -> tuple[float | None, float | None]:
+    """The next η below and above, among those that were not cut before `horizon`."""
+    known = [rate for rate, trial in trials.items() if trial.horizon >= horizon]
+    low = max((rate for rate in known if rate < lr), default=None)
+    return low, min((rate for rate in known if rate > lr), default=None)
+
+
+def _untried(trials: Trials, rates: Iterable[float], horizon: float) -> list[float]:
+    return [lr for lr in dict.fromkeys(rates) if lr not in trials or trials[lr].horizon < horizon]
+
+
+def _splits(low: float, lr: float, high: float, ratio: float, most: int) -> list[float]:
+    """At most so many η, evenly within each side of `lr` that is wider than `ratio`."""
+    sides, rates = [side for side in (low / lr, high / lr) if not 1 / ratio <= side <= ratio], []
+    for side in sides:
+        count = min(most // len(sides), int(abs(math.log(side, ratio))))
+        rates += _times(lr, *(side ** (k / (count + 1)) for k in range(1, count + 1)))
+    return rates
+
+
+def _times(lr: float, *factors: float) -> list[float]:
+    """Multiples of η, on the grid. They have three digits, so that they can be typed again."""
+    steps = (round(_RATES_PER_DOUBLING * math.log2(lr * factor)) for factor in factors)
+    return [float(f"{2 ** (step / _RATES_PER_DOUBLING):.3g}") for step in steps]

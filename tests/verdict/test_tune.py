@@ -1,5 +1,6 @@
 """`lr=tune`, against the closed form and against a grid."""
 
+import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 import gdexp
-from gdexp import SAGA, SGD, Adam, Batch, Momentum
+from gdexp import SAGA, SGD, Adam, Batch, Momentum, RMSProp
 from tests.support import read_csv, regression
 
 
@@ -94,3 +95,35 @@ def test_no_whole_run_is_spent_on_a_slow_rate():
     )
     assert tuned.status == "converged"
     assert tuned.metrics["tune_epochs"] < slow.metrics["epochs"] == 100_000
+
+
+@pytest.mark.parametrize(
+    "method", [Batch(), Momentum(), RMSProp(max_iter=20_000), SGD(max_epochs=40), SAGA()]
+)
+def test_the_search_costs_about_ten_of_its_best_runs(method):
+    x, y = regression(2, rows=100)
+    metrics = gdexp.fit(x, y, replace(method, lr="tune"), standardize=False).metrics
+    assert metrics["tune_epochs"] <= 11 * metrics["epochs"]  # A leader that fails adds its run.
+
+
+def test_a_tuned_run_is_the_run_at_its_rate():
+    # RMSProp never settles here, so the search's last trial is a whole run, which is reused.
+    (x, y), method = load_breast_cancer(return_X_y=True), RMSProp(max_iter=2000)
+    tuned = gdexp.fit(x, y, replace(method, lr="tune"))
+    typed = gdexp.fit(x, y, replace(method, lr=tuned.metrics["lr"]))
+    assert tuned.iterations == typed.iterations == 2000
+    assert (tuned.theta == typed.theta).all()
+    assert (tuned.curve["gap"] == typed.curve["gap"]).all()
+
+
+def test_a_plug_ins_trials_stay_on_the_callers_thread():
+    threads = set()
+
+    @dataclass
+    class Noting(Plain):
+        def step(self, theta, objective):
+            threads.add(threading.get_ident())
+            return super().step(theta, objective)
+
+    gdexp.minimize("3w^2", [1], Noting(lr="tune"))
+    assert threads == {threading.get_ident()}
