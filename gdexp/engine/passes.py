@@ -1,5 +1,6 @@
 """J and ∇J on all the rows of a large table: for many runs in one pass, and on all cores."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from functools import partial, reduce
@@ -78,16 +79,18 @@ def _add_span(
             tiles.add(first, count, scores, gradients)
 
 
-def spans_of(x: Matrix, rows: int) -> list[slice]:
-    most = max(rows * x.mean_entries // (_ENTRIES_PER_SUM * x.width), 1)
-    return spans(rows, rows * (x.mean_entries + _ROW_OPERATIONS), most)
+def spans_of(x: Matrix, rows: int, outputs: int) -> list[slice]:
+    """The spans of rows for a pass. Their number is a power of two, as that of cores often is."""
+    operations = rows * outputs * (x.mean_entries + _ROW_OPERATIONS)
+    most = max(rows * x.mean_entries // (_ENTRIES_PER_SUM * x.width), 2)
+    return spans(rows, operations, 2 ** int(math.log2(len(spans(rows, operations, most)))))
 
 
 class Passes:
     """Serves the runs on one problem."""
 
     def __init__(self, model: Linear) -> None:
-        self._model, self._spans = model, spans_of(model.x, len(model.y))
+        self._model, self._spans = model, spans_of(model.x, len(model.y), model.row_loss.outputs())
         self._tiles = tiles_of(model.x)
         self._kernel: Callable[..., None] | None = None
         self._servers: dict[Wanted, Callable[[list[Array]], list[Sums]]] = {}

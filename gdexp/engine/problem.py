@@ -16,8 +16,10 @@ from gdexp.engine.rows import Rows, cells
 from gdexp.jit import compiled
 from gdexp.timing import Shared, once
 
-# A pass of so many operations takes some tenths of a millisecond, which repays waking threads.
-_LARGE_PASS = 2**20
+# Each request of a run in lockstep wakes threads, which takes about 0.1 ms. A pass
+# of this many operations takes several times as long.
+_LARGE_PASS = 1_500_000
+_COSTLY_GAP = 1_000_000  # operations. The points of a whole curve would then take a second or so.
 
 
 @dataclass(frozen=True)
@@ -214,7 +216,7 @@ class Problem(Shared, ABC):
     @property
     def has_costly_gap(self) -> bool:
         """Whether scoring a θ takes a pass over a large table, so that few can be scored."""
-        return self.gap_cost >= _LARGE_PASS
+        return self.gap_cost >= _COSTLY_GAP
 
     def fit_metrics(self, theta: Array, loss: float, scores: Array | None) -> dict[str, float]:
         """How well a θ in the user's units fits the training rows. Its `scores` may be known."""

@@ -54,6 +54,7 @@ class Divergences:
         self._rows, y = design.matrix
         self._matrix, self._known = matrix(self._rows), (scores, slopes, y)
         self._tiles = tiles_of(self._matrix)
+        self._spans = spans_of(self._matrix, design.count, loss.outputs())
         self._kernels: dict[object, Callable[..., None]] = {}
 
     def at(self, errors: Array) -> Array:
@@ -81,9 +82,7 @@ class Divergences:
             moves = errors[part].reshape(-1, self._matrix.width)
             vectors = frozen(self._tiles.laid_out(moves))
             of_span = partial(self._of_span, vectors, len(moves))
-            totals.append(
-                reduce(np.add, in_parallel(of_span, spans_of(self._matrix, len(self._design.y))))
-            )
+            totals.append(reduce(np.add, in_parallel(of_span, self._spans)))
         ends = np.cumsum([len(errors) for errors in errors_of_runs])
         return np.split(np.concatenate(totals), ends[:-1])
 

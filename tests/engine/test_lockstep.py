@@ -21,7 +21,7 @@ from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import solve
 from gdexp.verdict import noise
 
-ROWS = 50_001  # Just enough for a large table, and no multiple of a tile.
+ROWS = 60_001  # Just enough for a large table, and no multiple of a tile.
 
 
 @cache
