@@ -212,7 +212,7 @@ class Objective:
                 self.model.fetch(self._sampler.coming(max(ROWS_AHEAD - len(rows), 0) + i))
         return rows
 
-    # On a large table, a built-in method's batches are rows of a pack. See `stepping.py`.
+    # On a large table, a built-in method's batches may be rows of a pack. See `stepping.py`.
 
     def packer(self) -> Packer | None:
         if not (self.is_sampling and Packer.suits(self.model, self.batch)):
@@ -223,6 +223,13 @@ class Objective:
         cast(Linear, self.model).use_rows(pack.x, pack.y, pack.weights)
         self._sampler.count_up(self.sampled_rows - pack.stretch.start, len(pack.rows))
         self._packed_rows = pack.rows
+
+    def read_from_table(self) -> None:
+        if len(self._packed_rows):
+            model, table = cast(Linear, self.model), cast(Linear, self.whole_table)
+            model.x, model.y, model.row_weights = table.x, table.y, table.row_weights
+            self._sampler.resume_at(self.sampled_rows)
+            self._packed_rows = np.arange(0)
 
     def table_row(self, row: int) -> int:
         """The place in the table of a batch's row, for a method that stores something for each."""

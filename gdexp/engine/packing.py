@@ -10,7 +10,6 @@ from gdexp.engine.matrices import Dense
 from gdexp.engine.models import ROWS_AHEAD, Linear, Model
 from gdexp.engine.sampler import Order
 from gdexp.jit import compiled
-from gdexp.timing import thread_clock
 
 _LEAST_TABLE = 2**21  # numbers. A table below 16 MB is about as quick to read where it lies.
 _STRETCH_NUMBERS, _MOST_NUMBERS = 2**19, 2**22  # A pack should hold 4 MB, and may hold 32.
@@ -30,30 +29,17 @@ def _fill(model: Linear, rows: Indices, x: Array, y: Array, weights: Array) -> N
 
 
 class Pack:
-    """The rows at a stretch of places in an order, and a batch more. `fillers` must be called."""
+    """The rows at a stretch of places in an order, and a batch more. Its `fillers` copy them in."""
 
     def __init__(
         self, stretch: slice, rows: Indices, room: list[Array], fill: Callable[..., None]
     ) -> None:
-        self.stretch, self.rows, self._fill = stretch, rows, fill
-        self._room = [table[: len(rows)] for table in room]
-        self.x, self.y, self.weights = map(frozen, self._room)
-        self._seconds: list[float] = []
-
-    @property
-    def fillers(self) -> list[Callable[[], None]]:
-        pieces = blocks(slice(0, len(self.rows)), -(-len(self.rows) // _PIECES))
-        return [partial(self._fill_piece, piece) for piece in pieces]
-
-    def _fill_piece(self, piece: slice) -> None:
-        began = thread_clock()
-        self._fill(self.rows[piece], *(table[piece] for table in self._room))
-        self._seconds.append(thread_clock() - began)
-
-    @property
-    def seconds(self) -> float:
-        """How long one core takes to fill it."""
-        return sum(self._seconds)
+        self.stretch, self.rows, room = stretch, rows, [table[: len(rows)] for table in room]
+        self.x, self.y, self.weights = map(frozen, room)
+        self.fillers = [
+            partial(fill, rows[piece], *(table[piece] for table in room))
+            for piece in blocks(slice(0, len(rows)), -(-len(rows) // _PIECES))
+        ]
 
 
 class Packer:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -94,6 +94,9 @@ def _shared_order(key: tuple[int, int, int]) -> Future[Indices]:
     return _shared.setdefault(key, _shared.get(key) or in_background(partial(shuffled, *key)))
 
 
+_counting = lru_cache(maxsize=4)(np.arange)
+
+
 class Sampler:
     """Hands out an order's rows from `window`, which is refilled when it is used up."""
 
@@ -101,6 +104,7 @@ class Sampler:
         self.order, self.count, self.is_shuffled = order, order.count, order.seed is not None
         room = max(_CACHED_PLACES, batch)
         self.window = np.empty(room, np.int64) if self.is_shuffled else order.from_place(0)
+        self._own_window = self.window
         self.position = self.filled = self.left_in_epoch = 0
         self._end_of_window = 0  # as a place in the order
 
@@ -121,9 +125,14 @@ class Sampler:
 
     def count_up(self, first: int, stop: int) -> None:
         """Hand out these numbers next, for rows that have been copied out in their order."""
-        if len(self.window) < stop or self.is_shuffled:
-            self.window, self.is_shuffled = np.arange(stop), False
-        self.position, self.filled = first, stop
+        self.window, self.position, self.filled = _counting(stop), first, stop
+
+    def resume_at(self, place: int) -> None:
+        """Hand out the order's own rows again, from this place on."""
+        self.window, self._end_of_window = self._own_window, place
+        self.position = self.filled = 0
+        if not self.is_shuffled:
+            self.position, self.filled = place % self.count, self.count
 
     @never_compiled
     def _refill(self, unused: float) -> float:

@@ -1,25 +1,34 @@
 """Calling a run's steps for one chunk, and timing them.
 
-On a large table, shuffled rows come slowly from all over main memory. So the coming rows are first
-packed side by side, a *stretch* at a time, while the steps go through the stretch before. That
-gives a lone run a use for a second core, and the runs of a sweep all step through the same pack.
+On a large table, shuffled rows come slowly from all over main memory. So where several runs share
+their order, the coming rows are packed side by side, a *stretch* at a time, and all the runs step
+through the same pack.
+
+A run's time must stay what it would take alone. So now and then one of them takes a stretch from
+the table itself, before that has been packed, and learns how much longer a row takes from there.
 """
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from operator import call
+from statistics import median
 
 from gdexp.engine.lockstep import request
 from gdexp.engine.objective import Objective
 from gdexp.engine.packing import Pack, Packer
 from gdexp.engine.snapshots import ENDLESS, Snapshots
-from gdexp.engine.threads import cores, in_parallel, stop_if_cancelled
+from gdexp.engine.threads import in_parallel, stop_if_cancelled
 from gdexp.grouping import grouped
 from gdexp.timing import Clock, Stopwatch
 
 # Rough operations in one call of the steps, which keeps Ctrl-C from waiting longer than some
 # hundredths of a second.
 _MOST_OPERATIONS = 50_000_000
+_LEAST_COMPANY = 4  # Packing takes longer than one run's steps, and saves each about half of them.
+_STRETCHES_BETWEEN_TIMINGS = 4
+_TIMINGS = 16  # The median over this many stretches tells what a row takes.
 
 
 class Stepping:
@@ -28,6 +37,13 @@ class Stepping:
     def __init__(self, objective: Objective, clock: Clock, packer: Packer | None) -> None:
         self.objective, self.watch, self.packer = objective, Stopwatch(clock), packer
         self.failure: Exception | None = None
+        # The seconds for a row in the latest stretches that came from the table, and from packs.
+        self.from_table, self.from_packs = (
+            deque[float](maxlen=_TIMINGS),
+            deque[float](maxlen=_TIMINGS),
+        )
+        self.uncharged_rows = 0  # They came from packs, and their wait is yet to be added.
+        self.timings = 0  # how many stretches have come from the table
 
     def run_chunk(self, steps: Callable[[], bool], snapshots: Snapshots, samples: bool) -> None:
         """`steps` goes on until the pause that `snapshots` names, and says if the chunk is over."""
@@ -40,20 +56,31 @@ class Stepping:
     def finish_chunk(self) -> None:
         problem, objective = self.objective.problem, self.objective
         rows = int(_MOST_OPERATIONS // problem.row_cost(objective.is_sampling)) + 1
+        objective.read_from_table()
         while not self.is_done:
             stop_if_cancelled()
             self._go(objective.work + rows, ENDLESS)
 
-    def go_through(self, pack: Pack) -> None:
-        """Take the steps that begin in a pack's stretch."""
-        rows, before = self.objective.sampled_rows, self.watch.seconds
-        if self.is_done or rows >= pack.stretch.stop:
-            return
-        self.objective.read_from(pack)
+    def go_through(self, pack: Pack, then_unpacked: Pack | None = None) -> None:
+        """Take the steps that begin in a pack's stretch, and perhaps in one that is not filled."""
+        if self._is_before_end_of(pack):
+            self.objective.read_from(pack)
+            self.uncharged_rows += self._time_stretch(pack, self.from_packs)
+        if then_unpacked and self._is_before_end_of(then_unpacked):
+            self.objective.read_from_table()
+            self._time_stretch(then_unpacked, self.from_table)
+            self.timings += 1
+
+    def _is_before_end_of(self, pack: Pack) -> bool:
+        return not self.is_done and self.objective.sampled_rows < pack.stretch.stop
+
+    def _time_stretch(self, pack: Pack, timings: deque[float]) -> int:
+        """Step to the stretch's end, note the time for each row, and return how many there were."""
+        rows, seconds = self.objective.sampled_rows, self.watch.seconds
         self._go(ENDLESS, pack.stretch.stop)
-        # Alone, it would have to pack these rows itself, with the help of the other cores.
-        own, share = self.watch.seconds - before, (self.objective.sampled_rows - rows) / len(pack.y)
-        self.watch.seconds = before + max(own, (own + share * pack.seconds) / cores())
+        rows = self.objective.sampled_rows - rows
+        timings.append((self.watch.seconds - seconds) / max(rows, 1))
+        return rows
 
     def _go(self, work: int, sampled_rows: int) -> None:
         self._snapshots.pause_work, self._snapshots.pause_rows = work, sampled_rows
@@ -63,12 +90,20 @@ class Stepping:
         except Exception as error:
             self.failure, self.is_done = error, True
 
+    @property
+    def memory_wait(self) -> float | None:
+        """How much longer a row takes from the table than from a pack, if that is known."""
+        if not (self.from_table and self.from_packs):
+            return None
+        return median(self.from_table) - median(self.from_packs)
+
 
 def _step_together(runs: list[Stepping]) -> list[None]:
     """Take sampling runs on, so that at least one of them ends its chunk."""
     for alike in grouped(runs, lambda run: run.packer and run.packer.order):
-        if alike[0].packer:
+        if alike[0].packer and len(alike) >= _LEAST_COMPANY:
             _step_through_packs(alike)
+            _charge_waits(alike)
         else:
             in_parallel(Stepping.finish_chunk, alike)
     return [None] * len(runs)
@@ -77,10 +112,26 @@ def _step_together(runs: list[Stepping]) -> list[None]:
 def _step_through_packs(runs: list[Stepping]) -> None:
     """Go up to the nearest end of a chunk. The packer for the largest batch serves them all."""
     packer = max((run.packer for run in runs if run.packer), key=lambda packer: packer.batch)
-    coming, goal = packer.pack_at(min(run.objective.sampled_rows for run in runs)), ENDLESS
+    coming = packer.pack_at(min(run.objective.sampled_rows for run in runs))
     in_parallel(call, coming.fillers)
-    while coming.stretch.start < goal:
+    for turn in count():
         stop_if_cancelled()
         pack, coming = coming, packer.pack_at(coming.stretch.stop)
-        in_parallel(call, [*(partial(run.go_through, pack) for run in runs), *coming.fillers])
-        goal = min((run.objective.sampled_rows for run in runs if run.is_done), default=ENDLESS)
+        if turn % _STRETCHES_BETWEEN_TIMINGS:
+            in_parallel(call, [*(partial(run.go_through, pack) for run in runs), *coming.fillers])
+        else:
+            timed, *others = sorted(runs, key=lambda run: run.timings)
+            ahead = partial(timed.go_through, pack, coming)
+            in_parallel(call, [ahead, *(partial(run.go_through, pack) for run in others)])
+            in_parallel(call, coming.fillers)
+        if any(run.is_done and run.objective.sampled_rows <= pack.stretch.stop for run in runs):
+            return
+
+
+def _charge_waits(runs: list[Stepping]) -> None:
+    """A run that has not been timed on the table yet is taken to wait as long as the others."""
+    waits = [run.memory_wait for run in runs]
+    usual = median([wait for wait in waits if wait is not None] or [0.0])
+    for run, wait in zip(runs, waits, strict=True):
+        run.watch.seconds += max(usual if wait is None else wait, 0.0) * run.uncharged_rows
+        run.uncharged_rows = 0
