@@ -97,12 +97,12 @@ def has_company() -> bool:
 
 
 @contextmanager
-def in_step() -> Iterator[None]:
+def in_lockstep() -> Iterator[None]:
     """Hold a descent, whose requests are served together with those of its company.
 
     Only here may a thread wait for the others. Elsewhere it could hold a lock that they need.
     """
-    _this_thread.in_step = has_company()
+    _this_thread.in_lockstep = has_company()
     try:
         yield
     finally:
@@ -111,7 +111,7 @@ def in_step() -> Iterator[None]:
 
 def _leave() -> None:
     lockstep = getattr(_this_thread, "awaited_by", None)
-    _this_thread.awaited_by, _this_thread.in_step = None, False
+    _this_thread.awaited_by, _this_thread.in_lockstep = None, False
     if lockstep:
         lockstep.leave()
 
@@ -122,7 +122,7 @@ def request(serve: Callable[[list[Task]], list[Value]], task: Task, urgent: bool
     While there are `urgent` requests, the others wait. That keeps the runs at the same step when
     only some of them stop to be scored.
     """
-    if not getattr(_this_thread, "in_step", False):
+    if not getattr(_this_thread, "in_lockstep", False):
         return serve([task])[0]
     own = _Request(serve, task, urgent)
     _this_thread.awaited_by.wait_for(own)

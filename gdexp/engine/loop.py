@@ -85,7 +85,7 @@ def advance(stepper: Stepper, objective: Objective, theta: Array, snapshots: Sna
             continue
         kept = ends_pass and pass_end <= MOST_KEPT_PASSES * rows
         if step == curve_step:
-            kept |= work >= snapshots.next_kept
+            kept |= work >= snapshots.next_kept or snapshots.is_late(step, work)
             snapshots.curve_place += 1
             curve_step = snapshots.curve_steps[snapshots.curve_place]
         if ends_pass:
@@ -139,7 +139,7 @@ def descend(
         stepping = Stepping(objective, time.perf_counter, None)
     else:
         stepping = Stepping(objective, thread_clock, objective.packer())
-    watch, next_kept = stepping.watch, 0
+    watch, next_kept = stepping.stopwatch, 0
     while True:
         step, work = objective.iterations, objective.work
         sampled = objective.sampled_rows > 0 or (objective.is_sampling and not stepper.is_plugin)
@@ -176,5 +176,6 @@ def _set_end(snapshots: Snapshots, objective: Objective, caps: Caps, sampled: bo
     work, rows = objective.work, objective.n_samples
     most_work = math.ceil(min((caps.epochs or ENDLESS) * rows, ENDLESS) - ROW_ROUNDING)
     snapshots.last_step = ENDLESS if caps.steps is None else caps.steps
+    snapshots.most_work = most_work
     snapshots.last_work = min(most_work, work + chunk_rows(objective.problem, work, rows, sampled))
     return objective.iterations < snapshots.last_step and work < most_work

@@ -101,10 +101,9 @@ class Linear(Model):
         self.scores, self.targets = np.empty(_BLOCK * row_loss.outputs()), np.empty(_BLOCK)
         self.block_weights = Weights(np.empty(_BLOCK if weights.differ else 0))
 
-    def use_rows(self, x: Array, y: Array, weights: Array) -> None:
-        """Answer from now on for these dense rows, which are some of the table's."""
-        self.x, self.y = Dense(x), y
-        self.row_weights = Weights(weights) if self.row_weights.differ else self.row_weights
+    def read_from(self, other: "Linear") -> None:
+        """Answer from now on for another model's rows."""
+        self.x, self.y, self.row_weights = other.x, other.y, other.row_weights
 
     def offset(self, output: int) -> np.uint64:
         """Where an output's block of θ starts."""

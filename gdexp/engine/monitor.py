@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, Mask
-from gdexp.engine.lockstep import in_step
+from gdexp.engine.lockstep import in_lockstep
 from gdexp.engine.loop import Chunk
 from gdexp.engine.milestones import Milestones, Segment
 from gdexp.engine.problem import Problem
@@ -93,7 +93,7 @@ def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules)
     rule = _StopRule(problem, rules.stop, rules.tol, start, first_gap)
     ending: Ending = "cap"
 
-    with in_step():
+    with in_lockstep():
         for chunk in chunks:
             gaps, is_scored, kept = _scored(problem, chunk, rules, milestones)
             end, sampled = len(gaps), chunk.sampled

@@ -219,17 +219,19 @@ class Objective:
             return None
         return Packer(cast(Linear, self.whole_table), self._sampler.order, self.batch)
 
-    def read_from(self, pack: Pack) -> None:
-        cast(Linear, self.model).use_rows(pack.x, pack.y, pack.weights)
-        self._sampler.count_up(self.sampled_rows - pack.stretch.start, len(pack.rows))
-        self._packed_rows = pack.rows
+    def read_from(self, pack: Pack, is_filled: bool) -> None:
+        """Take the next batches from a pack, or its rows from the table if it is not filled yet."""
+        model, table = cast(Linear, self.model), cast(Linear, self.whole_table)
+        model.read_from(pack.copy if is_filled else table)
+        self._packed_rows = pack.rows if is_filled else pack.rows[:0]
+        first = self.sampled_rows - pack.stretch.start
+        self._sampler.hand_out(pack.copied_rows if is_filled else pack.rows, first)
 
     def read_from_table(self) -> None:
-        if len(self._packed_rows):
-            model, table = cast(Linear, self.model), cast(Linear, self.whole_table)
-            model.x, model.y, model.row_weights = table.x, table.y, table.row_weights
-            self._sampler.resume_at(self.sampled_rows)
-            self._packed_rows = np.arange(0)
+        """Undo `read_from`."""
+        cast(Linear, self.model).read_from(cast(Linear, self.whole_table))
+        self._packed_rows = np.arange(0)
+        self._sampler.resume_at(self.sampled_rows)
 
     def table_row(self, row: int) -> int:
         """The place in the table of a batch's row, for a method that stores something for each."""

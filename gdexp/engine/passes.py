@@ -173,7 +173,10 @@ class LinearInPasses(Linear):
 
     @never_compiled
     def _ask(self, loss: float, gradient: float) -> float:
-        """Return the sum of the losses, and write that of the gradients to `row_sum`."""
+        """Return the sum of the losses, and write that of the gradients to `row_sum`.
+
+        Compiled code can hand the interpreter only floats, so 1 and 0 say what is wanted.
+        """
         with Stopwatch():
             sums = self.passes.at(self.asked_at, Wanted(bool(loss), bool(gradient)))
         charge(sums.seconds)

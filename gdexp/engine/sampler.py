@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -94,9 +94,6 @@ def _shared_order(key: tuple[int, int, int]) -> Future[Indices]:
     return _shared.setdefault(key, _shared.get(key) or in_background(partial(shuffled, *key)))
 
 
-_counting = lru_cache(maxsize=4)(np.arange)
-
-
 class Sampler:
     """Hands out an order's rows from `window`, which is refilled when it is used up."""
 
@@ -123,12 +120,12 @@ class Sampler:
         """The row that is this many places on, or the last one in the window."""
         return self.window[np.uint64(min(self.position + ahead, self.filled - 1))]  # type: ignore[no-any-return]
 
-    def count_up(self, first: int, stop: int) -> None:
-        """Hand out these numbers next, for rows that have been copied out in their order."""
-        self.window, self.position, self.filled = _counting(stop), first, stop
+    def hand_out(self, rows: Indices, first: int) -> None:
+        """Give these rows next, from this one on. They must not be used up before `resume_at`."""
+        self.window, self.position, self.filled = rows, first, len(rows)
 
     def resume_at(self, place: int) -> None:
-        """Hand out the order's own rows again, from this place on."""
+        """Go back to the order's own rows, from this place on."""
         self.window, self._end_of_window = self._own_window, place
         self.position = self.filled = 0
         if not self.is_shuffled:

@@ -26,7 +26,8 @@ _FINE_FROM = 1_000  # The fine ratio is for curves that can afford this many fir
 MOST_KEPT_PASSES = 1_000  # A sampled curve also keeps the end of each pass, up to this many.
 
 # Where scoring is costly, a sampled curve's points are so far apart that scoring takes no longer
-# than the steps between them. Its operations are this many times as quick, as they go in order.
+# than the steps between them, until the run `is_late`. Scoring's operations are this many times
+# as quick as those of steps, since they take the rows in order.
 _SCORING_SPEEDUP = 2.5
 _MOST_GROWTH = 5  # But the work grows by at most this factor between them, to fill a log axis.
 
@@ -94,6 +95,7 @@ class Snapshots:
         self.curve_place = int(np.searchsorted(self.curve_steps, step, "right"))
         self.next_kept, self.next_spare = next_kept, self._spare_after(work)
         self.last_step = self.last_work = ENDLESS  # The chunk ends at either.
+        self.most_work = ENDLESS  # The run's cap is at this work, or at `last_step`.
         # The loop pauses at either of these, and goes on with the chunk when it is called again.
         self.pause_work = self.pause_rows = ENDLESS
 
@@ -105,6 +107,10 @@ class Snapshots:
         self.next_spare = self._spare_after(work)
         if kept:
             self.next_kept = min(work + self.kept_rows, _MOST_GROWTH * work)
+
+    def is_late(self, step: int, work: int) -> bool:
+        """Whether the run is past a quarter of its cap. A verdict reads the curve from there on."""
+        return 4 * step >= self.last_step or 4 * work >= self.most_work
 
     def _spare_after(self, work: int) -> int:
         return work + max(work // _SPARES_APART, self.spare_rows)

@@ -26,7 +26,7 @@ from gdexp.timing import Clock, Stopwatch
 # Rough operations in one call of the steps, which keeps Ctrl-C from waiting longer than some
 # hundredths of a second.
 _MOST_OPERATIONS = 50_000_000
-_LEAST_COMPANY = 4  # Packing takes longer than one run's steps, and saves each about half of them.
+_LEAST_COMPANY = 6  # Packing takes longer than one run's steps, and saves each about half of them.
 _STRETCHES_BETWEEN_TIMINGS = 4
 _TIMINGS = 16  # The median over this many stretches tells what a row takes.
 
@@ -35,7 +35,7 @@ class Stepping:
     """Takes the steps of one run, and adds up the time that they would take it alone."""
 
     def __init__(self, objective: Objective, clock: Clock, packer: Packer | None) -> None:
-        self.objective, self.watch, self.packer = objective, Stopwatch(clock), packer
+        self.objective, self.stopwatch, self.packer = objective, Stopwatch(clock), packer
         self.failure: Exception | None = None
         # The seconds for a row in the latest stretches that came from the table, and from packs.
         self.from_table, self.from_packs = (
@@ -43,6 +43,7 @@ class Stepping:
             deque[float](maxlen=_TIMINGS),
         )
         self.uncharged_rows = 0  # They came from packs, and their wait is yet to be added.
+        self._reads_packs = False
         self.timings = 0  # how many stretches have come from the table
 
     def run_chunk(self, steps: Callable[[], bool], snapshots: Snapshots, samples: bool) -> None:
@@ -56,18 +57,21 @@ class Stepping:
     def finish_chunk(self) -> None:
         problem, objective = self.objective.problem, self.objective
         rows = int(_MOST_OPERATIONS // problem.row_cost(objective.is_sampling)) + 1
-        objective.read_from_table()
+        if self._reads_packs:
+            objective.read_from_table()
+            self._reads_packs = False
         while not self.is_done:
             stop_if_cancelled()
             self._go(objective.work + rows, ENDLESS)
 
     def go_through(self, pack: Pack, then_unpacked: Pack | None = None) -> None:
         """Take the steps that begin in a pack's stretch, and perhaps in one that is not filled."""
+        self._reads_packs = True
         if self._is_before_end_of(pack):
-            self.objective.read_from(pack)
+            self.objective.read_from(pack, is_filled=True)
             self.uncharged_rows += self._time_stretch(pack, self.from_packs)
         if then_unpacked and self._is_before_end_of(then_unpacked):
-            self.objective.read_from_table()
+            self.objective.read_from(then_unpacked, is_filled=False)
             self._time_stretch(then_unpacked, self.from_table)
             self.timings += 1
 
@@ -76,16 +80,16 @@ class Stepping:
 
     def _time_stretch(self, pack: Pack, timings: deque[float]) -> int:
         """Step to the stretch's end, note the time for each row, and return how many there were."""
-        rows, seconds = self.objective.sampled_rows, self.watch.seconds
+        rows, seconds = self.objective.sampled_rows, self.stopwatch.seconds
         self._go(ENDLESS, pack.stretch.stop)
         rows = self.objective.sampled_rows - rows
-        timings.append((self.watch.seconds - seconds) / max(rows, 1))
+        timings.append((self.stopwatch.seconds - seconds) / max(rows, 1))
         return rows
 
     def _go(self, work: int, sampled_rows: int) -> None:
         self._snapshots.pause_work, self._snapshots.pause_rows = work, sampled_rows
         try:
-            with self.watch:
+            with self.stopwatch:
                 self.is_done = self._steps()
         except Exception as error:
             self.failure, self.is_done = error, True
@@ -112,6 +116,8 @@ def _step_together(runs: list[Stepping]) -> list[None]:
 def _step_through_packs(runs: list[Stepping]) -> None:
     """Go up to the nearest end of a chunk. The packer for the largest batch serves them all."""
     packer = max((run.packer for run in runs if run.packer), key=lambda packer: packer.batch)
+    for run in runs:  # They keep to it, so that only one packer takes memory.
+        run.packer = packer
     coming = packer.pack_at(min(run.objective.sampled_rows for run in runs))
     in_parallel(call, coming.fillers)
     for turn in count():
@@ -133,5 +139,5 @@ def _charge_waits(runs: list[Stepping]) -> None:
     waits = [run.memory_wait for run in runs]
     usual = median([wait for wait in waits if wait is not None] or [0.0])
     for run, wait in zip(runs, waits, strict=True):
-        run.watch.seconds += max(usual if wait is None else wait, 0.0) * run.uncharged_rows
+        run.stopwatch.seconds += max(usual if wait is None else wait, 0.0) * run.uncharged_rows
         run.uncharged_rows = 0

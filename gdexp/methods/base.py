@@ -45,7 +45,7 @@ class Iterative(Optimizer):
 
     sampling_epochs: ClassVar[float] = 100.0  # the default cap when it samples rows
     # Whether its steps spend their time on J and ∇J. If not, other runs would only wait for it.
-    goes_in_step: ClassVar[bool] = True
+    joins_lockstep: ClassVar[bool] = True
 
     tol: Annotated[NonNegative | Literal["auto"], "a number, 0 or more, or auto"] = "auto"
     stop: Annotated[Literal["step", "loss", "gradient", "gap"], "step, loss, gradient or gap"] = (
@@ -105,7 +105,7 @@ class Iterative(Optimizer):
 
     def row_order(self, problem: Problem, seed: int) -> str | None:
         """A name that is equal for runs which gain by going through a large table together."""
-        if not self.goes_in_step:
+        if not self.joins_lockstep:
             return None
         if min(self.rows_per_step or problem.count, problem.count) == problem.count:
             return "all at once" if problem.takes_large_passes else None

@@ -26,7 +26,7 @@ class Coordinate(Iterative):
     Hastie, Höfling and Tibshirani (2007).
     """
 
-    goes_in_step = False
+    joins_lockstep = False
 
     @property
     def traits(self) -> Traits:

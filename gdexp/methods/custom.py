@@ -51,7 +51,7 @@ class Custom(Scheduled):
     gdexp leaves it alone.
     """
 
-    goes_in_step = False
+    joins_lockstep = False
 
     unstored = Scheduled.unstored | {"schedule": "constant"}
 

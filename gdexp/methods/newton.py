@@ -22,7 +22,7 @@ class Newton(Iterative):
     (2006), section 3.4.
     """
 
-    goes_in_step = False
+    joins_lockstep = False
 
     @property
     def traits(self) -> Traits:

@@ -103,7 +103,9 @@ class ProblemCache:
         # Users' code may not be safe on threads, and would gain nothing from them. A loss of one
         # row is the exception, since it cannot change its own state.
         has_plugins = any(plugin_targets(job.config) for job in jobs)
-        may_share = problem.is_large and (isinstance(problem, LinearProblem) or not has_plugins)
+        is_safe = isinstance(problem, LinearProblem) or not has_plugins
+        # One worker keeps the order of the jobs, which tells whose run has killed the process.
+        may_share = problem.is_large and is_safe and workers != 1
         orders = {job.key: _row_order(problem, job) if may_share else None for job in jobs}
         apart = []
         for alike in grouped(jobs, lambda job: orders[job.key]):

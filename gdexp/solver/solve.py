@@ -74,7 +74,7 @@ def _reconsidered(run: Evidence) -> Problem | None:
     """The problem on which to repeat a run, if the run has changed what is known of θ*."""
     problem, trace = run.problem, run.trace
     if problem.optimum is None:
-        work = run.objective.work * problem.row_cost(trace.sampled)
+        work = run.operations
         # Without θ*, a run that has really converged would be called stalled.
         found = run.evaluation
         looks_converged = trace.ending == "rule" and found.sure_fall <= _NO_FALL * abs(found.loss)

@@ -92,6 +92,12 @@ class Evidence(Plan):
         return int(self.trace.steps[-1])
 
     @property
+    def operations(self) -> float:
+        """The rough work of its steps. The objective has also counted those past the run's end."""
+        rows = float(self.trace.epochs[-1]) * self.objective.n_samples
+        return rows * self.problem.row_cost(self.trace.sampled)
+
+    @property
     def schedule_ran_out(self) -> bool:
         """Whether η had all but vanished by the end, so that short steps prove nothing."""
         schedule = self.schedule

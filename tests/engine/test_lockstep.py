@@ -18,7 +18,7 @@ from gdexp.engine.objective import Objective
 from gdexp.engine.sampler import Order, Sampler
 from gdexp.engine.tiles import tiles_of
 from gdexp.reference.problems import make_problem
-from gdexp.solver.solve import solve
+from gdexp.solver.solve import iterate, solve
 from gdexp.verdict import noise
 
 ROWS = 60_001  # Just enough for a large table, and no multiple of a tile.
@@ -137,13 +137,18 @@ def test_full_batches_share_their_passes_and_take_numpys_steps(
 )
 def test_sampling_runs_share_their_packs_and_keep_their_bits(method, monkeypatch):
     problem = problem_of(sample_weights=1.0 + np.arange(ROWS) % 3)
-    optimizers = [method(lr=lr, max_epochs=4 + lr % 1) for lr in (1e-3, 1e-2, 0.1, 0.3, 1e4)]
+    optimizers = [method(lr=lr, max_epochs=4 + lr % 1) for lr in (1e-3, 1e-2, 0.1, 0.3, 0.7, 1e4)]
     optimizers.append(method(lr=0.01, max_epochs=3, batch_size=101))
+    readers, read = defaultdict(set), Objective.read_from
+
+    def noted(objective, pack, is_filled):
+        readers[pack.stretch.start, is_filled].add(objective)
+        read(objective, pack, is_filled)
+
     with monkeypatch.context() as patch:  # Alone, they read so small a table where it lies.
         patch.setattr(packing, "_LEAST_TABLE", 1)
         patch.setattr(packing, "_STRETCH_NUMBERS", 2**14)
-        readers, read = defaultdict(set), Objective.read_from
-        patch.setattr(Objective, "read_from", lambda *a: readers[a[1]].add(a[0]) or read(*a))
+        patch.setattr(Objective, "read_from", noted)
         outcomes = swept(problem, optimizers)
     assert max(map(len, readers.values())) == len(optimizers)
     for optimizer, outcome in zip(optimizers, outcomes, strict=True):
@@ -189,12 +194,27 @@ def test_noise_is_told_from_a_slow_descent_on_few_points(optimizer, status, monk
     assert outcome.status == status
 
 
+def test_a_short_run_keeps_the_points_that_its_verdict_reads():
+    """Its gap jitters around a floor, which exact gradients would close."""
+    outcome = solve(problem_of(), gdexp.SGD(lr=0.1, batch_size=8, max_epochs=1), 0)
+    epochs = outcome.curve["epoch"]
+    assert (epochs >= 0.25).sum() >= np.log(4) / np.log(1.1)
+    assert outcome.status == "noise_floor"
+
+
+def test_steps_past_the_end_do_not_count_as_a_runs_work():
+    problem = problem_of()
+    run = iterate(problem, gdexp.Batch(lr=1, tol=1e-3), 0)
+    assert run.objective.work > run.iterations * ROWS
+    assert run.operations == run.iterations * ROWS * problem.row_cost(False)
+
+
 def test_a_run_whose_request_fails_does_so_alone():
     def serve(tasks):
         return [1 / task for task in tasks]
 
     def run(task):
-        with lockstep.in_step():
+        with lockstep.in_lockstep():
             try:
                 return [lockstep.request(serve, task) for _ in range(task + 1)]
             except ZeroDivisionError:

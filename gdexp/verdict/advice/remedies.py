@@ -272,8 +272,7 @@ def _more_steps(run: Evidence) -> Advice | None:
 
 
 def _affordable_steps(run: Evidence) -> float:
-    work = run.problem.row_cost(run.trace.sampled) * run.objective.work
-    return _AFFORDABLE_WORK / max(work / max(run.iterations, 1), 1)
+    return _AFFORDABLE_WORK / max(run.operations / max(run.iterations, 1), 1)
 
 
 def _speedup(run: Evidence) -> float:
