@@ -78,6 +78,14 @@ def test_a_plugin_pays_for_each_evaluation_and_is_never_served_stale(lab):
     assert "SyntaxError" in lab.run("reproduce", mine["run_id"], status=1).text
 
 
+@pytest.mark.slow
+def test_a_death_on_a_large_table_is_not_blamed_on_a_run_that_could_share_its_rows(lab):
+    large = "dataset=synthetic", "dataset.n_samples=43000", "dataset.n_features=50"
+    runs = "optimizer=newton,batch,mine", "optimizer.mood=die", "optimizer.max_iter=20"
+    lab.run(*MINE, *large, *runs, "workers=1", status=1)
+    assert [row["status"] == "failed" for row in lab.results] == [False, False, True]
+
+
 def test_a_plugin_that_raises_or_dies_fails_alone(lab):
     said = lab.run(*MINE, "optimizer=mine", "optimizer.mood=raise,die,calm", status=1)
     assert [row["status"] for row in lab.results] == ["failed", "failed", "converged"]
