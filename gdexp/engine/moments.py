@@ -12,8 +12,7 @@ from gdexp.engine.weights import EQUAL_WEIGHTS, Weights
 from gdexp.errors import GdexpError
 from gdexp.jit import compiled, run_compiled
 
-LARGEST_VALUE = 1e100  # Sums of squares of larger numbers could overflow,
-_SMALLEST_VALUE = 1e-100  # and those of smaller ones could vanish.
+LARGEST_VALUE = 1e100  # Sums of squares of larger numbers could overflow.
 # A variance from squares about a point this many deviations off the mean has lost two digits.
 _FARTHEST_ORIGIN = 10
 
@@ -43,8 +42,8 @@ def _sum_stored(columns: Any, values: Array, weights: Weights, origin: Array, su
 def moments(x: Rows, weights: Weights = EQUAL_WEIGHTS) -> tuple[Array, Array]:
     """Each column's mean and population deviation, accurate at any offset and scale.
 
-    One pass sums the deviations from a guess of the mean, and their squares. Only where that has
-    cost digits does a second pass sum the squares about the mean itself.
+    One pass sums the deviations from a guess of the mean, and a second their squares about the
+    mean itself. A sparse table is spared the second where the guess has cost no digits.
     """
     if is_sparse(x):
         return _sparse_moments(x, weights)
@@ -59,11 +58,9 @@ def moments(x: Rows, weights: Weights = EQUAL_WEIGHTS) -> tuple[Array, Array]:
 
         return np.asarray(reduce(np.add, over_rows(work, *x.shape)) / len(x))
 
-    shift, size, square = about(origin, ones)
+    shift, size, _ = about(origin, ones)
     _check_size(np.abs(origin) + size)
     mean = origin + shift
-    if _is_near(shift, square) and not size[size < _SMALLEST_VALUE].any():
-        return mean, np.sqrt(square - shift**2)
     unit = np.where(size > 1e-300, size, 1.0)
     return mean, unit * np.sqrt(about(mean, unit)[2])
 
