@@ -28,7 +28,7 @@ from gdexp.timing import Clock, Stopwatch
 _MOST_OPERATIONS = 50_000_000
 _LEAST_COMPANY = 6  # Packing takes longer than one run's steps, and saves each about half of them.
 _STRETCHES_BETWEEN_TIMINGS = 4
-_TIMINGS = 16  # The median over this many stretches tells what a row takes.
+_FEWEST_TIMINGS, _TIMINGS = 5, 16  # The median over so many stretches tells what a row takes.
 
 
 class Stepping:
@@ -95,11 +95,9 @@ class Stepping:
             self.failure, self.is_done = error, True
 
     @property
-    def memory_wait(self) -> float | None:
-        """How much longer a row takes from the table than from a pack, if that is known."""
-        if not (self.from_table and self.from_packs):
-            return None
-        return median(self.from_table) - median(self.from_packs)
+    def memory_wait(self) -> float:
+        """How much longer a row takes from the table than from a pack."""
+        return median(self.from_table) - median(self.from_packs or self.from_table)
 
 
 def _step_together(runs: list[Stepping]) -> list[None]:
@@ -135,9 +133,9 @@ def _step_through_packs(runs: list[Stepping]) -> None:
 
 
 def _charge_waits(runs: list[Stepping]) -> None:
-    """A run that has not been timed on the table yet is taken to wait as long as the others."""
-    waits = [run.memory_wait for run in runs]
-    usual = median([wait for wait in waits if wait is not None] or [0.0])
-    for run, wait in zip(runs, waits, strict=True):
-        run.stopwatch.seconds += max(usual if wait is None else wait, 0.0) * run.uncharged_rows
+    """A run that has hardly been timed on the table is taken to wait as long as the others."""
+    usual = median([run.memory_wait for run in runs if run.from_table] or [0.0])
+    for run in runs:
+        wait = run.memory_wait if len(run.from_table) >= _FEWEST_TIMINGS else usual
+        run.stopwatch.seconds += max(wait, 0.0) * run.uncharged_rows
         run.uncharged_rows = 0
