@@ -34,7 +34,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m pip install -q -c requirements.txt \
-		benchopt==1.10.0 celer==0.7.4 glum==3.4.1 skglm==0.5
+		benchopt==1.10.0 celer==0.7.4 glum==3.4.1 jax==0.10.2 skglm==0.5
 	$(BIN)/python -m benchmarks
 
 # Needs uv. The pins hold for every supported platform and Python.
