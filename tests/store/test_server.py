@@ -48,6 +48,7 @@ def mlflow_server(folder, port):
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_server_that_dies_mid_sweep_loses_nothing_and_no_secret_is_kept(
     project, tmp_path_factory, monkeypatch
 ):

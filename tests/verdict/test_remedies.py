@@ -60,6 +60,7 @@ def test_a_plug_in_whose_rate_is_only_its_first_needs_only_a_higher_cap():
     assert fit(followed(optimizer, result)).status == "converged"
 
 
+@pytest.mark.slow
 def test_a_loss_with_a_kink_is_not_sent_to_newton():
     random = np.random.default_rng(1)
     x = random.normal(size=(200, 30))
