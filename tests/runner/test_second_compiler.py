@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -35,16 +36,21 @@ def test_a_kernel_arrives_while_the_compiler_is_busy(tmp_path):
     subprocess.run([sys.executable, "-c", WHILE_BUSY], env=environment, check=True, timeout=100)
 
 
+def second_compiler_of(command):
+    for process in psutil.Process(command.pid).children(recursive=True):
+        # The command also starts brief processes, such as git, which may have ended by now.
+        with suppress(psutil.NoSuchProcess):
+            if "from gdexp.jit.cache import serve; serve()" in process.cmdline():
+                return process
+    return None
+
+
 def start_cold_race(project):
     """Return the command and its second compiler, as soon as that has started."""
     project.create_store()
     words = "-m", "objective=parabola", "optimizer=batch,momentum", "optimizer.lr=0.1", "workers=2"
     command = project.start(*words, env={"NUMBA_CACHE_DIR": str(project.root / "cache")})
-    family = psutil.Process(command.pid).children
-    wait_until(
-        lambda: any("serve()" in child.cmdline()[-1] for child in family(recursive=True)[1:])
-    )
-    return command, family(recursive=True)[-1]
+    return command, wait_until(lambda: second_compiler_of(command))
 
 
 @posix_only
