@@ -1,4 +1,4 @@
-"""The epochs since which a run's gap has stayed below each level of accuracy.
+"""The point since which a run's gap has stayed below each level of accuracy.
 
 Not every snapshot is scored. So the snapshots between the last point above a level and the next
 point are set aside, and a search among them finds the crossing once the run is over.
@@ -20,11 +20,20 @@ _NOISY_RISE = 3
 _GUESSES = 8  # After so many interpolations, the search halves its interval.
 
 
+class Milestone(NamedTuple):
+    """What a run had taken when it reached a level."""
+
+    steps: int
+    epochs: float
+    seconds: float
+
+
 class Segment(NamedTuple):
     """Snapshots in order. The gap of one that has not been scored is NaN."""
 
     steps: Indices
     epochs: Array
+    seconds: Array
     gaps: Array
     thetas: Array
 
@@ -39,7 +48,8 @@ class Milestones:
         levels = LEVELS if has_optimum and not self._starts_there else ()
         self._gaps = {level: level * first_gap for level in levels}
         # The latest snapshot, and for each level that is held, those from its last point above on.
-        self._latest = Segment(np.zeros(1, int), np.zeros(1), np.array([first_gap]), start[None])
+        zero = np.zeros(1)
+        self._latest = Segment(np.zeros(1, int), zero, zero, np.array([first_gap]), start[None])
         self._crossings: dict[float, Segment] = {}
 
     def doubtful(self, epochs: Array, gaps: Array, is_scored: Mask) -> Indices:
@@ -72,10 +82,10 @@ class Milestones:
                 self._crossings[level] = Segment._make(map(np.concatenate, parts))
         self._latest = snapshots.copied(scored[-1], scored[-1] + 1)
 
-    def epochs(self, score: Callable[[Array], Array]) -> dict[float, float]:
-        """The epochs to each level that is held. Their searches share each call of `score`."""
+    def find(self, score: Callable[[Array], Array]) -> dict[float, Milestone]:
+        """Where each level that is held was reached. The searches share each call of `score`."""
         if self._starts_there:
-            return dict.fromkeys(LEVELS, 0.0)
+            return dict.fromkeys(LEVELS, Milestone(0, 0.0, 0.0))
         searches = {
             level: _Search(part, self._gaps[level]) for level, part in self._crossings.items()
         }
@@ -86,7 +96,7 @@ class Milestones:
             ]
             for search, place, gap in zip(going, places, score(np.array(thetas)), strict=True):
                 search.narrow(place, gap)
-        return {level: searches[level].cost for level in LEVELS if level in searches}
+        return {level: searches[level].milestone for level in LEVELS if level in searches}
 
 
 class _Search:
@@ -123,12 +133,15 @@ class _Search:
         self.low, self.high = (self.low, place) if side else (place, self.high)
 
     @property
-    def cost(self) -> float:
-        """The epochs at the first step below the gap, which may lie between the two snapshots."""
-        steps = self.part.steps[self.high] - self.part.steps[self.low]
-        low, high = self.part.epochs[[self.low, self.high]]
-        if steps <= 1:
-            return float(high)
-        above, below = self._excess(self.low), self._excess(self.high)
-        surplus = min(int(steps * below / (below - above or -1.0)), steps - 1)
-        return float(high - (high - low) * surplus / steps)
+    def milestone(self) -> Milestone:
+        """The first step below the gap, which may lie between the two snapshots."""
+        part, ends = self.part, [self.low, self.high]
+        steps, surplus = max(part.steps[self.high] - part.steps[self.low], 1), 0
+        if steps > 1:
+            above, below = self._excess(self.low), self._excess(self.high)
+            surplus = min(int(steps * below / (below - above or -1.0)), steps - 1)
+        epochs, seconds = (
+            float(high - (high - low) * surplus / steps)
+            for low, high in (part.epochs[ends], part.seconds[ends])
+        )
+        return Milestone(int(part.steps[self.high] - surplus), epochs, seconds)

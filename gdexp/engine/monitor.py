@@ -11,7 +11,7 @@ import numpy as np
 from gdexp.engine.arrays import Array, Indices, Mask
 from gdexp.engine.lockstep import in_lockstep
 from gdexp.engine.loop import Chunk
-from gdexp.engine.milestones import Milestones, Segment
+from gdexp.engine.milestones import Milestone, Milestones, Segment
 from gdexp.engine.problem import Problem
 from gdexp.errors import Unsuited
 
@@ -38,7 +38,7 @@ class Trace:
     seconds: Array
     gaps: Array  # J − J*, or J itself where θ* is unknown
     path: Array  # θ itself. It has no columns where there are more than two parameters.
-    epochs_to_level: dict[float, float]  # since when the gap has stayed below each level
+    milestones: dict[float, Milestone]  # since when the gap has stayed below each level
     sampled: bool  # whether any step used only some of the rows
     recent: Array  # θ at the last three places where the stop rule was tested
     late_mean: Array  # the mean of θ over snapshots from the last quarter of a sampled run
@@ -111,21 +111,21 @@ def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules)
                 if (shown := np.flatnonzero(kept[:end])).size:
                     curve.append(points.at(shown))
                 last, theta = points.at(np.array([end - 1])), chunk.thetas[end - 1]
-                columns = chunk.steps, chunk.epochs, gaps, chunk.thetas
+                columns = chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas
                 milestones.update(segment := Segment._make(column[:end] for column in columns))
                 latest += [segment] * sampled
             if ending != "cap":
                 break
             loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale
             log.debug("iteration %d, loss %.4g", chunk.steps[-1], loss)
-        epochs_to_level = milestones.epochs(problem.gap)
+        reached = milestones.find(problem.gap)
 
     if last.steps[0] != curve[-1].steps[-1]:
         curve.append(last)
     steps, epochs, seconds, gaps, path = map(np.concatenate, zip(*curve, strict=True))
     late = [part.thetas[np.searchsorted(part.steps, 0.75 * steps[-1]) :] for part in latest]
     late_mean = np.vstack([theta, *late]).mean(axis=0)
-    facts = epochs_to_level, sampled, rule.recent, late_mean, rule.measure, typical_change
+    facts = reached, sampled, rule.recent, late_mean, rule.measure, typical_change
     return Trace(ending, theta.copy(), steps, epochs, seconds, gaps, path, *facts)
 
 

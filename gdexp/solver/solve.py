@@ -156,10 +156,13 @@ def _report(run: Evidence) -> Outcome:
         optimum = problem.reported_optimum(trace.theta)
     elif ahead := run.minimum_ahead:
         metrics["minimum_loss"] = ahead.loss - ahead.error
-    if run.iterations and not trace.epochs[-1]:
-        reason += " It never called the objective, so its work is unknown and it is not ranked."
-    elif status != Status.DIVERGED:
-        metrics |= {metric(level): cost for level, cost in run.confirmed_epochs_to_level.items()}
+    if run.is_uncounted:
+        reason += " It never called the objective, so only report.cost=seconds can rank it."
+    if status != Status.DIVERGED:
+        for cost in ["seconds"] if run.is_uncounted else ["epochs", "seconds"]:
+            metrics |= {
+                metric(level, cost): getattr(at, cost) for level, at in run.milestones.items()
+            }
     sharp = bool(run.lr and limit and limit.sharp)
     found = status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
     return Outcome(*found, scores=run.evaluation.scores)

@@ -11,6 +11,7 @@ from gdexp.descent.plan import Plan
 from gdexp.descent.probing import measured_dynamics
 from gdexp.descent.reruns import continued
 from gdexp.engine.arrays import Array
+from gdexp.engine.milestones import Milestone
 from gdexp.engine.monitor import Trace
 from gdexp.engine.problem import Curvature, Evaluation
 from gdexp.methods.traits import Traits
@@ -90,6 +91,11 @@ class Evidence(Plan):
     @property
     def iterations(self) -> int:
         return int(self.trace.steps[-1])
+
+    @property
+    def is_uncounted(self) -> bool:
+        """Whether it moved without ever asking the objective, so that its work is unknown."""
+        return bool(self.iterations and not self.trace.epochs[-1])
 
     @property
     def operations(self) -> float:
@@ -277,13 +283,21 @@ class Evidence(Plan):
         return GOOD_FIT * loss_to_explain + self.problem.loss_rounding
 
     @property
-    def confirmed_epochs_to_level(self) -> dict[float, float]:
-        """The epochs to each level of accuracy that the run holds."""
+    def milestones(self) -> dict[float, Milestone]:
+        """Where the run reached each level of accuracy that it holds."""
         trace = self.trace
         at_rest = self.schedule_ran_out or (
             trace.ending == "rule" and self.is_at_lowest_known_minimum
         )
-        return confirmed_costs(trace.epochs_to_level, trace.epochs, trace.gaps, at_rest)
+        unit = "steps" if self.is_uncounted else "epochs"
+        costs = {level: getattr(found, unit) for level, found in trace.milestones.items()}
+        held = confirmed_costs(costs, getattr(trace, unit), trace.gaps, at_rest)
+        return {level: trace.milestones[level] for level in held}
+
+    @property
+    def confirmed_epochs_to_level(self) -> dict[float, float]:
+        """The epochs to each level of accuracy that the run holds."""
+        return {level: found.epochs for level, found in self.milestones.items()}
 
     # What theory predicts
 

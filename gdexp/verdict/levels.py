@@ -1,6 +1,7 @@
 """Levels of accuracy. A level is a share of the initial gap, such as 1e-4.
 
-A run *holds* a level once its gap stays below it, and the epochs until then are the level's *cost*.
+A run *holds* a level once its gap stays below it, and the epochs or the seconds until then are
+the level's *cost*.
 """
 
 from typing import Any
@@ -11,9 +12,9 @@ USUAL_LEVEL = 1e-4  # the level that is shown where no run holds any
 LAST_TENTH = 0.9  # A level that is first reached after this share of a run may be a chance dip.
 
 
-def metric(level: float) -> str:
-    """The name under which the cost of a level is recorded."""
-    return f"epochs_to_{LEVELS[level]}"
+def metric(level: float, cost: str = "epochs") -> str:
+    """The name under which the cost of a level is recorded, in "epochs" or in "seconds"."""
+    return f"{cost}_to_{LEVELS[level]}"
 
 
 def confirmed_costs(

@@ -51,7 +51,9 @@ def assert_same_bits(found, alone):
     np.testing.assert_array_equal(found.theta, alone.theta)
     for name in ("step", "epoch", "loss", "gap"):
         np.testing.assert_array_equal(found.curve[name], alone.curve[name])
-    assert found.metrics | {"solve_seconds": 0} == alone.metrics | {"solve_seconds": 0}
+    times = {name: 0 for name in found.metrics if "seconds" in name}
+    assert found.metrics.keys() == alone.metrics.keys()
+    assert found.metrics | times == alone.metrics | times
 
 
 @pytest.mark.parametrize("sparse", [False, True])

@@ -78,7 +78,9 @@ def test_a_blowup_keeps_the_last_finite_point():
 
 
 def test_a_level_counts_from_when_it_is_held():
-    assert follow([1, 0, 0.5, 0.05, 0.005, 0.02, 0.003]).epochs_to_level == {1e-2: 3, 1e-4: 6}
+    trace = follow([1, 0, 0.5, 0.05, 0.005, 0.02, 0.003])
+    assert {level: at.epochs for level, at in trace.milestones.items()} == {1e-2: 3, 1e-4: 6}
+    assert [at.seconds for at in trace.milestones.values()] == list(trace.seconds[[3, 6]])
 
 
 def test_a_method_pays_for_shared_work_that_it_uses_and_for_no_other():

@@ -48,6 +48,10 @@ def test_the_defaults_end_at_a_minimum_and_repeat(method, objective):
     assert curve["step"][0] == curve["epoch"][0] == curve["seconds"][0] == 0
     assert all((np.diff(curve[name]) >= 0).all() for name in ("step", "epoch", "seconds"))
     assert curve["seconds"][-1] == first.metrics["solve_seconds"] > 0
+    for name in [name for name in first.metrics if name.startswith("epochs_to_")]:
+        after = curve["epoch"].searchsorted(first.metrics[name])
+        seconds = first.metrics[name.replace("epochs", "seconds")]
+        assert curve["seconds"][after - 1] <= seconds <= curve["seconds"][after]
     assert (solve(problem, method(), 3).theta == first.theta).all()
     assert (solve(problem, method(), 4).theta == first.theta).all() != method().uses_seed
 
