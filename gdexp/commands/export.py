@@ -31,7 +31,7 @@ from gdexp.views.terminal.page import Page, near
 
 # Only these tags are exported. The others name the author, or folders on the author's machine.
 _SHARED_TAGS = (
-    *("status", "reason", "advice", "notices", "sampled", "limit_is_sharp", "format"),
+    *("status", "reason", "advice", "notices", "sampled", "limit_is_sharp", "format", "target"),
     *("data_digest", "code_digest", "libraries", "platform"),
 )
 _FORMATS_THAT_TELL_OF_ROWS = "1", "2"  # Their curves are whole, and their notices quote cells.

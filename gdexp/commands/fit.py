@@ -1,5 +1,6 @@
 """One fit on arrays. It writes nothing, and needs neither Hydra nor MLflow."""
 
+from functools import partial
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -24,6 +25,7 @@ from gdexp.objectives.least_squares import LeastSquares
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
+from gdexp.runner.validate import DOUBT, cross_validated
 from gdexp.solver.solve import solve
 
 
@@ -68,9 +70,16 @@ def result_of(
     seed: int,
     accuracy: float | None,
     y: Any = None,
+    objective: Any = None,
 ) -> Result:
-    outcome = solve(problem, optimizer, seed, Report(accuracy=accuracy).accuracy)
+    run = partial(
+        solve, optimizer=optimizer, seed=seed, accuracy=Report(accuracy=accuracy).accuracy
+    )
+    outcome = run(problem)
     outcome, notices = assess(problem, data, outcome, optimizer, isinstance(optimizer, Iterative))
+    if data and data.folds:
+        outcome, doubts = cross_validated(outcome, problem, objective, data.folds, run)
+        notices += doubts
     classes = data and data.recipe.classes
     return Result(
         status=str(outcome.status),
@@ -105,6 +114,7 @@ def fit(
     standardize: bool = Dataset.standardize,
     positive: object = None,
     test_fraction: float = Dataset.test_fraction,
+    folds: int | None = Dataset.folds,
     test_seed: int = Dataset.seed,
     stratify: bool = Dataset.stratify,
     cross_categories: bool = OwnTable.cross_categories,
@@ -116,6 +126,7 @@ def fit(
     """Fit θ to the rows of X, which may be an array, a SciPy sparse matrix or a DataFrame.
 
     `sample_weight` has a weight for each row, or names the column of a DataFrame that has them.
+    `folds` cross-validates too, and adds `cv_loss` and `cv_rmse` or `cv_accuracy` to the metrics.
 
     >>> fit([1, 2, 3, 4, 5], [3, 5, 8, 9, 12], Analytic()).theta
     array([0.8, 2.2])
@@ -134,6 +145,7 @@ def fit(
         interactions=interactions,
         standardize=standardize,
         test_fraction=test_fraction,
+        folds=folds,
         seed=test_seed,
         stratify=stratify,
         cross_categories=cross_categories,
@@ -151,8 +163,8 @@ def fit(
             None if positive is None else str(positive),
             as_weights(sample_weight),
         )
-        result = result_of(
-            make_problem(objective, data.design), data, optimizer, seed, accuracy, target.columns[0]
-        )
+        problem = make_problem(objective, data.design)
+        result = result_of(problem, data, optimizer, seed, accuracy, target.columns[0], objective)
     warn(result.notices, "Left out", depth=3)  # θ or the rows are not what the caller passed in.
+    warn(result.notices, DOUBT, depth=3)
     return result

@@ -30,7 +30,7 @@ from gdexp.text import command_line, listing, suggestion
 _NEEDS = {
     "dataset.interactions": "a dataset.degree of 2 or more",
     "dataset.cross_categories": "dataset.interactions=true and a dataset.degree of 2 or more",
-    "dataset.stratify": "a dataset.test_fraction",
+    "dataset.stratify": "dataset.folds or a dataset.test_fraction",
     "optimizer.decay": "optimizer.schedule=inverse_time or inverse_sqrt",
     "optimizer.shuffle": "an optimizer.batch_size",
     "optimizer.beta": "a numeric optimizer.lr, as optimal chooses its own β",
@@ -166,7 +166,7 @@ class Resolver:
             return []
         return [
             "seed changes nothing here: it sets only the row order and random starts. "
-            "dataset.seed changes generated data and the test split."
+            "dataset.seed changes generated data, the test split and the folds."
         ]
 
 

@@ -9,6 +9,7 @@ from gdexp.settings import Count, Flag, NonNegative, Seed, Settings, Share
 from gdexp.tables.reading import Column, Reading
 
 Columns = Annotated[list[Column] | Column | None, "a list of column names or positions"]
+FoldCount = Annotated[int, Field(ge=2, le=1000)]  # Each fold is a fit, and a metric of the run.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,7 @@ class Dataset(Settings):
     interactions: Flag = False
     standardize: Flag = True
     test_fraction: Share = 0.0
+    folds: Annotated[FoldCount | None, "a whole number from 2 to 1,000, or null"] = None
     stratify: Flag = True
     seed: Seed = 0
     class_weight: Annotated[Literal["balanced"] | None, "balanced or null"] = None
@@ -34,9 +36,9 @@ class Dataset(Settings):
             del used["interactions"]
         if not used.get("interactions"):
             used.pop("cross_categories", None)
-        if not self.test_fraction:
+        if not (self.test_fraction or self.folds):
             del used["stratify"]
-        for key in ("sample_weight", "class_weight"):
+        for key in ("sample_weight", "class_weight", "folds"):
             if key in used and used[key] is None:  # Runs from before these keys then compare.
                 del used[key]
         return used

@@ -1,29 +1,23 @@
 """From a dataset's settings, or from arrays, to a design that runs can share."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gdexp.data.builtin import built_in
 from gdexp.data.classes import with_positive
 from gdexp.data.datasets import Dataset, File
+from gdexp.data.folds import Folds, HeldOut
 from gdexp.data.from_memory import from_memory
 from gdexp.data.in_memory import InMemoryTable
 from gdexp.data.recipe import Data, Recipe
 from gdexp.data.sample import from_sample
-from gdexp.data.split import held_out
+from gdexp.data.split import fold_numbers, held_out
 from gdexp.data.targets import TargetFacts, check_target, check_training_target
-from gdexp.engine.arrays import Array
 from gdexp.engine.design import Design
-from gdexp.engine.rows import Rows
 from gdexp.errors import GdexpError
 from gdexp.redaction import on_record, screen_wordings
-
-
-class HeldOut(NamedTuple):
-    x: Rows
-    y: Array
-    sample_weights: Array | None
 
 
 @dataclass(frozen=True)
@@ -32,6 +26,7 @@ class Prepared:
     recipe: Recipe
     notices: list[str]  # They are worded for the record, so they quote no cells.
     test: HeldOut | None
+    folds: Folds | None
     screen_wordings: dict[str, str]  # The screen's wording of each notice that quotes cells there.
 
 
@@ -108,15 +103,26 @@ def _from_file(settings: File, path: Path, classifies: bool) -> Data:
 def _prepared(data: Data, settings: Dataset, facts: TargetFacts) -> Prepared:
     """Check the target, hold out the test rows, and make the design of the others."""
     check_target(data, facts.kind)
-    test = None
+    test = folds = None
     if settings.test_fraction:
         chosen = held_out(data.y, settings, facts.classifies)
-        data, rest = data.of_rows(~chosen), data.of_rows(chosen)
-        test = HeldOut(rest.x, rest.y, rest.weights)
-    check_training_target(data, facts.kind)
+        data, test = data.of_rows(~chosen), HeldOut.of(data.of_rows(chosen))
+    design_of = partial(_design, settings, facts)
+    design = design_of(data)
+    if settings.folds:
+        numbers, about_folds = fold_numbers(data.y, settings, facts.classifies)
+        folds = Folds(data, numbers, design_of)
+        data.notices.extend(about_folds)
     if settings.class_weight:
         data.notices.append("Rows are weighted so that every class has the same total weight.")
-    design = Design(
+    recipe = replace(data.recipe, link=facts.link)
+    notices = list(dict.fromkeys(map(on_record, data.notices)))
+    return Prepared(design, recipe, notices, test, folds, screen_wordings(data.notices))
+
+
+def _design(settings: Dataset, facts: TargetFacts, data: Data) -> Design:
+    check_training_target(data, facts.kind)
+    return Design(
         data.x,
         data.y,
         intercept=settings.intercept,
@@ -127,6 +133,3 @@ def _prepared(data: Data, settings: Dataset, facts: TargetFacts) -> Prepared:
         sample_weights=data.weights,
         balanced=settings.class_weight == "balanced",
     )
-    recipe = replace(data.recipe, link=facts.link)
-    notices = list(dict.fromkeys(map(on_record, data.notices)))
-    return Prepared(design, recipe, notices, test, screen_wordings(data.notices))

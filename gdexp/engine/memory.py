@@ -30,6 +30,16 @@ def check_memory(
 
     `stored` is the number of entries of a sparse design, and None for a dense one.
     """
+    needed, total = fit_bytes(rows, columns, stored, classes), memory_limit()
+    if needed > total:
+        raise GdexpError(
+            f"A design of {rows:,} × {columns:,} needs about {needed / 1e9:,.1f} GB of memory, "
+            f"and this process may use {total / 1e9:,.1f} GB. {remedy}"
+        )
+
+
+def fit_bytes(rows: int, columns: int, stored: int | None, classes: list[str] | None) -> int:
+    """About how much memory a fit takes at its peak."""
     if stored is None:
         needed = _CELL_BYTES * rows * columns + _NAMED_COLUMN_BYTES * columns
         needed += _GRAM_BYTES * min(rows, columns) ** 2
@@ -37,13 +47,7 @@ def check_memory(
         needed = _STORED_BYTES * stored
     outputs = len(classes) if classes else 1
     needed += outputs * (_ROW_BYTES * rows + _PARAMETER_BYTES * columns)
-    needed = min(needed, _LARGEST_ESTIMATE)
-    total = memory_limit()
-    if needed > total:
-        raise GdexpError(
-            f"A design of {rows:,} × {columns:,} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"and this process may use {total / 1e9:,.1f} GB. {remedy}"
-        )
+    return min(needed, _LARGEST_ESTIMATE)
 
 
 def text_limits() -> tuple[int, int]:

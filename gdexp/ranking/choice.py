@@ -1,16 +1,20 @@
-"""Choosing among models by their loss on the same held-out rows."""
+"""Choosing among models by their loss on the same held-out rows.
+
+The choice is the simplest model within one standard error of the lowest loss (Breiman, Friedman,
+Olshen and Stone, 1984). The rows are those of a run's folds, or else of its test split.
+"""
 
 import json
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 from typing import Any
 
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.labels import label, short_key, subject
 from gdexp.ranking.record import Run
+from gdexp.verdict.status import Status
 
 # These keys change the model but not its loss on a held-out row, so that loss can compare them.
 # A loss's own keys, such as Huber's `delta`, change the yardstick itself.
@@ -19,6 +23,47 @@ MODEL_KEYS = (
     *("objective.l1", "objective.l2", "objective.lower", "objective.upper"),
 )
 _SPLIT = "dataset.seed"
+_NEAR_OPTIMUM = 1e-3  # of J*. A gap this small is far below the standard error of a usual table.
+_DIGITS = 6  # Fits of one model agree to so many, and a difference beyond them means nothing.
+
+
+def fold_metric(fold: int) -> str:
+    return f"cv_loss_{fold + 1}"
+
+
+def mean_score(metric: str, values: list[float]) -> float:
+    """The mean over splits. An RMSE is the root of the mean square, as it is within a split."""
+    if metric.endswith("rmse"):
+        return math.hypot(*values) / math.sqrt(len(values))
+    return sum(values) / len(values)
+
+
+def standard_error(losses: list[float], share: float) -> float:
+    """That of the mean over splits which each hold out this share of the rows. NaN for one split.
+
+    Splits that overlap bring no new rows, so no more count than fit into the table side by side.
+    """
+    if len(losses) < 2:
+        return math.nan
+    mean = sum(losses) / len(losses)
+    deviation = math.hypot(*(loss - mean for loss in losses)) / math.sqrt(len(losses) - 1)
+    return deviation / math.sqrt(min(len(losses), 1 / share))
+
+
+def is_at_optimum(status: Status, metrics: dict[str, float]) -> bool:
+    """Whether a fit's held-out loss is that of its model, and not of where it happened to stop."""
+    is_near = metrics.get("final_gap", math.inf) <= _NEAR_OPTIMUM * metrics.get("optimal_loss", 0)
+    return status == Status.CONVERGED or is_near
+
+
+def is_sound(run: Run) -> bool:
+    """Whether a run and the fits of all its folds are at their optima."""
+    return is_at_optimum(run.status, run.metrics) and not run.metrics.get("doubtful_folds")
+
+
+def _kind(run: Run) -> str:
+    """How the names of its held-out metrics start. Beside folds, test rows take no part."""
+    return "cv" if run.flat.get("dataset.folds") else "test"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +77,48 @@ class Candidate:
     @cached_property
     def runs(self) -> list[Run]:
         """For each split, the one that stands for the model."""
-        return [c.reference or c.usable or c.runs[0] for c in self.comparisons]
+        preferred = (filter(None, [c.reference, c.usable, *c.runs]) for c in self.comparisons)
+        return [
+            max(runs, key=lambda run: (is_sound(run), "cv_loss" in run.metrics))
+            for runs in preferred
+        ]
+
+    @property
+    def status(self) -> str:
+        """The worst of its fits."""
+        if len(self.runs) < self.splits:
+            return "incomplete"
+        worst = max(
+            self.runs, key=lambda run: (run.gap == math.inf, run.status != Status.CONVERGED)
+        )
+        if worst.status == Status.CONVERGED and not all(map(is_sound, self.runs)):
+            return "fold failed" if math.isnan(self.loss) else "fold short"
+        return worst.status
+
+    @property
+    def loss_metric(self) -> str:
+        return f"{_kind(self.runs[0])}_loss"
+
+    @cached_property
+    def loss(self) -> float:
+        """Its mean loss on held-out rows."""
+        return self.mean(self.loss_metric)
+
+    @cached_property
+    def standard_error(self) -> float:
+        if math.isnan(self.loss):
+            return math.nan
+        flat = self.runs[0].flat
+        folds = flat.get("dataset.folds")
+        names = list(map(fold_metric, range(folds))) if folds else ["test_loss"]
+        losses = [run.metrics[name] for run in self.runs for name in names]
+        return standard_error(losses, 1 / folds if folds else flat["dataset.test_fraction"])
 
     def mean(self, metric: str) -> float:
         """NaN unless it has been fitted on every split, which alone makes it comparable."""
         if len(self.runs) < self.splits or any(run.gap == math.inf for run in self.runs):
             return math.nan
-        return fmean(run.metrics.get(metric, math.nan) for run in self.runs)
+        return mean_score(metric, [run.metrics.get(metric, math.nan) for run in self.runs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +129,45 @@ class Choice:
 
     @cached_property
     def ranking(self) -> list[Candidate]:
-        scored = (c for c in self.candidates if not math.isnan(c.mean("test_loss")))
-        return sorted(scored, key=lambda candidate: candidate.mean("test_loss"))
+        """The candidates that have a held-out loss, the lowest first."""
+        scored = (c for c in self.candidates if not math.isnan(c.loss))
+        return sorted(scored, key=lambda candidate: candidate.loss)
+
+    @property
+    def kind(self) -> str:
+        return _kind(self.candidates[0].runs[0])
+
+    @cached_property
+    def limit(self) -> float:
+        """The lowest loss plus its standard error, where it has one."""
+        lowest = self.ranking[0]
+        return lowest.loss + (0 if math.isnan(lowest.standard_error) else lowest.standard_error)
+
+    @cached_property
+    def contenders(self) -> list[Candidate]:
+        return [c for c in self.candidates if c.loss <= self.limit]
+
+    @cached_property
+    def size_metric(self) -> str:
+        """Older runs have only counted their parameters."""
+        runs = (run for candidate in self.ranking for run in candidate.runs)
+        is_measured = all("effective_parameters" in run.metrics for run in runs)
+        return "effective_parameters" if is_measured else "n_parameters"
+
+    @cached_property
+    def winner(self) -> Candidate:
+        """Of equally large contenders, the simplest is the one that bends least to its rows."""
+
+        def complexity(candidate: Candidate) -> list[float]:
+            figures = candidate.mean(self.size_metric), -candidate.mean("train_loss")
+            return [float(f"{figure:.{_DIGITS}g}") for figure in figures]
+
+        return min(self.contenders, key=complexity)
 
     @property
     def best(self) -> Run:
         """The winner's run on the first split, not on its luckiest."""
-        return self.ranking[0].runs[0]
+        return self.winner.runs[0]
 
     def value(self, candidate: Candidate, key: str) -> Any:
         """A candidate's value of a key. If the key is off, that is False for a flag, else None."""
@@ -76,7 +188,8 @@ class Choice:
 def choices(comparisons: list[Comparison], varied: list[str]) -> list[Choice]:
     """Empty unless every problem of the sweep holds rows out, and has rival models."""
     keys = [key for key in varied if key in MODEL_KEYS]
-    if not (keys and all(c.runs[0].flat.get("dataset.test_fraction") for c in comparisons)):
+    flats = [comparison.runs[0].flat for comparison in comparisons]
+    if not (keys and all(f.get("dataset.folds") or f.get("dataset.test_fraction") for f in flats)):
         return []
     others = [key for key in varied if key.startswith(("dataset.", "objective."))]
     others = [key for key in others if key not in (*keys, _SPLIT)]

@@ -345,6 +345,7 @@ class LinearProblem(Problem):
         found = fit_scores(
             self.objective, scores, design.y, Weights.normalized(design.sample_weights)
         )
+        found.pop("rmse", None)  # It is recorded only for held-out rows.
         slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.first_feature :]
         return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.objective.l1 else {})
 

@@ -7,6 +7,7 @@ import numpy as np
 from gdexp.data.prepare import Prepared
 from gdexp.engine.problem import Problem
 from gdexp.methods.base import Iterative, Optimizer
+from gdexp.reference.complexity import effective_parameters
 from gdexp.solver.solve import Outcome, finite
 
 
@@ -26,10 +27,14 @@ def assess(
             scores = problem.held_out_metrics(outcome.theta, *data.test)
             metrics |= {f"test_{name}": value for name, value in scores.items()}
             metrics["test_n_samples"] = len(data.test.y)
+        if data.test or data.folds:
             on_training = problem.held_out_metrics(
                 outcome.theta, design.x, design.y, design.sample_weights
             )
             metrics["train_loss"] = on_training["loss"]
+            # θ* has exact zeros, which a sampling method's θ only comes near.
+            settled = outcome.theta if outcome.optimum is None else outcome.optimum
+            metrics["effective_parameters"] = effective_parameters(problem, settled)
     if curvature and problem.curvature_is_bound:
         found = problem.curvature(problem.default_start)
         largest, smallest = found.largest, found.smallest

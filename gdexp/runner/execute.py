@@ -27,6 +27,7 @@ from gdexp.reference.linear import LinearProblem
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
+from gdexp.runner.validate import cross_validated
 from gdexp.settings import as_words, shown
 from gdexp.solver.solve import solve
 from gdexp.store.curves import POINTS, for_storage, thinned
@@ -106,6 +107,7 @@ class ProblemCache:
         is_safe = isinstance(problem, LinearProblem) or not has_plugins
         # One worker keeps the order of the jobs, which tells whose run has killed the process.
         may_share = problem.is_large and is_safe and workers != 1
+        may_share &= not (self.data and self.data.folds)  # Each fold has rows of its own.
         orders = {job.key: _row_order(problem, job) if may_share else None for job in jobs}
         apart = []
         for alike in grouped(jobs, lambda job: orders[job.key]):
@@ -118,11 +120,15 @@ class ProblemCache:
     def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Artifacts | None]:
         config, data = job.config, self.data
         optimizer = build(config, "optimizer", job.root)
-        outcome = solve(
-            problem, optimizer, config["seed"], config.get("report", {}).get("accuracy")
-        )
+        accuracy = config.get("report", {}).get("accuracy")
+        fit = partial(solve, optimizer=optimizer, seed=config["seed"], accuracy=accuracy)
+        outcome = fit(problem)
         with own_core():
             outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
+        if data and data.folds:
+            objective = build(config, "objective", job.root)
+            outcome, doubts = cross_validated(outcome, problem, objective, data.folds, fit)
+            notices += doubts
         theta = outcome.theta.tolist()
         leading = {
             f"theta_{j}": v
@@ -135,6 +141,8 @@ class ProblemCache:
         tags["gdexp.limit_is_sharp"] = shown(outcome.limit_is_sharp)
         if notices:
             tags["gdexp.notices"] = "\n".join(" ".join(notice.split("\n")) for notice in notices)
+        if data and (data.test or data.folds):
+            tags["gdexp.target"] = data.recipe.target
         if self.generated_digest:
             tags["gdexp.data_digest"] = self.generated_digest
         curve = outcome.curve

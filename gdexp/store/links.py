@@ -94,7 +94,9 @@ def _save_view(sweep: Sweep, store: Store) -> str:
         for metric in ("loss", "gap")
         for positive in [all(run.metrics["final_loss"] >= 0 for run in runs) or metric == "gap"]
     ]
-    order = "test_loss" if sweep.choices else sweep.comparisons[0].cost_metric
+    order = (
+        sweep.choices[0].winner.loss_metric if sweep.choices else sweep.comparisons[0].cost_metric
+    )
     view = {
         "searchFilter": f"tags.`{member}` = 'true'",
         "orderByKey": f"metrics.`{order}`",

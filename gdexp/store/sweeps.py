@@ -64,8 +64,8 @@ class Sweep:
     @property
     def best_result(self) -> str:
         if len(self.choices) == 1:
-            winner = self.choices[0].ranking[0]
-            return f"{winner.name}, test loss {number(winner.mean('test_loss'), 6)}"
+            winner = self.choices[0].winner
+            return f"{winner.name}, held-out loss {number(winner.loss, 6)}"
         if len(runs := self.bests or [run for run in self.results if run.is_analytic]) == 1:
             loss = number(runs[0].metrics["final_loss"], 6)
             return f"{runs[0].name} ({runs[0].status}), loss {loss}"

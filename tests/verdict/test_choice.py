@@ -9,7 +9,7 @@ import gdexp
 from tests.support import read_csv
 
 
-def test_the_winner_has_the_least_mean_test_loss(project):
+def test_models_are_compared_by_their_mean_test_loss(project):
     x = np.linspace(-1, 1, 40)
     y = x**2 + np.random.default_rng(0).normal(0, 0.1, 40)
     pd.DataFrame({"x": x, "y": y}).to_csv(project.root / "a.csv", index=False)

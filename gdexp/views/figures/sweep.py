@@ -30,7 +30,7 @@ MOST_REPEATED_SECONDS = 30
 
 def drawn_problems(sweep: Sweep) -> list[Comparison]:
     """The problems whose descents are drawn. In a choice among models, that is the winner's."""
-    winners = [choice.ranking[0].comparisons[0] for choice in sweep.choices]
+    winners = [choice.winner.comparisons[0] for choice in sweep.choices]
     return winners or sweep.comparisons
 
 

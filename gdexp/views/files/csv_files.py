@@ -6,7 +6,6 @@ from typing import Any
 
 from gdexp.ranking.choice import Choice
 from gdexp.ranking.comparison import Comparison
-from gdexp.ranking.labels import SCORES
 from gdexp.settings import shown
 from gdexp.store.files import curve_cells
 from gdexp.store.replacing import drafting
@@ -24,7 +23,7 @@ def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
         | {"best": id(entry) in best, "reused": entry.reused}
         | {
             name: int(value)
-            if name.endswith(("iterations", "n_samples", "n_parameters", "n_nonzero"))
+            if name.endswith(("iterations", "n_samples", "n_parameters", "n_nonzero", "folds"))
             else value
             for name, value in sorted(
                 entry.metrics.items(), key=lambda item: _metric_order(item[0])
@@ -67,14 +66,20 @@ def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
 
 
 def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:
-    metrics = "train_loss", "test_loss", *(key for key in SCORES if key.startswith("test_"))
+    scores = "loss", "rmse", "r2", "accuracy"
+    metrics = ["train_loss", *(f"{kind}_{score}" for kind in ("cv", "test") for score in scores)]
     return [
-        {"dataset": choice.name, "model": model.name, "best": model is choice.ranking[0]}
+        {"dataset": choice.name, "model": model.name, "best": model is choice.winner}
         | {key: model.runs[0].flat.get(key) for key in choice.keys}
-        | {name: mean for name in metrics if not math.isnan(mean := model.mean(name))}
+        | {name: value for name, value in figures.items() if not math.isnan(value)}
+        | {"within_one_se": model in choice.contenders, "status": model.status}
         | {"splits": len(model.runs), "run_id": model.runs[0].run_id}
         for choice in choices
         for model in choice.candidates
+        for figures in [
+            {name: model.mean(name) for name in (choice.size_metric, *metrics)}
+            | {"standard_error": model.standard_error}
+        ]
     ]
 
 

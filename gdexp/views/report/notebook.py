@@ -12,6 +12,10 @@ _FIGURES = {
     "final_gap": "gap to the optimum",
     "test_loss": "test loss",
     **SCORES,
+    "cv_loss": "validation loss",
+    "cv_loss_se": "its standard error",
+    "cv_rmse": "validation RMSE",
+    "cv_accuracy": "validation accuracy",
 }
 
 

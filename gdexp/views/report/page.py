@@ -89,7 +89,7 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
         body.append(
             paragraph(f"Only the first {MOST_PROBLEMS} of {len(groups)} problems are drawn.")
         )
-    winners = "; ".join(f"{c.ranking[0].name} predicts best on {c.name}" for c in sweep.choices)
+    winners = "; ".join(f"{c.winner.name} is the choice on {c.name}" for c in sweep.choices)
     return f"{winners}." if winners else overall(groups), body
 
 
@@ -108,6 +108,8 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
         )
         sentence = f"The fit {quality}{prediction_clause(model, sweep.point)}."
         sentences.insert(0 if alone else 1, sentence)
+
+    sentences += models.validation(run)
 
     has_drawable_theta = len(named_thetas(model)) <= 2
     has_drawable_data = usable and recipe and is_drawable(recipe)

@@ -62,25 +62,26 @@ def _models(page: Page, sweep: Sweep) -> list[Run]:
     """Show the table and the verdict of each choice among models. Return the winning runs."""
     for choice in sweep.choices:
         several, room = len(sweep.choices) > 1, max(MOST_ROWS // len(sweep.choices), 1)
-        beyond = set(choice.ranking[room:])
-        shown = [model for model in choice.candidates if model not in beyond][: 2 * room]
-        header, *rows = cells = models.table(choice, shown)
-        widths, figures = column_widths(cells), len(header) - len(choice.keys) - 1
+        unranked = [model for model in choice.candidates if model not in choice.ranking]
+        kept = {choice.winner, *choice.ranking[:room], *unranked[:room]}
+        shown = [model for model in choice.candidates if model in kept]
+        header, *rows = models.table(choice, shown)
+        header = ["\n".join(printable(name).rsplit(" ", 1)) for name in header]
+        widths, figures = column_widths([header, *rows]), len(header) - len(choice.keys) - 1
         if several:
             page.paragraph(choice.name, "bold")
         page.row(" ", header, widths, figures, "bold")
         for model, row in zip(shown, rows, strict=True):
-            best = model is choice.ranking[0]
+            best = model is choice.winner
             page.row("*" if best else " ", row, widths, figures, "bold" if best else "")
         if len(shown) < len(choice.candidates):
             page.line(
                 f"The best of them; model_choice.csv has all {len(choice.candidates):,}.", "dim"
             )
         page.line()
-        split = " on the first split" if choice.ranking[0].splits > 1 else ""
-        page.paragraph(
-            f"Best: {choice.ranking[0].name}, run {_id_and_scores(choice.best, split)}", "bold"
-        )
+        is_split = choice.winner.splits > 1 and "test_loss" in choice.best.metrics
+        scores = _id_and_scores(choice.best, " on the first split" * is_split)
+        page.paragraph(f"Best: {choice.winner.name}, run {scores}", "bold")
         page.paragraph(" ".join(models.verdict(choice)))
         if several:
             page.line()
@@ -119,6 +120,8 @@ def _details(page: Page, sweep: Sweep, comparison: Comparison, named: bool) -> N
             )
     else:
         page.paragraph(f"Run {_id_and_scores(run, where)}", "bold")
+    for sentence in models.validation(run) if run else ():
+        page.paragraph(sentence)
     if run and (run.is_fit_to_use or not has_competitors):
         _theta(page, sweep, run, digits=6 if has_competitors else 9)
     elif run:
