@@ -72,7 +72,7 @@ class Settings:
                 f"{type(self).__name__} inherits from a built-in class, whose facts would not hold "
                 f"for its own {max(own)}. Make it a plain dataclass."
             )
-        if own := defined & {"step", "loss", "gradient", "penalty", "prox"}:
+        if own := defined & {"step", "solve", "fit", "loss", "gradient", "penalty", "prox"}:
             raise GdexpError(
                 f"{type(self).__name__} inherits from a built-in class, which would ignore its "
                 f"{min(own)}. Make it a plain dataclass."

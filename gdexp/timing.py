@@ -27,6 +27,11 @@ class Stopwatch:
         """The block's own seconds, plus those of the shared work that it used."""
         return self.seconds + sum(self.shared.values())
 
+    @property
+    def so_far(self) -> float:
+        """The seconds until now, for use inside the block."""
+        return self.seconds + self.clock()
+
     def __enter__(self) -> "Stopwatch":
         self._outer: Stopwatch | None = getattr(_running, "watch", None)
         self._hand_over(self._outer, self)

@@ -58,9 +58,11 @@ def test_the_tutorial(project):
 
 @pytest.mark.slow  # Each kind of plug-in has quicker tests of its own.
 def test_the_plugins(project):
-    optimizers, (mine, svrg), (saga, exact), objectives, group_lasso, study = follow(
-        project, "docs/extending.md"
+    sweeps = follow(project, "docs/extending.md")
+    optimizers, (mine, svrg), scipy, liblinear, (saga, exact), objectives, group_lasso, study = (
+        sweeps
     )
+    assert statuses(scipy + liblinear) == ["converged"] * 4
     assert statuses(optimizers + objectives) == ["converged"] * 7
     assert len((project.root / "trial_search.py").read_text().splitlines()) < 30
     assert statuses([saga, exact]) == ["converged"] * 2

@@ -1,5 +1,6 @@
 """One fit on arrays. It writes nothing, and needs neither Hydra nor MLflow."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, Protocol
 
@@ -18,7 +19,7 @@ from gdexp.engine.threads import one_blas_thread
 from gdexp.errors import GdexpError, explaining_memory
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
-from gdexp.methods.custom import Custom
+from gdexp.methods.custom import FORMS, Custom
 from gdexp.objectives.base import needs_data
 from gdexp.objectives.custom.loss import CustomLoss, is_users_row_loss
 from gdexp.objectives.least_squares import LeastSquares
@@ -29,8 +30,20 @@ from gdexp.runner.validate import DOUBT, cross_validated
 from gdexp.solver.solve import solve
 
 
-class UserOptimizer(Protocol):
+class _Steps(Protocol):
     def step(self, theta: Array, objective: Objective) -> Array: ...
+
+
+class _Solves(Protocol):
+    def solve(self, theta: Array, objective: Any, /) -> Any: ...
+
+
+class _Fits(Protocol):
+    @property
+    def fit(self) -> Callable[..., Any]: ...
+
+
+UserOptimizer = _Steps | _Solves | _Fits
 
 
 class UserRowLoss(Protocol):
@@ -56,7 +69,7 @@ def _as_given(classes: list[str], y: Any) -> NDArray[Any]:
 
 def ready(optimizer: Optimizer | UserOptimizer, seed: int) -> Optimizer:
     if not isinstance(optimizer, Optimizer):
-        if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
+        if isinstance(optimizer, type) or not any(hasattr(optimizer, form) for form in FORMS):
             raise GdexpError(f"{optimizer!r} is no optimizer. Pass one such as gdexp.SGD().")
         optimizer = Custom(method=optimizer)
     seed = TopLevel(seed=seed).seed

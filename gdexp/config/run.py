@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from gdexp.config.plugins import load_class
 from gdexp.errors import GdexpError
-from gdexp.methods.custom import NEEDS_LR, Custom, wrapper_keys
+from gdexp.methods.custom import NEEDS_LR, Custom, form_of, why_unused, wrapper_keys
 from gdexp.methods.learning_rate import SCHEDULE_KEYS
 from gdexp.objectives.base import needs_data
 from gdexp.objectives.custom.loss import CustomLoss, is_users_row_loss
@@ -18,7 +18,6 @@ from gdexp.text import suggestion
 
 Level = Annotated[float, AfterValidator(lambda level: list(LEVELS)[list(LEVELS).index(level)])]
 GROUPS = ("dataset", "objective", "optimizer")
-PLUGIN_METHODS = {"optimizer": ("step",), "objective": ("loss", "gradient")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +59,8 @@ def accepted_keys(group: str, schema: type) -> list[str]:
 
 def plug_in_remedy(group: str, key: str, schema: type) -> str:
     """What to do about a key that a user's class would take if it had another form."""
-    if group == "optimizer" and key in SCHEDULE_KEYS and not issubclass(schema, Settings):
-        return NEEDS_LR.format(schema.__name__)
+    if group == "optimizer" and not issubclass(schema, Settings):
+        return why_unused(schema, key) or NEEDS_LR.format(schema.__name__) * (key in SCHEDULE_KEYS)
     if group != "objective" or key not in keys(RowLoss) or key in accepted_keys(group, schema):
         return ""
     return needs_data(schema) * (
@@ -103,11 +102,13 @@ def schema_of(group: str, target: str, root: Path) -> type:
     """The class that a group's `_target_` names."""
     schema = load_class(target, root)
     if not issubclass(schema, Settings):
-        if group not in PLUGIN_METHODS:
+        if group == "optimizer" and form_of(schema):
+            return schema
+        if group != "objective":
             raise GdexpError(f"A {group} cannot be a plug-in. Save a table and use dataset=file.")
-        if group == "objective" and is_users_row_loss(schema):
+        if is_users_row_loss(schema):
             return schema  # `CustomLoss` checks its methods.
-        for method in PLUGIN_METHODS[group]:
+        for method in ("loss", "gradient"):
             if not callable(getattr(schema, method, None)):
                 raise GdexpError(f"The {group} {target} needs a method named {method}.")
     return schema

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdexp.descent.dynamics import Dynamics, Stability, given_lr
+from gdexp.descent.outside import concluded, on_own_clock, warm_up
 from gdexp.descent.rehearsal import check_compiled_steps
 from gdexp.engine.arrays import Array
 from gdexp.engine.lockstep import has_company
@@ -17,7 +18,8 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.threads import one_ahead
 from gdexp.errors import GdexpError, Unsuited
 from gdexp.methods.base import Iterative
-from gdexp.methods.custom import Custom
+from gdexp.methods.custom import UNTUNABLE, Custom
+from gdexp.methods.outside import Outside
 from gdexp.methods.schedule import Schedule
 from gdexp.text import count
 from gdexp.timing import Stopwatch
@@ -82,8 +84,14 @@ class Plan:
         is_python = problem.interpreted or self.stepper.is_plugin
         if problem.gap_cost > _COSTLY_SCORING and not (is_python or has_company()):
             chunks = one_ahead(chunks)
-        with closing(chunks):
-            return watch(problem, self.start, chunks, rules)
+        with closing(chunks), closing(self.stepper):
+            if not isinstance(solver := self.stepper, Outside):
+                return watch(problem, self.start, chunks, rules)
+            if horizon < math.inf and not solver.is_counted:
+                raise Unsuited(UNTUNABLE)
+            warm_up(optimizer, self.start, objective)
+            solver.caps, timed = caps, on_own_clock(solver, chunks, self.clock)
+            return concluded(solver, watch(problem, self.start, timed, rules))
 
     @property
     def _surely_descends(self) -> bool:

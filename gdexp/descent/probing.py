@@ -31,6 +31,8 @@ from gdexp.engine.models import Model
 from gdexp.engine.monitor import Trace
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Limit
+from gdexp.methods.outside import Outside
+from gdexp.methods.traits import Traits
 
 _QUERIES_PER_STEP = 20  # A probe ends once it has had more than this, as from an endless search.
 
@@ -56,6 +58,9 @@ _ROW_SPREAD = 10  # Each row's slope differs from the mean slope by about this m
 def measured_dynamics(plan: Plan, trace: Trace) -> Dynamics:
     """The dynamics of a plug-in whose run has ended with this trace."""
     dynamics = plan.dynamics
+    if isinstance(plan.stepper, Outside):  # It has a stop rule, which made-up gradients would meet.
+        traits = Traits(is_proximal=plan.stepper.is_proximal, needs_decay=trace.sampled)
+        return replace(dynamics, traits=traits)
     with np.errstate(all="ignore"), global_random_state_kept():
         with suppress(Exception):
             dynamics = _with_linear_steps(plan, trace)

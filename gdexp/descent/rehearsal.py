@@ -70,7 +70,7 @@ class _HurriedObjective(Objective):
         return self.all_rows
 
     def charge(self, rows: int) -> None:
-        if self.watch.seconds + self.watch.clock() > _SECONDS:
+        if self.watch.so_far > _SECONDS:
             raise TimeoutError
         super().charge(rows)
 

@@ -4,6 +4,7 @@ None of this work is counted or timed. A plug-in need not expect the change, suc
 which the gradient is 0, so a rerun in which the method raises an error gives None.
 """
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from gdexp.engine.objective import Objective
 from gdexp.methods.base import Iterative
 from gdexp.methods.batch import Batch
 from gdexp.methods.learning_rate import Descent
+from gdexp.methods.outside import Outside
 
 RERUN_BUDGET = 10**8  # rough operations that a rerun may take: some hundredths of a second
 # A method that chooses its step size may go hundreds of steps without a new low, so its progress
@@ -36,11 +38,11 @@ def with_exact_gradients(plan: Plan, steps: Indices) -> Array | None:
     objective.by_rows = _AllRows(objective.full_batch, objective.all_rows)
     theta, thetas = plan.start.copy(), np.empty((len(steps), problem.size))
     try:
-        stepper = plan.optimizer.start(theta, objective)
-        for count, after in zip(np.diff(steps, prepend=0), thetas, strict=True):
-            for _ in range(count):
-                update(stepper, objective, theta)
-            after[:] = theta
+        with closing(plan.optimizer.start(theta, objective)) as stepper:
+            for count, after in zip(np.diff(steps, prepend=0), thetas, strict=True):
+                for _ in range(count):
+                    update(stepper, objective, theta)
+                after[:] = theta
     except Exception:
         return None
     return thetas
@@ -71,6 +73,8 @@ def continued(plan: Plan, done: int) -> Trace | None:
     """The same run with a higher cap, if its `done` steps were too few to show its progress."""
     if done >= TELLING_STEPS or (plan.schedule and plan.schedule.ends_at_zero):
         return None  # In the second case, a higher cap would change every step.
+    if isinstance(plan.stepper, Outside) and not plan.objective.work:
+        return None  # Nothing tells what its steps cost.
     step_cost = plan.objective.work * plan.problem.row_cost(False) / max(done, 1)
     affordable = max(_CONTINUATION_BUDGET / max(step_cost, 1), 2 * done, _LEAST_CONTINUATION)
     steps = int(min(TELLING_STEPS, affordable))

@@ -28,6 +28,7 @@ class Stepper:
     refused = False  # whether the last step was a trial that left θ as it was
     # A plug-in's stepper sets this after a tiny or a runaway step, which ends the chunk there.
     may_have_stopped = False
+    has_ended = False  # whether an outside solver has no further step to take
     is_plugin = False
 
     def step(self, theta: Array, objective: Objective) -> None:
@@ -36,6 +37,9 @@ class Stepper:
 
     def can_compile(self) -> bool:
         return True
+
+    def close(self) -> None:
+        """Release whatever the run has held."""
 
 
 class Caps(NamedTuple):
@@ -73,6 +77,8 @@ def advance(stepper: Stepper, objective: Objective, theta: Array, snapshots: Sna
     pass_end = (objective.sampled_rows // rows + 1) * rows
     curve_step = snapshots.curve_steps[snapshots.curve_place]
     while step < snapshots.last_step and objective.work < snapshots.last_work:
+        if stepper.has_ended:
+            break
         sampled_before = objective.sampled_rows
         if objective.work >= snapshots.pause_work or sampled_before >= snapshots.pause_rows:
             return False
@@ -145,7 +151,7 @@ def descend(
         sampled = objective.sampled_rows > 0 or (objective.is_sampling and not stepper.is_plugin)
         spacing = Spacing.of(objective.problem, sampled, descends)
         snapshots = Snapshots(len(theta), step, spacing, work, next_kept)
-        if not _set_end(snapshots, objective, caps(), sampled):
+        if stepper.has_ended or not _set_end(snapshots, objective, caps(), sampled):
             return
 
         arguments, watch.seconds = (stepper, objective, theta, snapshots), 0.0

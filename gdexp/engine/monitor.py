@@ -44,6 +44,7 @@ class Trace:
     late_mean: Array  # the mean of θ over snapshots from the last quarter of a sampled run
     measure: float  # what the stop rule last compared with the tolerance
     typical_change: float  # of J around the start, against which rises are measured
+    by_own_rule: bool = False  # whether the rule that ended it was an outside solver's own
 
 
 class _Points(NamedTuple):

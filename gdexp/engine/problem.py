@@ -242,6 +242,11 @@ class Problem(Shared, ABC):
         """The values that it has chosen for keys that were left to `auto`."""
         return {}
 
+    @property
+    def mean_penalty(self) -> tuple[float, float]:
+        """The l2 and the l1 that give J's optimum when they are added to the rows' mean loss."""
+        return 0.0, 0.0
+
     def projected(self, theta: Array) -> Array:
         """The nearest θ within the bounds."""
         return theta

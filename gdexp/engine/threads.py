@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from threading import Barrier, Event, Semaphore, local
+from threading import Barrier, Event, Semaphore, Thread, local
 from typing import Any, TypeVar
 
 import numpy as np
@@ -115,6 +115,23 @@ def in_background(work: Callable[[], Value]) -> Future[Value]:
 def _background_pool(process: int) -> ThreadPoolExecutor:
     """It is apart from that of `in_parallel`, all of whose threads may be waiting for its work."""
     return ThreadPoolExecutor(1)
+
+
+def start_daemon(work: Callable[[], None]) -> Thread:
+    """Start a user's code on a thread that cannot keep the process alive. BLAS is limited there."""
+    rules, started = np.geterr(), Event()
+
+    def carry_out() -> None:
+        _pin()
+        started.set()
+        with np.errstate(**rules):
+            work()
+
+    thread = Thread(target=carry_out, daemon=True)
+    with one_blas_thread():  # Its exit lifts the limit that `_pin` sets for the whole process.
+        thread.start()
+        started.wait()
+    return thread
 
 
 def spans(rows: int, cells: int, most: int = _MOST_SPANS) -> list[slice]:

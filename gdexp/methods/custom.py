@@ -3,20 +3,24 @@
 import math
 from copy import deepcopy
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from inspect import signature
 from numbers import Real
 from typing import Annotated, Any, Literal, TypeVar
 
 from gdexp.engine.arrays import Array, copy
-from gdexp.engine.loop import ROW_ROUNDING, Stepper
+from gdexp.engine.loop import ROW_ROUNDING, Caps, Stepper
 from gdexp.engine.objective import Objective
 from gdexp.engine.snapshots import ENDLESS
 from gdexp.errors import GdexpError, Unsuited
 from gdexp.jit import compiled_as
 from gdexp.methods.base import Iterative
+from gdexp.methods.fitting import DEFAULT_BUDGET, FACTS, Fitting
 from gdexp.methods.learning_rate import SCHEDULE_KEYS, Scheduled
+from gdexp.methods.solving import Solving
 from gdexp.methods.traits import Traits
 from gdexp.settings import keys
+from gdexp.text import listing
 
 Class = TypeVar("Class", bound=type)
 
@@ -24,6 +28,14 @@ NEEDS_LR = (
     "A schedule or a warm-up sets a dataclass's field named lr, and {} has none. Add one, and use "
     "it as the learning rate in step."
 )
+UNTUNABLE = (
+    "Tuning compares epochs, and those of a plug-in with fit cannot be counted. Sweep its keys "
+    "over numbers instead, with report.cost=seconds."
+)
+# The methods by which a plug-in may be run, with their arguments. The first that it has counts.
+FORMS = {"step": "theta, objective", "solve": "theta, objective", "fit": "X, y, budget"}
+# The keys that gdexp has no way to apply to each form.
+_UNUSED_KEYS = {"step": (), "solve": SCHEDULE_KEYS, "fit": (*SCHEDULE_KEYS, "max_epochs", "init")}
 _MOST_REFUSALS = 100  # in a row; a trial step that is halved so often is far below rounding
 _RUNAWAY_STEP = 1e12  # After a step this long, the monitor should look for divergence.
 
@@ -34,13 +46,33 @@ def compiled(cls: Class) -> Class:
     return cls
 
 
+def form_of(plug_in: Any) -> str:
+    """The name of the method by which a user's optimizer, or its class, is run."""
+    for name in FORMS:
+        if callable(getattr(plug_in, name, None)):
+            return name
+    owner = plug_in if isinstance(plug_in, type) else type(plug_in)
+    step, solve, fit = (f"{name}(self, {arguments})" for name, arguments in FORMS.items())
+    raise GdexpError(
+        f"{owner.__name__} is no optimizer. It needs a method named {step}, {solve} or {fit}."
+    )
+
+
+def why_unused(plug_in: Any, key: str) -> str:
+    """Why an outside solver does not take one of the loop's keys, or else nothing."""
+    if key not in _UNUSED_KEYS[form := form_of(plug_in)]:
+        return ""
+    return f"A plug-in with {form} has a loop of its own, to which gdexp cannot apply {key}."
+
+
 def wrapper_keys(plug_in: type) -> list[str]:
     """The config keys that gdexp handles for a plug-in's dataclass.
 
     One with an `lr` also gets the keys of a schedule, except those that are its own fields.
     """
     own = keys(plug_in)
-    return [*keys(Iterative), *(key for key in SCHEDULE_KEYS if "lr" in own and key not in own)]
+    schedule = [key for key in SCHEDULE_KEYS if "lr" in own and key not in own]
+    return [key for key in (*keys(Iterative), *schedule) if not why_unused(plug_in, key)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +80,7 @@ class Custom(Scheduled):
     """A user's optimizer: a dataclass with `step(theta, objective)`, which returns the next θ.
 
     Under a `schedule` or a `warmup`, the method's field `lr` is set before each step. Otherwise
-    gdexp leaves it alone.
+    gdexp leaves it alone. An outside solver has `solve` or `fit` in place of `step`.
     """
 
     joins_lockstep = False
@@ -60,8 +92,26 @@ class Custom(Scheduled):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if (form := form_of(self.method)) != "step":
+            self._check_solver(form)
         if self.sets_lr and "lr" not in self._own_fields:
             raise GdexpError(NEEDS_LR.format(self.class_name))
+
+    def _check_solver(self, form: str) -> None:
+        for key in _UNUSED_KEYS[form]:
+            if getattr(self, key) != getattr(Custom, key):
+                raise GdexpError(f"{why_unused(self.method, key)} Leave it out.")
+        if hasattr(self.method, "__gdexp_compiled__"):
+            raise GdexpError(f"Only step can be compiled. Take @compiled off {self.class_name}.")
+        given, facts = signature(getattr(self.method, form)), FACTS if form == "fit" else ()
+        try:
+            named = {name: None for name in facts if name in given.parameters}
+            given.bind(*FORMS[form].split(), **named)
+        except TypeError:
+            raise GdexpError(
+                f"{self.class_name}.{form} must take (self, {FORMS[form]})"
+                + (f", and then any of {listing(facts)}." if facts else ".")
+            ) from None
 
     @property
     def _own_fields(self) -> list[str]:
@@ -85,7 +135,16 @@ class Custom(Scheduled):
         if callable(setup) and len(signature(setup).parameters) == 2:
             setup(theta.copy(), objective)
         tol = self.tolerance if self.stop == "step" else math.inf
+        if (form := form_of(method)) == "solve":
+            return Solving(method, objective, self.caps, partial(_may_end_run, tol))
+        if form == "fit":
+            return Fitting(method, objective, self.caps)
         return _ScheduledStepper(method, tol, self) if self.sets_lr else _Stepper(method, tol)
+
+    def caps(self, has_sampled: bool = False) -> Caps:
+        if self.max_iter == "auto" and form_of(self.method) == "fit":
+            return Caps(DEFAULT_BUDGET, None)
+        return super().caps(has_sampled)
 
     @property
     def class_name(self) -> str:
@@ -123,7 +182,12 @@ class Custom(Scheduled):
         del used["method"]
         if not self.lr:
             del used["lr"]
-        return used
+        return {key: value for key, value in used.items() if not why_unused(self.method, key)}
+
+
+def _may_end_run(tol: float, length: float) -> bool:
+    """A line search may never end at the optimum or at infinity, so it is not called there."""
+    return not tol <= length < _RUNAWAY_STEP
 
 
 class _Stepper(Stepper):
@@ -149,8 +213,7 @@ class _Stepper(Stepper):
         moved = objective.checked(proposal)
         length = math.sqrt(((moved - theta) ** 2).sum())
         used_all_rows = objective.sampled_rows == sampled
-        # A line search may never end at the optimum or at infinity, so it is not called there.
-        self.may_have_stopped = used_all_rows and not self.tol <= length < _RUNAWAY_STEP
+        self.may_have_stopped = used_all_rows and _may_end_run(self.tol, length)
         # A refused trial is no update: a step of length 0 would end the run by its stop rule.
         self.refused = used_all_rows and length == 0 and (moved == theta).all()
         self.refusals = self.refusals + 1 if self.refused else 0

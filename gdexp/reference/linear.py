@@ -109,6 +109,11 @@ class LinearProblem(Problem):
     def evaluate(self, theta: Array) -> Evaluation:
         return evaluate(self.design, self._users_loss, self.per_row, self._users_penalty, theta)
 
+    @property
+    def mean_penalty(self) -> tuple[float, float]:
+        rows = self.design.total_weight if self.summed else 1.0
+        return self.objective.l2 / rows, self.objective.l1 / rows
+
     def projected(self, theta: Array) -> Array:
         return self._every_penalty.projected(theta)
 

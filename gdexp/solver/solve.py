@@ -13,6 +13,7 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.threads import own_core
 from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative, Optimizer
+from gdexp.methods.outside import Outside
 from gdexp.reference.composite.problem import CompositeProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.solver.tune import Tuning, tune
@@ -158,6 +159,8 @@ def _report(run: Evidence) -> Outcome:
         metrics["minimum_loss"] = ahead.loss - ahead.error
     if run.is_uncounted:
         reason += " It never called the objective, so only report.cost=seconds can rank it."
+    if trace.by_own_rule and isinstance(run.stepper, Outside) and not run.stepper.has_recorded:
+        reason += " It never called objective.record, so each level costs its whole run."
     if status != Status.DIVERGED:
         for cost in ["seconds"] if run.is_uncounted else ["epochs", "seconds"]:
             metrics |= {

@@ -25,6 +25,8 @@ def for_storage(curve: Columns, run: Run, points: int = POINTS) -> dict[str, Any
     if (most := most_points(run)) is None:
         return thinned(curve, points)
     curve = thinned(curve, min(points, most))
+    if run.is_uncounted:  # Nothing tells how many rows lie between its points.
+        return curve
     return _spaced(curve, _LEAST_ROWS_APART / run.metrics["n_samples"])
 
 

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gdexp.descent.dynamics import Stability
+from gdexp.methods.outside import Outside
 from gdexp.reference.local import PointKind
 from gdexp.settings import NEAR
 from gdexp.text import count, number, point
 from gdexp.verdict import curve
 from gdexp.verdict.advice import remedies, starts
+from gdexp.verdict.advice.outside import RECORD, within_reach
 from gdexp.verdict.advice.overrides import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import averaging_bias, noise_floor
@@ -45,11 +47,13 @@ def judge(run: Evidence) -> Verdict:
     status, (cause, advice) = next((s, found) for s, test in tests.items() if (found := test(run)))
     may_lack_prox = run.problem.needs_prox and not run.traits.is_proximal
     is_unexplained = may_lack_prox and status != Status.CONVERGED
-    if is_unexplained and run.ignores_penalty:  # No change of its settings would help.
+    # No change of its settings would help these.
+    if is_unexplained and (run.ignores_penalty or run.trace.by_own_rule):
         advice, is_unexplained = remedies.take_proximal_steps(run), False
     if run.misses_a_column and status in (Status.STALLED, Status.MAX_ITER):
         cause += ", and sparse steps never reach a column without entries"
         advice = Advice("set optimizer.init=auto", {"optimizer.init": "auto"})
+    advice = advice and within_reach(run, advice)
     reason = f"{cause}; {advice.text}." if advice else f"{cause}."
     if is_unexplained:
         # This is only a hint, since a plug-in may have a proximal step of its own.
@@ -60,7 +64,7 @@ def judge(run: Evidence) -> Verdict:
 def _converged(run: Evidence) -> Finding:
     if not (run.trace.ending == "rule" or not run.iterations) or not run.is_at_lowest_known_minimum:
         return None
-    met = f"Met the {run.optimizer.stop} rule after {count(run.iterations, 'iteration')}"
+    met = f"{_met_rule(run)} after {count(run.iterations, 'iteration')}"
     met = f"{met}{_manner_of_descent(run)}," if run.iterations else "The start is"
     if run.local_analysis is None:
         return f"{met} at distance {number(run.distance or 0, 2)} from the optimum", None
@@ -177,14 +181,18 @@ def _stalled(run: Evidence) -> Finding:
     else:
         share = run.gap / (run.problem.loss_to_explain or run.gap)
         where = f"while its gap was still {number(100 * share, 2)}% of a constant model's loss"
-    cause = f"Met the {optimizer.stop} rule at tol = {number(optimizer.tolerance)} {where}"
-    return cause, remedies.go_further(run)
+    at_tol = "" if run.trace.by_own_rule else f" at tol = {number(optimizer.tolerance)}"
+    return f"{_met_rule(run)}{at_tol} {where}", remedies.go_further(run)
 
 
 def _max_iter(run: Evidence) -> Finding:
     where = "" if run.distance is None else f" at distance {number(run.distance, 2)}"
     if not run.iterations:
         return f"Took no step, and the start is{where or ' at no minimum'}", None
+    solver = run.stepper
+    if isinstance(solver, Outside) and (solver.ending == "silence" or not solver.has_recorded):
+        epochs = count(round(run.trace.epochs[-1]), "epoch")
+        return f"Was cut off{where} after {epochs}, having recorded no new θ", RECORD
     ended = "The schedule ran out after" if run.schedule_ran_out else "Reached the cap of"
     cause = f"{ended} {run.cap_in_words}{where}{_manner_of_descent(run)}"
     if run.is_at_lowest_known_minimum:
@@ -208,6 +216,11 @@ def _max_iter(run: Evidence) -> Finding:
             f", and {'needs' if arrives else 'would only stall after'} {count(needed, 'iteration')}"
         )
     return cause, remedies.go_further(run)
+
+
+def _met_rule(run: Evidence) -> str:
+    own = run.trace.by_own_rule
+    return "Ended by its own rule" if own else f"Met the {run.optimizer.stop} rule"
 
 
 def _manner_of_descent(run: Evidence) -> str:

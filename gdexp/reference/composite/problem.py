@@ -84,6 +84,10 @@ class CompositeProblem(FunctionProblem):
 
     # J and its penalty.
 
+    @property
+    def mean_penalty(self) -> tuple[float, float]:
+        return self.smooth.mean_penalty
+
     def model(self, by_rows: bool) -> Model:
         if not isinstance(model := self.smooth.model(by_rows), Linear):
             return Penalized(model, self.users)

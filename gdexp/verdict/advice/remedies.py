@@ -6,6 +6,7 @@ from gdexp.descent.dynamics import Stability
 from gdexp.descent.reruns import TELLING_STEPS
 from gdexp.reference.linear import LinearProblem
 from gdexp.verdict.advice.approach import change_approach, is_lost_in_rounding, stronger_method
+from gdexp.verdict.advice.outside import let_solver_finish
 from gdexp.verdict.advice.overrides import (
     DEFAULTS,
     LEAST_ADVISED_STEPS,
@@ -208,6 +209,7 @@ def go_further(run: Evidence) -> Advice | None:
     return (
         _continue_past_turning_point(run)
         or _settle_on_kink(run)
+        or let_solver_finish(run)
         or _allow_time_to_learn_curvature(run)
         or _let_plugin_finish(run)
         or _more_steps(run)
@@ -221,6 +223,8 @@ def _continue_past_turning_point(run: Evidence) -> Advice | None:
     traits, lr = run.traits, run.dynamics.lr
     may_swing = not (traits.is_gradient_step or traits.is_adaptive or run.trace.sampled)
     if not (run.trace.ending == "rule" and may_swing and power and lr) or run.schedule_ran_out:
+        return None
+    if run.trace.by_own_rule:
         return None
     slope = float(np.linalg.norm(run.problem.shortest_subgradients(run.trace.theta[None])))
     if lr * slope**power < _MID_SWING_STEP * run.optimizer.tolerance:

@@ -1,0 +1,90 @@
+"""Advice for an outside solver, whose steps and whose own stop rule gdexp has no keys for."""
+
+import math
+import re
+
+import numpy as np
+
+from gdexp.methods.custom import Custom, why_unused
+from gdexp.methods.outside import Outside
+from gdexp.reference.linear import LinearProblem
+from gdexp.text import number
+from gdexp.verdict.advice.approach import change_approach
+from gdexp.verdict.advice.overrides import (
+    DEFAULTS,
+    LEAST_ADVISED_STEPS,
+    Advice,
+    advise,
+    raised_caps,
+    tighter_rule,
+)
+from gdexp.verdict.advice.pace import distance_left
+from gdexp.verdict.evidence import Evidence
+
+_LONGER = 10  # Nothing is known of its pace, so it gets this many times its iterations.
+_AT_REST = 1e-4  # A solver whose step is a smaller share of the way left is not going there.
+# Another penalty explains a θ if it leaves at most this share of J's gradient. Where a solver has
+# merely stopped early, the gradient has no reason to lie along θ.
+_UNEXPLAINED = 0.02
+_SAME_L2 = 0.01  # the relative difference up to which two values of l2 count as one
+RECORD = Advice("call objective.record(theta) after each of its iterations", {})
+
+
+def within_reach(run: Evidence, advice: Advice) -> Advice | None:
+    """The advice, unless it keeps the solver and yet names a key that the solver does not take."""
+    if "optimizer" in advice.overrides or not isinstance(run.optimizer, Custom):
+        return advice
+    named = re.findall(r"optimizer\.(\w+)", advice.text)
+    return None if any(why_unused(run.optimizer.method, key) for key in named) else advice
+
+
+def let_solver_finish(run: Evidence) -> Advice | None:
+    """Advise an outside solver that has ended short of a minimum."""
+    if not isinstance(solver := run.stepper, Outside):
+        return None
+    trace, longer = run.trace, max(_LONGER * run.iterations, LEAST_ADVISED_STEPS)
+    if trace.ending == "rule" and (other := _other_problem(run)):
+        return other
+    is_creeping = run.optimizer.stop == "step" and trace.measure < _AT_REST * distance_left(run)
+    if trace.by_own_rule or (trace.ending == "rule" and is_creeping and not run.lr):
+        same = "" if trace.epochs[-1] else "check that it minimizes the same J, and "
+        return Advice(f"{same}tighten its own tolerance or raise its own cap", {})
+    if run.lr and solver.is_counted:  # It is advised as any plug-in with an η is.
+        return None
+    if run.iterations >= (DEFAULTS.caps().steps or math.inf):
+        return change_approach(run)
+    overrides = tighter_rule(run) | raised_caps(run, longer)
+    return advise(run, overrides) if overrides else None
+
+
+def _other_problem(run: Evidence) -> Advice | None:
+    """Name the l2 penalty for which the last θ is the optimum, if there is one.
+
+    A solver with its own copy of the problem most often differs in the penalty's scale, or in
+    penalizing the intercept.
+    """
+    problem, theta = run.problem, run.trace.theta
+    if not (isinstance(problem, LinearProblem) and run.is_uncounted) or problem.needs_prox:
+        return None
+    gradient, l2 = problem.gradients(theta[None])[0], problem.objective.l2
+    is_intercept = np.arange(problem.size) % problem.width < problem.design.intercept
+    of_rows, tolerated = gradient - l2 * theta * ~is_intercept, np.linalg.norm(gradient)
+    for penalizes_intercept in (False, True):
+        penalized = theta * (penalizes_intercept | ~is_intercept)
+        if np.count_nonzero(penalized) < 2:  # One number alone is explained by some l2.
+            continue
+        own = -float(of_rows @ penalized / (penalized @ penalized))
+        left = np.linalg.norm(of_rows + own * penalized)
+        if left > _UNEXPLAINED * tolerated or own < -_SAME_L2 * l2:
+            continue
+        faults, remedies = [], []
+        if abs(own - l2) > _SAME_L2 * l2:
+            faults += [f"objective.l2 is {number(own if own > _SAME_L2 * l2 else 0, 2)}"]
+            remedies += ["check the scale of its penalty"]
+        if penalizes_intercept:
+            faults += ["the intercept is penalized"]
+            remedies += ["leave the intercept out of its penalty"]
+        if faults:
+            cause = f"it has solved another problem, in which {' and '.join(faults)}"
+            return Advice(f"{cause}, so {' and '.join(remedies)}", {})
+    return None
