@@ -119,7 +119,7 @@ def test_teaching_in_a_jupyter_kernel(project):
 def test_choosing_a_model(project):
     (rows,) = follow(project, "docs/choosing.md", names := {})
     (best,) = (row for row in rows if row["best"] == "true")
-    assert (best["dataset.degree"], best["objective.l2"]) == ("3", "0.0")
+    assert (best["dataset.degree"], best["objective.l2"]) == ("3", "0.01")
     predicted = float(read_csv(project.root / "predicted.csv")[0]["prediction"])
     assert predicted == pytest.approx(-1, abs=0.3)
     assert (

@@ -63,6 +63,8 @@ def reproduce(named: str, uri: str | None) -> int:
                 verdict, detail = "different", f"it cannot be run. {cause}"
             else:
                 verdict, detail = _compare(artifacts(job.key), again)
+                if folds := _folds_differ(by_id[job.key].metrics, record["metrics"]):
+                    verdict, detail = "different", f"{detail} {folds}"
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)
             verdicts[job.key] = verdict, f"{detail} {changes}"
             remove_result(folder)
@@ -98,6 +100,14 @@ def _compare(before: Path, after: Path) -> tuple[str, str]:
     )
     close = theta <= TOLERANCE and curve <= TOLERANCE and same_length
     return f"equal within {number(TOLERANCE)}" if close else "different", detail
+
+
+def _folds_differ(old: dict[str, float], new: dict[str, float]) -> str:
+    """A sentence if the cross-validated loss has changed. θ says nothing of the folds' fits."""
+    then, now = (metrics.get("cv_loss", np.nan) for metrics in (old, new))
+    if np.isclose(then, now, rtol=TOLERANCE, atol=0, equal_nan=True):
+        return ""
+    return f"The validation loss was {number(then, 10)} and is now {number(now, 10)}."
 
 
 def _difference(old: Any, new: Any) -> float:

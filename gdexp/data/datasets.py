@@ -9,7 +9,7 @@ from gdexp.settings import Count, Flag, NonNegative, Seed, Settings, Share
 from gdexp.tables.reading import Column, Reading
 
 Columns = Annotated[list[Column] | Column | None, "a list of column names or positions"]
-FoldCount = Annotated[int, Field(ge=2, le=1000)]  # Each fold is a fit, and a metric of the run.
+FoldCount = Annotated[int, Field(ge=2, le=1000)]  # Each fold is a fit of its own.
 
 
 @dataclass(frozen=True, kw_only=True)

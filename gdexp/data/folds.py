@@ -31,6 +31,7 @@ class Folds(Shared):
         super().__init__()
         self._data, self._numbers, self._design_of = data, numbers, design_of
         self.count = int(numbers.max()) + 1
+        self.fewest_rows = int((numbers >= 0).sum()) // self.count
         stored = data.x.nnz if is_sparse(data.x) else None
         each = fit_bytes(len(data.y), data.x.shape[1], stored, data.recipe.classes)
         self.kept = int(min(_MOST_KEPT_BYTES, _MOST_KEPT_SHARE * memory_limit()) // each)

@@ -3,5 +3,6 @@
 record.py      `Run`: one run as it is recorded.
 labels.py      Short names for runs, made of the keys that vary among them.
 comparison.py  Which optimizer is best on one problem.
-choice.py      Which model is best on the held-out rows.
+held_out.py    The mean of held-out scores, and its standard error.
+choice.py      Which model to choose by them.
 """

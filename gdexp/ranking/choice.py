@@ -12,6 +12,7 @@ from typing import Any
 
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.held_out import is_at_optimum, mean_score, standard_error
 from gdexp.ranking.labels import label, short_key, subject
 from gdexp.ranking.record import Run
 from gdexp.verdict.status import Status
@@ -23,37 +24,7 @@ MODEL_KEYS = (
     *("objective.l1", "objective.l2", "objective.lower", "objective.upper"),
 )
 _SPLIT = "dataset.seed"
-_NEAR_OPTIMUM = 1e-3  # of J*. A gap this small is far below the standard error of a usual table.
 _DIGITS = 6  # Fits of one model agree to so many, and a difference beyond them means nothing.
-
-
-def fold_metric(fold: int) -> str:
-    return f"cv_loss_{fold + 1}"
-
-
-def mean_score(metric: str, values: list[float]) -> float:
-    """The mean over splits. An RMSE is the root of the mean square, as it is within a split."""
-    if metric.endswith("rmse"):
-        return math.hypot(*values) / math.sqrt(len(values))
-    return sum(values) / len(values)
-
-
-def standard_error(losses: list[float], share: float) -> float:
-    """That of the mean over splits which each hold out this share of the rows. NaN for one split.
-
-    Splits that overlap bring no new rows, so no more count than fit into the table side by side.
-    """
-    if len(losses) < 2:
-        return math.nan
-    mean = sum(losses) / len(losses)
-    deviation = math.hypot(*(loss - mean for loss in losses)) / math.sqrt(len(losses) - 1)
-    return deviation / math.sqrt(min(len(losses), 1 / share))
-
-
-def is_at_optimum(status: Status, metrics: dict[str, float]) -> bool:
-    """Whether a fit's held-out loss is that of its model, and not of where it happened to stop."""
-    is_near = metrics.get("final_gap", math.inf) <= _NEAR_OPTIMUM * metrics.get("optimal_loss", 0)
-    return status == Status.CONVERGED or is_near
 
 
 def is_sound(run: Run) -> bool:
@@ -108,11 +79,10 @@ class Candidate:
     def standard_error(self) -> float:
         if math.isnan(self.loss):
             return math.nan
-        flat = self.runs[0].flat
-        folds = flat.get("dataset.folds")
-        names = list(map(fold_metric, range(folds))) if folds else ["test_loss"]
-        losses = [run.metrics[name] for run in self.runs for name in names]
-        return standard_error(losses, 1 / folds if folds else flat["dataset.test_fraction"])
+        if _kind(self.runs[0]) == "cv":  # Drawing the folds again brings no new rows.
+            return self.mean("cv_loss_se")
+        losses = [run.metrics["test_loss"] for run in self.runs]
+        return standard_error(losses, self.runs[0].flat["dataset.test_fraction"])
 
     def mean(self, metric: str) -> float:
         """NaN unless it has been fitted on every split, which alone makes it comparable."""

@@ -41,21 +41,28 @@ def effective_parameters(problem: Problem, theta: Array) -> float:
     return total
 
 
+def _shrunk(eigenvalues: Array, ridge: float) -> float:
+    positive = eigenvalues[eigenvalues > 0]
+    return float((positive / (positive + ridge)).sum())
+
+
 def _of_columns(bound: HessianBound, free: Mask) -> float:
     design, ridge = bound.design, bound.l2 / bound.scale
     if not free.any():
         return 0.0
-    if not bound.can_factor:  # Sparse columns overlap little, so they are taken as orthogonal.
-        squares = design.weights.times(np.ones(design.count)) @ squared(design.matrix[0])
-        used = free & (squares > 0)
-        return min(float((squares[used] / (squares + ridge)[used]).sum()), design.count)
+    if not bound.can_factor:
+        # It is what the columns would count if they were orthogonal, or the rows if they were.
+        slopes = free & (np.arange(design.size) >= design.intercept)
+        table, weights = squared(design.matrix[0]), design.weights.times(np.ones(design.count))
+        lengths = (weights @ table)[slopes], weights * (table @ (1.0 * slopes))
+        return design.intercept + min(_shrunk(squares, ridge.max()) for squares in lengths)
     factor = bound.factor
     if is_wide(design) and not ridge.any():
         return float(min(free.sum(), len(factor.root)))
     if factor.penalty_apart:  # The intercept is orthogonal to the centred columns.
         root = factor.root[:, free & (ridge > 0)]
-        squares = np.maximum(np.linalg.eigvalsh(root @ root.T), 0)
-        return design.intercept + float((squares / (squares + ridge.max())).sum())
+        values = np.asarray(np.linalg.eigvalsh(root @ root.T), float)
+        return design.intercept + _shrunk(values, ridge.max())
     rank, inverse = len(factor.root), factor.inverse_root
     if not free.all():
         root = factor.root[:, free]

@@ -10,13 +10,14 @@ import numpy as np
 from gdexp.data.folds import Folds
 from gdexp.engine.problem import Problem
 from gdexp.errors import GdexpError
-from gdexp.ranking.choice import fold_metric, is_at_optimum, mean_score, standard_error
+from gdexp.ranking.held_out import is_at_optimum, mean_score, standard_error
 from gdexp.redaction import on_record
 from gdexp.reference.problems import make_problem
 from gdexp.solver.solve import Outcome, finite
 from gdexp.verdict.status import Status
 
 DOUBT = "Without one of the folds,"  # Every notice about a fold's fit starts so.
+_FEWEST_ROWS_ON_RECORD = 10  # The loss of a smaller fold would tell too much of its rows.
 _NO_SCORE = "so there is no cross-validated score."
 _DOUBTS = {
     Status.DIVERGED: f"a fit diverged, {_NO_SCORE} Lower optimizer.lr.",
@@ -41,8 +42,9 @@ def cross_validated(
         *(_scored(problem, objective, folds, fit, fold) for fold in range(folds.count)), strict=True
     )
     losses = [found.get("loss", math.nan) for found in scores]
-    metrics = {fold_metric(fold): loss for fold, loss in enumerate(losses)}
-    metrics["doubtful_folds"] = sum(map(bool, doubts))
+    metrics: dict[str, float] = {"doubtful_folds": sum(map(bool, doubts))}
+    if folds.fewest_rows >= _FEWEST_ROWS_ON_RECORD:
+        metrics |= {f"cv_loss_{fold}": loss for fold, loss in enumerate(losses, 1)}
     if all(scores):
         metrics["cv_loss_se"] = standard_error(losses, 1 / folds.count)
         for name in sorted(scores[0].keys() & {"loss", "rmse", "accuracy"}):

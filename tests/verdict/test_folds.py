@@ -35,7 +35,7 @@ from gdexp.ranking.comparison import comparisons
 from gdexp.ranking.record import Run
 from gdexp.runner.execute import ProblemCache
 from gdexp.runner.jobs import Job
-from gdexp.store.files import read_result
+from gdexp.store.files import read_json, read_result, write_json
 from gdexp.views.summary import models
 from tests.support import drawn, plan, read_csv, regression, with_ones
 
@@ -155,9 +155,16 @@ def test_a_fold_learns_its_own_delta_and_is_scored_with_that_of_all_rows():
 def test_test_rows_take_no_part_in_the_folds():
     kept = ~held_out(Y, Dataset(test_fraction=0.25), False)
     both = gdexp.fit(X, Y, EXACT, folds=5, test_fraction=0.25)
-    assert np.array_equal(
-        fold_losses(both), fold_losses(gdexp.fit(X[kept], Y[kept], EXACT, folds=5))
-    )
+    assert both.metrics["cv_loss"] == gdexp.fit(X[kept], Y[kept], EXACT, folds=5).metrics["cv_loss"]
+
+
+def test_leaving_one_out_gives_the_closed_form_and_records_no_rows_loss():
+    x, y = with_ones(X[:12]), Y[:12]
+    hat = x @ np.linalg.pinv(x)
+    residuals = (y - hat @ y) / (1 - hat.diagonal())
+    metrics = gdexp.fit(X[:12], y, EXACT, folds=12).metrics
+    assert metrics["cv_rmse"] == pytest.approx(np.sqrt(np.mean(residuals**2)))
+    assert "cv_loss_1" not in metrics
 
 
 def test_a_category_that_a_fold_has_not_seen_adds_nothing_to_its_prediction():
@@ -193,7 +200,7 @@ def test_a_fold_that_goes_wrong_is_reported_though_the_whole_fit_converges():
     with pytest.warns(UserWarning, match="a fit failed.*separated"):
         exact = gdexp.fit(x, y, EXACT, gdexp.Logistic(), folds=5)
     with pytest.warns(UserWarning, match="a fit has no optimum"):
-        stepped = gdexp.fit(x, y, gdexp.Newton(), gdexp.Logistic(), folds=5)
+        stepped = gdexp.fit(x, y, gdexp.Batch(), gdexp.Logistic(), folds=5)
     assert exact.status == stepped.status == "converged"
     assert "cv_loss" not in exact.metrics
     assert stepped.metrics["doubtful_folds"] in (1, 2)
@@ -225,6 +232,16 @@ def test_effective_parameters_are_the_trace_of_the_free_columns_hat_matrix(keys,
     assert result.metrics["effective_parameters"] == pytest.approx(expected)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(150, 900), (2000, 600)])
+def test_a_wide_sparse_tables_effective_parameters_are_near_the_trace(shape):
+    random = np.random.default_rng(6)
+    x = random.standard_normal(shape) * (random.random(shape) < 0.03)
+    keys = {"objective": gdexp.LeastSquares(l2=2.0), "folds": 2}
+    found = gdexp.fit(csr_array(x), random.standard_normal(len(x)), EXACT, **keys)
+    assert 1 <= found.metrics["effective_parameters"] / hat_trace(x, 2.0) < 1.1
+
+
 def test_parameters_that_change_no_prediction_do_not_count():
     twice = gdexp.fit(np.c_[X, 2 * X], Y, EXACT, folds=2)
     assert twice.metrics["effective_parameters"] == pytest.approx(4)
@@ -237,9 +254,8 @@ def choice_among(losses, sizes, size_metric="effective_parameters", folds=True, 
     runs = []
     for degree, (own, size) in enumerate(zip(losses, sizes, strict=True), 1):
         metrics = {"final_loss": 1, size_metric: size, "train_loss": 1 / degree, "n_samples": 8}
-        by_fold = {f"cv_loss_{k}": loss for k, loss in enumerate(own, 1)}
         held = (
-            [({"folds": len(own)}, by_fold | {"cv_loss": np.mean(own)})]
+            [({"folds": len(own)}, {"cv_loss": np.mean(own), "cv_loss_se": sem(own)})]
             if folds
             else [
                 ({"test_fraction": 0.25, "seed": seed}, {"test_loss": loss, "test_n_samples": 2})
@@ -350,3 +366,7 @@ def test_an_export_marks_the_choice_and_reproduces_its_folds(project):
     assert r"$\pm$" in chosen
     assert (project.root / "paper" / "loss_l2.pdf").is_file()
     assert "3 runs identical" in project.run("reproduce", "paper").text
+    manifest = read_json(file := project.root / "paper" / "sweep.json")
+    manifest["runs"][0]["metrics"]["cv_loss"] *= 1.001
+    write_json(file, manifest)
+    assert "The validation loss was" in project.run("reproduce", "paper", status=1).text

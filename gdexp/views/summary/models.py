@@ -92,7 +92,7 @@ def _doubts(choice: Choice) -> list[str]:
     if short := [c.name for c in choice.ranking if not all(map(is_sound, c.runs))]:
         sentences.append(
             f"Some fits of {listing(short, _MOST_NAMES)} stopped short of an optimum, so the "
-            "choice may change once they reach one."
+            "choice may not hold."
         )
     if unranked := [c.name for c in choice.candidates if c not in choice.ranking]:
         sentences.append(
@@ -107,9 +107,11 @@ def _refit(choice: Choice) -> str:
     if "test_loss" not in metrics:
         return f"Its run is fitted on all {rows}."
     metric, called = _score(choice.best, "test") or ("test_loss", "loss")
+    # Another seed's folds hold some of the first one's test rows.
+    part = "took no part in the choice" if choice.winner.splits == 1 else "other seeds did fit"
     return (
         f"Its run is fitted on {rows}. On the {count(metrics['test_n_samples'], 'test row')}, "
-        f"which those folds left out, the {called} is {_shown(metric, metrics[metric])}."
+        f"which {part}, the {called} is {_shown(metric, metrics[metric])}."
     )
 
 
