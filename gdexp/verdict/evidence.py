@@ -286,12 +286,12 @@ class Evidence(Plan):
     def milestones(self) -> dict[float, Milestone]:
         """Where the run reached each level of accuracy that it holds."""
         trace = self.trace
-        at_rest = self.schedule_ran_out or (
-            trace.ending == "rule" and self.is_at_lowest_known_minimum
-        )
         unit = "steps" if self.is_uncounted else "epochs"
         costs = {level: getattr(found, unit) for level, found in trace.milestones.items()}
-        held = confirmed_costs(costs, getattr(trace, unit), trace.gaps, at_rest)
+        held = confirmed_costs(costs, getattr(trace, unit), trace.gaps, self.schedule_ran_out)
+        # The costly look at the run's end is taken only where a level hangs on it.
+        if held != costs and trace.ending == "rule" and self.is_at_lowest_known_minimum:
+            held = costs
         return {level: trace.milestones[level] for level in held}
 
     @property

@@ -98,8 +98,11 @@ def _diverged(run: Evidence) -> Finding:
 def _falls_for_ever(run: Evidence) -> bool:
     if run.trace.ending == "blowup" and run.growth < -_IRREVERSIBLE_CHANGE:
         return True
-    analysis = run.local_analysis
-    return bool(analysis and analysis.kind == PointKind.SLOPE and analysis.ahead.keeps_falling)
+    analysis, problem = run.local_analysis, run.problem
+    if not (analysis and analysis.kind == PointKind.SLOPE and analysis.ahead.keeps_falling):
+        return False
+    # J does have a minimum if one is known, unless the fall leads below it.
+    return problem.optimum is None or analysis.ahead.loss < problem.optimal_loss - NEAR * run.gap
 
 
 def _no_optimum(run: Evidence) -> Finding:

@@ -49,13 +49,28 @@ class Probes:
 
     def focused(self, with_hessian: bool = True) -> Self:
         """The same with smaller radii, if J has features within them as cos x has at 10,000."""
-        if with_hessian and self.is_bowl:
-            return self
+        if with_hessian and (bowl := self if self.is_bowl else self._bowl_in_own_units()):
+            return bowl
         widest = np.argsort(-self.radii)[: 2 * _MOST_AXES, None] == np.arange(len(self.radii))
         lines = [widest, self.surface.directions[:2], *([self.curvature[1][:1]] * with_hessian)]
         moves = np.vstack(lines) * self.radii
         zoom = next((zoom for zoom in _ZOOMS if self._bends_steadily(zoom * moves)), 1.0)
         return self if zoom == 1 else type(self)(self.surface, self.centre, self.start, zoom)
+
+    def _bowl_in_own_units(self) -> Self | None:
+        """The same with radii in proportion to θ's entries, if J is a bowl within those.
+
+        Where the entries differ by orders of magnitude, a bowl otherwise passes for a level valley.
+        """
+        sizes = np.abs(self.centre.z)
+        if not 0 < sizes.min() < NEAR * sizes.max():
+            return None
+        for zoom in _ZOOMS:
+            trial = type(self)(self.surface, self.centre, self.start, zoom)
+            trial.radii = zoom * NEAR * sizes
+            if trial.is_bowl:
+                return trial
+        return None
 
     def _bends_steadily(self, moves: Array) -> bool:
         """Whether J bends one way along each move, and more so further out."""
