@@ -81,8 +81,8 @@ class Expression:
         return term
 
     def value_function(self) -> Callable[[Any], Any]:
-        """It takes a number or an array for each variable."""
-        return self._function([f"return {self._name(self.result)}"], _NUMPY, np.float64)
+        """It takes an array with a number, or a row of them, for each variable."""
+        return self._quick_function([f"return {self._name(self.result)}"])
 
     def gradient_function(self) -> Callable[[Any], Any]:
         """It takes an array with a number for each variable.
@@ -101,17 +101,20 @@ class Expression:
                     lines.append(f"d{operand.name} += {outer} and (s := {inner}) and {outer} * s")
         slopes = ", ".join(f"d{term.name}" for term in self.variables.values())
         lines.append(f"return [{slopes}]")
-        quick = self._function(lines, _MATH, float)
-        tolerant = self._function(lines, _NUMPY, np.float64)
+        return self._quick_function(lines)
 
-        def gradient(point: Any) -> Any:
+    def _quick_function(self, ending: list[str]) -> Callable[[Any], Any]:
+        quick = self._function(ending, _MATH, float)
+        tolerant = self._function(ending, _NUMPY, np.float64)
+
+        def function(point: Any) -> Any:
             # Python's numbers are the faster, but raise an error where NumPy's give inf or NaN.
             try:
-                return quick(point.tolist())
+                return quick(point.tolist()) if point.ndim == 1 else tolerant(point)
             except (ArithmeticError, ValueError, TypeError):
                 return tolerant(point)
 
-        return gradient
+        return function
 
     def _function(
         self, ending: list[str], library: dict[str, Any], number: type

@@ -1,23 +1,43 @@
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from gdexp.settings import Settings
+from gdexp.errors import GdexpError
+from gdexp.settings import Finite, Settings
+from gdexp.text import count, listing
+
+Point = Annotated[list[Finite] | None, "a list with a number for each variable, or null"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Formula(Settings):
-    """A function as people type it. Its variables go in alphabetical order, and start at 1."""
+    """A function as people type it. Its variables go in alphabetical order.
+
+    `minimum` is its lowest value and `minimizer` the place of that. Either may be rounded, since
+    `reference/functions/formulas.py` checks and refines them.
+    """
 
     group = "objective"
 
     f: Annotated[str, Field(max_length=2000), "a formula of at most 2,000 characters"] = (
         "x^2+10*y^2"
     )
+    start: Point = None
+    minimum: Annotated[Finite | None, "the lowest value of f, or null"] = None
+    minimizer: Point = None
 
     def __post_init__(self) -> None:
         from gdexp.objectives.notation import parse
 
         super().__post_init__()
-        parse(self.f)
+        variables = parse(self.f).variables
+        for key, point in (("start", self.start), ("minimizer", self.minimizer)):
+            if point is not None and len(point) != len(variables):
+                raise GdexpError(
+                    f"objective.{key} has {count(len(point), 'number')}. Give one for each "
+                    f"variable of objective.f: {listing(variables)}."
+                )
+
+    def in_force(self) -> dict[str, Any]:
+        return {key: value for key, value in super().in_force().items() if value is not None}

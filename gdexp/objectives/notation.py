@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 from gdexp.errors import GdexpError
 from gdexp.objectives.expression import FUNCTIONS, Expression, Term, Value
@@ -16,8 +17,10 @@ _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-"
 _SIGNS = str.maketrans("−–×·⋅÷[]{}【】。", "--***/()()().")
 _NAME = r"[^\W\d]\w*"
 _HEAD = re.compile(rf"\s*{_NAME}\s*(?:\((\s*{_NAME}\s*(?:,\s*{_NAME}\s*)*)\))?\s*=")
-_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_NUMBER = r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_AFTER_PRODUCT = "", "+", "-", ")", ",", ".."
 _MOST_DEPTH, _MOST_POWER = 30, 1000
+_MOST_TOKENS = 50_000  # with every sum written out. More would take seconds to read.
 
 
 @lru_cache(64)
@@ -45,6 +48,10 @@ def parse(typed: str) -> Expression:
     return expression
 
 
+def _is_whole(value: Value | None) -> TypeGuard[float]:
+    return isinstance(value, float) and value.is_integer()
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         head = _HEAD.match(text)
@@ -53,17 +60,19 @@ class _Parser:
         self.apply = self.expression.apply
         for name in self.declared:
             self.expression.variable(name)
-        words = sorted([*self.declared, *_FUNCTIONS, "pi"], key=len, reverse=True)
+        words = sorted([*self.declared, *_FUNCTIONS, "pi", "sum"], key=len, reverse=True)
         letter = rf"(?:{'|'.join(_GREEK)}|[^\W\d_])(?:_?[0-9]+)?"
-        self.tokens = re.compile(rf"\s*({_NUMBER}|{'|'.join(words)}|{letter}|\S|$)")
+        self.tokens = re.compile(rf"\s*(\.\.|{_NUMBER}|{'|'.join(words)}|{letter}|\S|$)")
         self.text, self.end, self.depth, self.in_bars = text, head.end() if head else 0, 0, False
-        self.start, self.token = 0, ""
+        self.start, self.token, self.tokens_read = 0, "", 0
+        self.indices: dict[str, Value] = {}  # of the sums that are open, with their present values
         self.advance()
 
     def advance(self) -> str:
         found, left = self.tokens.match(self.text, self.end), self.token
         assert found
         self.token, (self.start, self.end) = found[1], found.span(1)
+        self.tokens_read += 1
         return left
 
     def fail(self, problem: str, at: int | None = None) -> NoReturn:
@@ -85,7 +94,7 @@ class _Parser:
 
     def product(self) -> Value:
         value = self.signed()
-        while self.token and self.token not in "+-)" and not (self.token == "|" and self.in_bars):
+        while self.token not in _AFTER_PRODUCT and not (self.token == "|" and self.in_bars):
             start, sign = self.start, self.advance() if self.token in "*/" else ""
             if not sign and re.match(_NUMBER, self.token):
                 self.fail("needs a sign before it, such as * or ^")
@@ -137,6 +146,10 @@ class _Parser:
             self.advance()
             self.in_bars = outer
             return self.apply("abs", inner) if token == "|" else inner
+        if token in self.indices:
+            return self.indices[self.advance()]
+        if token == "sum" and token not in self.declared:
+            return self.indexed_sum()
         if token in _FUNCTIONS and token not in self.declared:
             self.advance()
             if self.token != "(":
@@ -145,6 +158,49 @@ class _Parser:
         if not token[:1].isalpha() and token not in self.declared:
             self.fail("is where a number or a variable should be")
         return self.name()
+
+    def indexed_sum(self) -> Value:
+        """`sum(i=1..3, y=(5, 7, 8), TERM)`, in which TERM is read once for each i and its y."""
+        start, outer, lists = self.start, self.indices, {}
+        self.advance()
+        is_open = self.advance() == "("
+        while is_open and self.token[:1].isalpha() and self.text[self.end :].lstrip()[:1] == "=":
+            name, _ = self.advance(), self.advance()
+            lists[name] = self.index_values()
+            is_open = self.advance() == ","
+        if not (is_open and lists):
+            self.fail("needs an index and a term, as in sum(i=1..10, (x - i)^2)", start)
+        if len(lengths := {len(values) for values in lists.values()}) > 1:
+            self.fail(f"has lists of {min(lengths)} and of {max(lengths)} values", start)
+        total: Value = 0.0
+        term_start, outer_bars, self.in_bars = self.start, self.in_bars, False
+        for values in zip(*lists.values(), strict=True):
+            if self.tokens_read > _MOST_TOKENS:
+                self.fail("has too many terms. Use fewer, or fit a table with dataset=file", start)
+            self.indices, self.end = outer | dict(zip(lists, values, strict=True)), term_start
+            self.advance()
+            total = self.real(self.apply("+", total, self.sum()), start)
+        self.indices, self.in_bars = outer, outer_bars
+        if self.advance() != ")":
+            self.fail("is never closed", start)
+        return total
+
+    def index_values(self) -> Sequence[Value]:
+        """A list in brackets, or the whole numbers `first..last`."""
+        start, problem = self.start, "is no range such as 1..10, and no list such as (2, 0.5)"
+        if self.token == "(":
+            self.advance()
+            values = [self.sum()]
+            while (sign := self.advance()) == ",":
+                values.append(self.sum())
+            if sign != ")":
+                self.fail(problem, start)
+            return values
+        first = self.sum()
+        last = self.sum() if self.advance() == ".." else None
+        if not (_is_whole(first) and _is_whole(last) and first <= last):
+            self.fail(problem, start)
+        return [first + k for k in range(min(int(last - first), _MOST_TOKENS) + 1)]
 
     def name(self) -> Value:
         """Letters side by side are a product, as in 2xy, unless they look like a word."""
