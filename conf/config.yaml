@@ -43,6 +43,9 @@ hydra:
       Choose from a group with group=option:
 
       $APP_CONFIG_GROUPS
+      The problems of the test_ studies are options too, such as objective=mgh/beale
+      and dataset=generated/noisy. +optimizer=NAME adds a method to a study's own.
+
       Change a key with key=value:
 
       $CONFIG

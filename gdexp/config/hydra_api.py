@@ -7,6 +7,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
@@ -43,6 +44,28 @@ def create_hydra(folders: list[str]) -> Hydra:
             raise GdexpError(f"The config folder {folder} does not exist. Check --config-dir.")
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
     return Hydra("gdexp", ConfigLoaderImpl(search_path))
+
+
+class JobComposer:
+    """Composes configs without Hydra's own node, reading each file once.
+
+    That takes a tenth of the time. `overrides` are those of a full composition that has succeeded,
+    and may set the search path.
+    """
+
+    def __init__(self, loader: Any, config_name: str, overrides: list[str]) -> None:
+        self.loader, self.config_name = loader, config_name
+        _, self.files = loader._parse_overrides_and_create_caching_repo(config_name, overrides)
+
+    def compose(self, overrides: list[Override]) -> tuple[DictConfig, dict[str, Any]]:
+        """The config, and the option that it takes from each group."""
+        found = create_defaults_list(
+            self.files, self.config_name, overrides, prepend_hydra=True, skip_missing=True
+        )
+        own = [entry for entry in found.defaults if str(entry.package).split(".")[0] != "hydra"]
+        job = self.loader._compose_config_from_defaults_list(own, self.files)
+        job.pop("hydra", None)
+        return job, dict(found.overrides.known_choices)
 
 
 def apply_overrides(overrides: list[Override], config: DictConfig) -> None:

@@ -12,6 +12,8 @@ from yaml import YAMLError
 from gdexp.config.composer import Composer, explained
 from gdexp.text import without_secrets
 
+_NO_GROUPS = "common", "dataset/generated", "objective/mgh"
+
 
 def asks_to_inspect(arguments: Namespace) -> bool:
     flags = "help", "hydra_help", "cfg", "info", "shell_completion"
@@ -29,10 +31,10 @@ def _inspect(arguments: Namespace, parser: ArgumentParser, root: Path) -> None:
         composer = Composer(arguments, root)
         hydra, name = composer.hydra, composer.config_name
         arguments.overrides = [str(override.input_line) for override in composer.typed]
-        # common/ holds shared keys, not options to choose from.
+        # common/ holds shared keys, and the help's own text tells of the folders of test problems.
         every_group = hydra.list_all_config_groups
         hydra.list_all_config_groups = lambda parent="": [  # type: ignore[method-assign]
-            group for group in every_group(parent) if group != "common"
+            group for group in every_group(parent) if group not in _NO_GROUPS
         ]
         if arguments.help:
             hydra.app_help(name, parser, arguments)

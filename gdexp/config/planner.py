@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Override, OverrideType
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
@@ -91,7 +91,7 @@ class Planner(Composer):
         later = {key for i, key in enumerate(keys) if "optimizer" not in keys[i:]}
         resolver.superseded = {key for key in keys if key.startswith("optimizer.")} - later
         runs: dict[str, PlannedRun] = {}
-        for config, chosen in self._configs(axes, resolver):
+        for config, chosen in self._configs(master, axes, resolver):
             run = resolver.resolve(config, chosen)
             runs.setdefault(run.identity, run)
 
@@ -133,25 +133,39 @@ class Planner(Composer):
                     f"{key} has several values. Add -m to sweep over them, or write "
                     f'"{key}={whole}" if they are one.'
                 )
-        axes = [choices(override) for override in latest]
+        axes = self._with_added([choices(override) for override in latest], master)
         if not 0 < math.prod(map(len, axes)) <= MOST_RUNS:
             size = f"more than {MOST_RUNS:,}" if all(axes) else "no"
             raise GdexpError(f"This sweep has {size} runs. Change the number of its values.")
         return axes
 
+    def _with_added(self, axes: list[list[Override]], master: DictConfig) -> list[list[Override]]:
+        """Put the options of `+group=...` after those that the group has already."""
+        for override in self.added:
+            group = override.key_or_group
+            if not self.multirun:
+                raise GdexpError(f"+{override.input_line} adds to a sweep. Add -m, or drop the +.")
+            own = [a for a in axes if a and a[0].key_or_group == group and self.is_structural(a[0])]
+            if not own:
+                own = [[self.parser.parse(f"{group}={master.hydra.runtime.choices[group]}")]]
+                axes = own + axes
+            own[0] += choices(override)
+        return axes
+
     def _configs(
-        self, axes: list[list[Override]], resolver: Resolver
+        self, master: DictConfig, axes: list[list[Override]], resolver: Resolver
     ) -> Iterator[tuple[Config, dict[str, str]]]:
         """Each point's resolved config, and the option that it takes from each group."""
-        bases: dict[int, tuple[DictConfig, dict[str, str]]] = {}
+        HydraConfig.instance().set_config(copy.deepcopy(master))
+        in_view: Any = (
+            HydraConfig.get().runtime.choices
+        )  # which `${hydra:runtime.choices...}` reads
+        last_chosen = None
         for point in itertools.product(*axes):
-            composed = self.compose([o for o in point if self.is_structural(o)])
-            if id(composed) not in bases:
-                HydraConfig.instance().set_config(copy.deepcopy(composed))
-                job = OmegaConf.masked_copy(composed, [str(k) for k in composed if k != "hydra"])
-                OmegaConf.set_struct(job, False)
-                bases[id(composed)] = job, dict(composed.hydra.runtime.choices)
-            job, chosen = bases[id(composed)]
+            job, chosen = self.compose_job([o for o in point if self.is_structural(o)])
+            if chosen is not last_chosen:
+                with read_write(in_view), open_dict(in_view):
+                    in_view.update(last_chosen := chosen)
             values = [o for o in point if not self.is_structural(o)]
             # Overrides that only set a key overwrite the previous point's, and so need no copy.
             if any(o.type != OverrideType.CHANGE or isinstance(o.value(), dict) for o in values):

@@ -126,7 +126,7 @@ class Resolver:
             self._schemas[group, target] = schema_of(group, target, self.root)
         schema = self._schemas[group, target]
         accepted = accepted_keys(group, schema)
-        name: Any = node.get("name", option)
+        name: Any = node.get("name", option and option.rpartition("/")[2])
         if "name" not in accepted:  # It only labels the runs, unless a plug-in has such a field.
             node.pop("name", None)
         # A key that was set for the whole sweep is dropped from the runs with no use for it.

@@ -53,6 +53,15 @@ class Synthetic(Dataset):
     n_features: Count = 10
     noise: NonNegative = 0.1
     condition: Annotated[float, Field(ge=1, le=1e20), "a number from 1 to 1e20"] = 10.0
+    density: Annotated[float, Field(gt=0, le=1), "a number above 0, and at most 1"] = 1.0
+    classes: Flag = False
+
+    def in_force(self) -> dict[str, Any]:
+        used = super().in_force()
+        for key in ("density", "classes"):
+            if used[key] == getattr(Synthetic, key):  # Runs from before these keys then compare.
+                del used[key]
+        return used
 
 
 @dataclass(frozen=True, kw_only=True)

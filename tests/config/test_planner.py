@@ -17,7 +17,9 @@ from gdexp.settings import dotted
 from tests.support import CHECKOUT, plan
 
 OPTIONS = [
-    (group, file.stem) for group in GROUPS for file in sorted(PACKAGED_CONFIGS.glob(f"{group}/*"))
+    (group, file.stem)
+    for group in GROUPS
+    for file in sorted(PACKAGED_CONFIGS.glob(f"{group}/*.yaml"))
 ]
 
 
@@ -44,7 +46,9 @@ def test_the_top_config_shows_its_schemas_too():
 
 
 def test_every_key_has_a_comment():
-    for file in set(PACKAGED_CONFIGS.rglob("*.yaml")) - set(PACKAGED_CONFIGS.glob("experiment/*")):
+    # A study and its problems only set keys that other files explain.
+    studies = {*PACKAGED_CONFIGS.glob("experiment/*"), *PACKAGED_CONFIGS.glob("*/*/*")}
+    for file in set(PACKAGED_CONFIGS.rglob("*.yaml")) - studies:
         for line in file.read_text("utf-8").split("\nhydra:")[0].splitlines():
             assert "#" in line or not re.match(r" *[a-z]\w*: \S", line), (file.name, line)
 
@@ -165,6 +169,11 @@ def test_any_name_survives_the_command_that_repeats_a_run(name):
         ("optimiser.lr=1", "Did you mean optimizer.lr?"),
         ("tracking.url=x", "Did you mean tracking.uri?"),
         ("optimizer=sdg", "Choose from: ada"),
+        ("-m optimizer=cg,sdg", "Choose from: ada"),
+        ("experiment=overshoot +optimizer=sdg", "Unknown optimizer sdg"),
+        ("+optimizer=sgd", "Add -m"),
+        ("objective=mgh/beal", "Did you mean mgh/beale?"),
+        ("objective=formula objective.start=[1]", "one for each variable of objective.f: x, y"),
         ("optimizer=analytic optimizer.lr=0.1", "No run uses optimizer.lr"),
         ("optimizer.batch_size=8", "adam or momentum or nesterov"),
         ("optimizer.decay=1", "schedule=inverse_time"),
@@ -206,6 +215,30 @@ def test_the_command_line_wins_over_a_study_key_by_key():
         "analytic"
     ]
     assert plan("experiment=overshoot").tracking.experiment == "overshoot"
+
+
+def test_a_plus_adds_to_the_options_of_a_study():
+    def methods(*words):
+        return values("optimizer.name", *words)
+
+    own = ["sgd", "saga", "svrg"]
+    assert methods("experiment=variance_reduction", "+optimizer=cg,sgd") == [*own, "cg"]
+    assert methods("+optimizer=cg", "experiment=variance_reduction", "+optimizer=adam") == [
+        *own,
+        "cg",
+        "adam",
+    ]
+    assert methods("experiment=variance_reduction", "optimizer=adam", "+optimizer=cg") == [
+        "adam",
+        "cg",
+    ]
+    assert methods("experiment=overshoot", "+optimizer=cg") == ["batch"] * 3 + ["cg"]
+    assert plan("-m", "+dataset=iris").varied == ["dataset.name"]
+
+
+def test_each_run_sees_its_own_choices_in_hydras_node():
+    word = "optimizer.name='my ${hydra:runtime.choices.optimizer}'"
+    assert values("optimizer.name", "-m", "optimizer=cg,adam", word) == ["my cg", "my adam"]
 
 
 def test_help_and_config_are_printed_without_running(project):

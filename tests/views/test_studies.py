@@ -155,7 +155,10 @@ def classification(project, rows):
     )
 
 
-STUDIES = sorted(file.stem for file in PACKAGED_CONFIGS.glob("experiment/*"))
+# test_many_problems.py has the others.
+STUDIES = sorted(
+    file.stem for file in PACKAGED_CONFIGS.glob("experiment/*") if file.stem[:5] != "test_"
+)
 
 
 # The scaling study must run long enough to be timed.

@@ -1,0 +1,9 @@
+# @package _global_
+# Least squares with a condition number of 1,000.
+defaults:
+  - /dataset/synthetic@dataset
+  - _self_
+  - override /objective: least_squares
+
+dataset:
+  condition: 1000

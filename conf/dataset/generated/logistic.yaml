@@ -1,0 +1,11 @@
+# @package _global_
+# Logistic regression on classes that overlap widely.
+defaults:
+  - /dataset/synthetic@dataset
+  - _self_
+  - override /objective: logistic
+
+dataset:
+  classes: true
+  condition: 10
+  noise: 10

@@ -1,0 +1,13 @@
+# @package _global_
+# Classes that a plane separates, so that only the penalty keeps θ* finite.
+defaults:
+  - /dataset/synthetic@dataset
+  - _self_
+  - override /objective: logistic
+
+dataset:
+  classes: true
+  condition: 10
+  noise: 0
+objective:
+  l2: 0.001

@@ -1,0 +1,10 @@
+# @package _global_
+# Least squares in which the noise is about as large as the signal.
+defaults:
+  - /dataset/synthetic@dataset
+  - _self_
+  - override /objective: least_squares
+
+dataset:
+  condition: 100
+  noise: 20
