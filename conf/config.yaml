@@ -17,6 +17,7 @@ tracking:
 report:
   write: false # write report.html after the sweep
   accuracy: null # the share of the gap to rank and tune by; null is the finest that one holds
+  cost: epochs # rank by epochs, or by seconds
   point: null # new features for the report to predict, such as [1,0.5]
 
 hydra:

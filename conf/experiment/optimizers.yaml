@@ -9,7 +9,7 @@ hydra:
     params:
       optimizer: batch,sgd,momentum,nesterov,adam,adagrad,rmsprop,fista,saga,svrg,line_search,cg,lbfgs,newton,coordinate
       optimizer.lr: tune
-      seed: range(3)
+      seed: range(6)
       optimizer.init: random
       optimizer.max_epochs: 300
       dataset.condition: 100

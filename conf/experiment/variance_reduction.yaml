@@ -9,5 +9,6 @@ hydra:
     params:
       optimizer: sgd,saga,svrg
       optimizer.lr: 0.002
+      seed: range(6)
       optimizer.max_epochs: 100
       dataset.noise: 1.0

@@ -25,13 +25,14 @@ from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
 from gdexp.text import count, listing
 from gdexp.views.figures.printing import save
 from gdexp.views.figures.sweep import Figures, drawn_problems, for_print
-from gdexp.views.files.csv_files import write_curves, write_tables
-from gdexp.views.files.latex import summary_table
+from gdexp.views.files.csv_files import write_curves, write_overall, write_tables
+from gdexp.views.files.latex import overall_table, summary_table
 from gdexp.views.terminal.page import Page, near
 
 # Only these tags are exported. The others name the author, or folders on the author's machine.
 _SHARED_TAGS = (
     *("status", "reason", "advice", "notices", "sampled", "limit_is_sharp", "format", "target"),
+    *("random", "interpreted", "dense_steps"),
     *("data_digest", "code_digest", "libraries", "platform"),
 )
 _FORMATS_THAT_TELL_OF_ROWS = "1", "2"  # Their curves are whole, and their notices quote cells.
@@ -48,7 +49,8 @@ def export(folders: list[Path], uri: str | None, output: Path) -> int:
         _check_free(output, names, earlier)
     _remove(earlier - {(output / name).resolve() for name in names})
     page.line(f"Written: {near(output.resolve())}")
-    shown = (name for name in names if "/" not in name and not name.endswith(".svg"))
+    shown = [name for name in names if "/" not in name and not name.endswith(".svg")]
+    shown.sort(key=lambda name: name[0].isdigit())  # The files of single problems come last.
     page.paragraph(
         f"{listing(shown, 12)}, each figure as SVG too, and {count(len(sweep.results), 'run')}."
     )
@@ -67,6 +69,9 @@ def _write(sweep: Sweep, folder: Path) -> tuple[list[str], list[str]]:
     remarks = _write_figures(sweep, folder)
     (folder / "summary.tex").write_text(summary_table(sweep), "utf-8")
     write_tables(sweep, folder, summary=True)
+    if sweep.records:
+        (folder / "overall.tex").write_text(overall_table(sweep), "utf-8")
+        write_overall(sweep.records, folder)
     write_curves(sweep, folder / "curves.csv")
     manifest = sweep.manifest()
     for run, entry in zip(sweep.entries, manifest["runs"], strict=True):

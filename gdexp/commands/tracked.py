@@ -67,6 +67,8 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
         plan.report.point,
         plan.report.accuracy,
         lambda run_id: store.artifacts(run_id),
+        plan.report.cost,
+        plan.given,
     )
     check_sweep_folder(done)
     with (

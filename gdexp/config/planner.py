@@ -50,6 +50,7 @@ class Plan:
     notices: list[str]
     typed: set[str]  # the keys on the command line
     study: str
+    given: list[str]  # those keys, and the ones that a study sets
 
 
 def make_plans(arguments: Namespace, root: Path) -> list[Plan]:
@@ -96,6 +97,8 @@ class Planner(Composer):
             runs.setdefault(run.identity, run)
 
         tracking, report, workers = resolver.shared_settings()
+        if report.cost == "seconds":  # Runs that share the cores would disturb each other's times.
+            workers = workers or 1
         study = master.hydra.runtime.choices.get("experiment") or "gdexp"
         if tracking.experiment == "gdexp" and "tracking.experiment" not in resolver.typed:
             tracking = replace(tracking, experiment=study)
@@ -112,6 +115,7 @@ class Planner(Composer):
             resolver.notices(planned),
             resolver.typed,
             study,
+            sorted(resolver.swept),
         )
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:

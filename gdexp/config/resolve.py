@@ -44,6 +44,7 @@ class PlannedRun:
     explicit: frozenset[str]  # keys whose values are not their class's defaults
     options: tuple[str, ...]  # the words that choose its file from each group
     unstored: Config  # keys that are switched off, and so left out of `config`, with their values
+    is_timed: bool  # whether its race is by seconds
     words: tuple[str, ...] = ()  # that ask for this run alone, whatever sweep it came from
 
     @property
@@ -52,7 +53,13 @@ class PlannedRun:
 
     @property
     def identity(self) -> str:
-        """Equal for runs that must give the same result."""
+        """Equal for runs that must give the same result.
+
+        In a race by seconds, each seed is a measurement of its own, and no run of another kind of
+        sweep can stand in for it.
+        """
+        if self.is_timed:
+            return json.dumps(self.config | {"timed": True}, sort_keys=True)
         return json.dumps(self.config | ({} if self.uses_seed else {"seed": 0}), sort_keys=True)
 
 
@@ -114,7 +121,8 @@ class Resolver:
             if key in accepted_keys("optimizer", schema) and key not in config["optimizer"]
         }
         self.used |= set(unstored)
-        return PlannedRun(config, uses_seed, frozenset(explicit), options, unstored)
+        is_timed = self._settings[1].cost == "seconds" and isinstance(optimizer, Iterative)
+        return PlannedRun(config, uses_seed, frozenset(explicit), options, unstored, is_timed)
 
     def _group(
         self, group: str, node: Config, chosen: dict[str, str], seed: int
@@ -162,7 +170,7 @@ class Resolver:
         return self._settings
 
     def notices(self, runs: list[PlannedRun]) -> list[str]:
-        if "seed" not in self.typed or any(run.uses_seed for run in runs):
+        if "seed" not in self.typed or any(run.uses_seed or run.is_timed for run in runs):
             return []
         return [
             "seed changes nothing here: it sets only the row order and random starts. "

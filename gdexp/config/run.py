@@ -2,7 +2,7 @@
 
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -42,6 +42,7 @@ class Report(Settings):
 
     write: Flag = False
     accuracy: Annotated[Level | None, "1e-2, 1e-4, 1e-6, 1e-8 or null"] = None
+    cost: Annotated[Literal["epochs", "seconds"], "epochs or seconds"] = "epochs"
     point: Annotated[list[Finite] | None, "a list with a number for each feature"] = None
 
 

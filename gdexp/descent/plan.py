@@ -101,6 +101,16 @@ class Plan:
         return traits.is_gradient_step and is_stable and is_exact
 
     @property
+    def has_drawn_on_seed(self) -> bool:
+        """Whether the run, now over, has taken random rows, numbers or a random start."""
+        optimizer, objective = self.optimizer, self.objective
+        if optimizer.init == "random" or (objective.sampled_rows and optimizer.shuffles):
+            return True
+        return isinstance(optimizer, Custom) and (
+            hasattr(optimizer.method, "seed") or objective.has_used_rng
+        )
+
+    @property
     def schedule(self) -> Schedule | None:
         return getattr(self.stepper, "schedule", None)
 

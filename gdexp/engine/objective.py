@@ -94,7 +94,14 @@ class Objective:
 
     @cached_property
     def rng(self) -> np.random.Generator:
+        return self._new_rng()
+
+    def _new_rng(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, 2])
+
+    @property
+    def has_used_rng(self) -> bool:
+        return self.rng.bit_generator.state != self._new_rng().bit_generator.state
 
     @cached_property
     def L(self) -> float:

@@ -1,6 +1,7 @@
 """Ranking runs. Only runs on the same dataset and objective are compared.
 
-The best takes the fewest epochs to the finest level of accuracy that any contestant holds.
+The best has the least median cost to the finest level of accuracy that any contestant holds. It is
+the winner only if `wins.py` finds enough evidence.
 """
 
 import json
@@ -12,6 +13,7 @@ from statistics import median
 from gdexp.grouping import grouped
 from gdexp.ranking.labels import label, subject
 from gdexp.ranking.record import Run
+from gdexp.ranking.wins import LEAST_LEAD, Costs, beats
 from gdexp.settings import LEVELS
 from gdexp.verdict.levels import USUAL_LEVEL, metric
 from gdexp.verdict.status import Status
@@ -23,17 +25,34 @@ _SEEDS = ("seed", "optimizer.seed")  # The second is a plug-in's own.
 class SeedGroup:
     """Runs that differ only in their seed."""
 
-    runs: list[Run]
+    runs: list[Run]  # in the order of their seeds
     name: str
     by_gap: bool  # whether it is compared by its gap, and not by its loss alone
+    unit: str  # of its costs: epochs or seconds
 
-    def costs(self, level: float) -> list[float]:
-        return sorted(run.cost(level) if self.by_gap else math.inf for run in self.runs)
+    def by_seed(self, level: float) -> list[float]:
+        return [run.cost(level, self.unit) if self.by_gap else math.inf for run in self.runs]
 
     @cached_property
     def held(self) -> dict[float, float]:
-        """The median epochs to each level that it holds, the coarsest first."""
-        return {level: cost for level in LEVELS if (cost := median(self.costs(level))) < math.inf}
+        """The median cost of each level that it holds, the coarsest first."""
+        costs = {level: median(self.by_seed(level)) for level in LEVELS}
+        return {level: cost for level, cost in costs.items() if cost < math.inf}
+
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether repeating it on another seed would change its costs. A time always changes."""
+        ends = {(run.metrics["epochs"], run.loss) for run in self.runs}
+        return self.unit == "seconds" or len(ends) > 1 or any(run.is_random for run in self.runs)
+
+    def is_far_from(self, level: float) -> bool:
+        """Whether every seed missed the next coarser level too, and not for an unlucky start."""
+        coarser = [other for other in LEVELS if other > level]
+        return all(
+            run.status == Status.DIVERGED
+            or (coarser and run.cost(min(coarser), self.unit) == math.inf and self.by_gap)
+            for run in self.runs
+        ) and not any(run.status == Status.LOCAL_MINIMUM for run in self.runs)
 
     def cost(self, level: float) -> float:
         return self.held.get(level, math.inf)
@@ -46,7 +65,7 @@ class SeedGroup:
     def typical(self) -> Run:
         """The run of the median seed."""
         finest = min(self.held, default=USUAL_LEVEL)
-        ordered = sorted(self.runs, key=lambda run: (run.cost(finest), run.gap))
+        ordered = sorted(self.runs, key=lambda run: (run.cost(finest, self.unit), run.gap))
         return ordered[(len(ordered) - 1) // 2]
 
     @cached_property
@@ -90,6 +109,7 @@ class Comparison:
     name: str
     varied: list[str]  # within it
     accuracy: float | None  # the level, if the user has fixed it
+    unit: str  # of the costs: epochs or seconds
 
     @cached_property
     def has_optimum(self) -> bool:
@@ -102,9 +122,10 @@ class Comparison:
         iterative = (run for run in self.runs if not run.is_analytic)
         return [
             SeedGroup(
-                runs,
+                sorted(runs, key=lambda run: run.seeds),
                 label(runs[0].config, keys) or runs[0].config["optimizer"]["name"],
                 self.has_optimum,
+                self.unit,
             )
             for runs in grouped(iterative, lambda run: run.setting)
         ]
@@ -120,44 +141,102 @@ class Comparison:
         ]
 
     @cached_property
-    def _outclassed(self) -> set[SeedGroup]:
-        """A false stop never beats a converged run, nor uncounted work any other."""
+    def outclassed(self) -> set[SeedGroup]:
+        """A false stop never beats a converged run, nor uncounted work any other.
+
+        Once the user has said which accuracy counts, it does not matter how a run ends after that.
+        """
         ends = {s: s.typical.status for s in self.settings}
-        false = (Status.STALLED, Status.NO_OPTIMUM) if Status.CONVERGED in ends.values() else ()
-        return {s for s in ends if ends[s] in false or s.typical.is_uncounted}
+        end_counts = Status.CONVERGED in ends.values() and not (self.accuracy and self.has_optimum)
+        false = (Status.STALLED, Status.NO_OPTIMUM) if end_counts else ()
+        return {s for s in ends if ends[s] in false or self.is_unmeasured(s)}
+
+    def is_unmeasured(self, setting: SeedGroup) -> bool:
+        return self.unit == "epochs" and setting.typical.is_uncounted
 
     @cached_property
     def level(self) -> float:
         """The one that decides."""
-        held = (level for s in self.settings if s not in self._outclassed for level in s.held)
+        held = (level for s in self.settings if s not in self.outclassed for level in s.held)
         return self.accuracy or min(held, default=USUAL_LEVEL)
 
     @cached_property
     def _least_loss(self) -> float:
-        return min((s.gap for s in self.settings if s not in self._outclassed), default=0.0)
+        return min((s.gap for s in self.settings if s not in self.outclassed), default=0.0)
 
     def _rank(self, setting: SeedGroup, level: float | None = None) -> tuple[float, ...]:
         """Among equal costs, a setting that converged and then stopped soonest comes first."""
         reached = [held for held in setting.held if held >= (level or self.level)]
         finest, cost = (min(reached), setting.cost(min(reached))) if reached else (1, setting.gap)
-        if not self.has_optimum and setting.typical.status == Status.CONVERGED:
-            # Runs that have found equally low minima differ only in their work.
-            cost = self._least_loss if setting.typical.least_loss <= self._least_loss else cost
+        if not self.has_optimum and setting.typical.has_converged_to(self._least_loss):
+            cost = self._least_loss  # Runs in equally low minima differ only in their work.
         unconverged = sum(run.status != Status.CONVERGED for run in setting.runs)
-        epochs = median(run.metrics["epochs"] for run in setting.runs)
+        total = median(run.total(self.unit) for run in setting.runs)
         return (
             setting.gap == math.inf,
-            setting in self._outclassed,
+            setting in self.outclassed,
             finest,
             cost,
             unconverged,
-            epochs,
+            total,
         )
 
     def ranking(self, level: float | None = None) -> list[SeedGroup]:
         """The settings that did not diverge, best first."""
         finite = (setting for setting in self.settings if setting.gap < math.inf)
         return sorted(finite, key=lambda setting: self._rank(setting, level))
+
+    @cached_property
+    def standings(self) -> list[Method]:
+        """The methods, best first. Every table of a race has this order."""
+        return sorted(self.methods, key=lambda method: self._rank(method.best))
+
+    def costs(self, setting: SeedGroup, level: float | None = None) -> Costs:
+        """Without an optimum, the cost is that of a whole run that ends in the lowest minimum."""
+        level, totals = level or self.level, [run.total(self.unit) for run in setting.runs]
+        by_seed = setting.by_seed(level)
+        if not self.has_optimum:
+            lowest = (run.has_converged_to(self._least_loss) for run in setting.runs)
+            by_seed = [t if found else math.inf for t, found in zip(totals, lowest, strict=True)]
+        at_least = min(map(min, by_seed, totals))
+        return Costs(by_seed, setting.is_random, at_least, setting.is_far_from(level))
+
+    def rivals(self, setting: SeedGroup) -> list[SeedGroup]:
+        """What a setting has to beat, best first: the other methods, or else its own other η.
+
+        Those that take its own steps and only stop elsewhere count only where there is no other.
+        """
+        methods = [method.best for method in self.standings if setting not in method.settings]
+        others = sorted((s for s in self.settings if s is not setting), key=self._rank)
+        apart = ([s for s in kind if s.path != setting.path] for kind in (methods, others))
+        return next(filter(None, apart), others)
+
+    def beats(self, setting: SeedGroup, other: SeedGroup, level: float | None = None) -> bool:
+        if other in self.outclassed and setting not in self.outclassed:
+            return True
+        return beats(self.costs(setting, level), self.costs(other, level), LEAST_LEAD[self.unit])
+
+    @cached_property
+    def decisive_level(self) -> float:
+        """`level`, or else the finest coarser one that the best setting holds."""
+        held = (level for setting in self.ranking()[:1] for level in setting.held)
+        return min((level for level in held if level >= self.level), default=self.level)
+
+    @cached_property
+    def leaders(self) -> list[SeedGroup]:
+        """The best setting, and the rivals that it has not beaten. None if it got nowhere."""
+        best, level = next(iter(self.ranking()), None), self.decisive_level
+        if not best or self.costs(best, level).median == math.inf:
+            return []
+        return [best, *(s for s in self.rivals(best) if not self.beats(best, s, level))]
+
+    @property
+    def is_solved(self) -> bool:
+        return bool(self.leaders) and self.decisive_level == self.level
+
+    @property
+    def winner(self) -> SeedGroup | None:
+        return self.leaders[0] if self.is_solved and len(self.leaders) == 1 else None
 
     @cached_property
     def best(self) -> Run | None:
@@ -177,14 +256,18 @@ class Comparison:
 
     @property
     def cost_metric(self) -> str:
-        return metric(self.level)
+        return metric(self.level, self.unit)
 
 
-def comparisons(results: list[Run], varied: list[str], accuracy: float | None) -> list[Comparison]:
+def comparisons(
+    results: list[Run], varied: list[str], accuracy: float | None, unit: str = "epochs"
+) -> list[Comparison]:
     outer = [key for key in varied if key.startswith(("dataset.", "objective."))]
     inner = [key for key in varied if key not in outer]
     problems = grouped(results, lambda run: run.problem)
     return [
-        Comparison(runs, label(runs[0].config, outer) or subject(runs[0].config), inner, accuracy)
+        Comparison(
+            runs, label(runs[0].config, outer) or subject(runs[0].config), inner, accuracy, unit
+        )
         for runs in problems
     ]

@@ -64,6 +64,13 @@ class Run:
         return 0 < (self.flat.get("optimizer.batch_size") or 0) < self.metrics.get("n_samples", 0)
 
     @property
+    def is_random(self) -> bool:
+        """Whether it drew on its seed."""
+        if "gdexp.random" in self.tags:
+            return self.tags["gdexp.random"] == "true"
+        return self.samples or self.flat.get("optimizer.init") == "random"
+
+    @property
     def limit_is_sharp(self) -> bool:
         """Whether descent diverges past `lr_limit`. For sampling and logistic it need not."""
         if "gdexp.limit_is_sharp" in self.tags:
@@ -81,15 +88,25 @@ class Run:
         return self._keys("optimizer.", "report.")
 
     @property
-    def seeds(self) -> tuple[int, int | None]:
+    def seeds(self) -> tuple[int, str]:
         """The run's, and a plug-in's own."""
-        return self.config["seed"], self.flat.get("optimizer.seed")
+        return self.config["seed"], str(self.flat.get("optimizer.seed"))
 
     def _keys(self, *groups: str) -> str:
         own = {k: v for k, v in self.flat.items() if k.startswith(groups) and k != "optimizer.seed"}
         return json.dumps(
             {k: v for k, v in own.items() if v or k not in _SINCE_FORMAT_2}, sort_keys=True
         )
+
+    @property
+    def tuned_values(self) -> dict[str, float]:
+        """What a search chose for the optimizer's keys that were given as intervals."""
+        tuned = (name for name in self.metrics if name.startswith("tuned_"))
+        return {name.removeprefix("tuned_"): self.metrics[name] for name in tuned}
+
+    @property
+    def searched_keys(self) -> list[str]:
+        return sorted({*self.tuned_values, *["lr"] * (self.flat.get("optimizer.lr") == "tune")})
 
     @property
     def is_analytic(self) -> bool:
@@ -109,11 +126,11 @@ class Run:
     def loss(self) -> float:
         return math.inf if self.status == Status.DIVERGED else self.metrics["final_loss"]
 
-    @property
-    def least_loss(self) -> float:
-        """For a converged run, how low its minimum may be. Formats 1 and 2 did not record that."""
-        guess = self.loss - 1e-6 * max(abs(self.loss), 1)
-        return self.metrics.get("minimum_loss", self.metrics.get("optimal_loss", guess))
+    def has_converged_to(self, loss: float) -> bool:
+        """Whether it converged, and to a minimum that may be as low as this loss."""
+        guess = self.loss - 1e-6 * max(abs(self.loss), 1)  # Formats 1 and 2 did not record it.
+        minimum = self.metrics.get("minimum_loss", self.metrics.get("optimal_loss", guess))
+        return self.status == Status.CONVERGED and minimum <= loss
 
     @property
     def is_fit_to_use(self) -> bool:
@@ -123,8 +140,16 @@ class Run:
         least, constant = self.metrics["optimal_loss"], self.metrics.get("constant_loss", 0)
         return self.gap <= max(0.01 * least, 1e-3 * constant)
 
-    def cost(self, level: float) -> float:
-        return self.metrics.get(metric(level), math.inf)
+    def cost(self, level: float, unit: str = "epochs") -> float:
+        """The epochs or the seconds until it held a level."""
+        epochs = self.metrics.get(metric(level), math.inf)
+        if unit == "seconds" and 0 < epochs < math.inf and metric(level, unit) not in self.metrics:
+            return self.total(unit) * epochs / self.total("epochs")  # Older runs lack the metric.
+        return self.metrics.get(metric(level, unit), epochs)
+
+    def total(self, unit: str) -> float:
+        """The epochs or the seconds of the whole run."""
+        return self.metrics["solve_seconds" if unit == "seconds" else "epochs"]
 
     def take(self, stored: Stored) -> None:
         self.run_id, self.metrics, self.tags = stored.run_id, stored.metrics, stored.tags

@@ -48,6 +48,7 @@ def assess(
         outcome = replace(outcome, theta=outcome.theta.reshape(outputs, -1), optimum=optimum)
     has_sparse_steps = isinstance(optimizer, Iterative) and optimizer.traits.has_sparse_steps
     if design.sparse and outcome.sampled and not has_sparse_steps:
+        outcome = replace(outcome, takes_dense_steps=True)
         notices.append(
             f"Each sampled step of {optimizer.class_name} works on all {problem.size:,} "
             "parameters, however few entries its rows have."

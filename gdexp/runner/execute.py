@@ -138,6 +138,9 @@ class ProblemCache:
         tags = {"gdexp.status": outcome.status, "gdexp.reason": outcome.reason}
         tags["gdexp.advice"] = " ".join(as_words(outcome.advice))
         tags["gdexp.sampled"] = shown(outcome.sampled)
+        tags["gdexp.random"] = shown(outcome.is_random)
+        tags["gdexp.interpreted"] = shown(outcome.is_interpreted)
+        tags["gdexp.dense_steps"] = shown(outcome.takes_dense_steps)
         tags["gdexp.limit_is_sharp"] = shown(outcome.limit_is_sharp)
         if notices:
             tags["gdexp.notices"] = "\n".join(" ".join(notice.split("\n")) for notice in notices)

@@ -45,6 +45,9 @@ class Outcome:
     limit_is_sharp: bool = False  # whether every η above `lr_limit` diverges
     advice: Overrides = field(default_factory=dict)
     trials: Curve | None = None  # the table of the rates that `lr=tune` tried
+    is_random: bool = False  # whether it drew on its seed
+    is_interpreted: bool = False  # whether a user's Python took its steps
+    takes_dense_steps: bool = False  # on sparse rows
     scores: Array | None = None  # of the training rows at θ, if they have been worked out
 
 
@@ -168,7 +171,12 @@ def _report(run: Evidence) -> Outcome:
             }
     sharp = bool(run.lr and limit and limit.sharp)
     found = status, reason, theta, optimum, finite(metrics), curve, trace.sampled, sharp, advice
-    return Outcome(*found, scores=run.evaluation.scores)
+    return Outcome(
+        *found,
+        is_random=run.has_drawn_on_seed,
+        is_interpreted=run.stepper.is_plugin and not run.stepper.can_compile(),
+        scores=run.evaluation.scores,
+    )
 
 
 def _curve(run: Evidence) -> Curve:

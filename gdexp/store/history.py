@@ -41,7 +41,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if is_newer:
         raise GdexpError(f"{folder} has the newer format {manifest['format']}. Upgrade gdexp.")
     written = datetime.fromtimestamp(file.stat().st_mtime).isoformat()
-    return {"date": written, "accuracy": None} | manifest
+    return {"date": written, "accuracy": None, "cost": "epochs", "given": []} | manifest
 
 
 def is_export(manifest: dict[str, Any]) -> bool:
@@ -152,6 +152,7 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
         command="\n".join(dict.fromkeys(sweep.command for sweep in sweeps)),
         varied=varied,
         entries=[replace(run, name=run_name(run.config, varied)) for run in entries],
+        given=sorted({key for sweep in sweeps for key in sweep.given}),
         fresh=all(sweep.fresh for sweep in sweeps),
         artifacts=artifacts,
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 from gdexp.ranking.choice import Choice, choices
 from gdexp.ranking.comparison import Comparison, comparisons
+from gdexp.ranking.overall import Record, records
 from gdexp.ranking.record import Run
 from gdexp.store.files import FORMAT, write_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location
@@ -18,7 +19,8 @@ from gdexp.text import listing, number, without_secrets
 from gdexp.verdict.status import Status
 
 MANIFEST, EXPORTED_RUNS = "sweep.json", "runs"
-FACTS = "experiment", "command", "varied", "fresh", "point", "accuracy", "date"  # in a manifest
+# These fields of a sweep stand in its manifest.
+FACTS = "experiment", "command", "varied", "fresh", "point", "accuracy", "cost", "given", "date"
 
 
 @dataclass
@@ -33,6 +35,8 @@ class Sweep:
     point: list[float] | None  # new features for the report to predict
     accuracy: float | None  # the level by which to rank
     artifacts: Callable[[str], Path]  # the folder of a run's files, by its id
+    cost: str  # by which to rank: epochs or seconds
+    given: list[str]  # the keys that the command line or a study set
     date: str = field(default_factory=lambda: datetime.now().isoformat())
 
     @property
@@ -48,11 +52,16 @@ class Sweep:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """The runs, grouped by problem. This is cached, so ask only once they have ended."""
-        return comparisons(self.results, self.varied, self.accuracy)
+        return comparisons(self.results, self.varied, self.accuracy, self.cost)
 
     @cached_property
     def choices(self) -> list[Choice]:
         return choices(self.comparisons, self.varied)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """How each method did across the problems. A choice among models has other concerns."""
+        return [] if self.choices else records(self.comparisons)
 
     @property
     def bests(self) -> list[Run]:

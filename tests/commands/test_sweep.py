@@ -175,7 +175,7 @@ def test_the_summary_has_each_method_at_its_best_rate(project):
         "seed=range(3)",
         "optimizer.max_epochs=30",
     )
-    batch, sgd = read_csv(project.folder / "summary.csv")
+    sgd, batch = read_csv(project.folder / "summary.csv")  # The best comes first.
     assert (batch["best_lr"], batch["lr_on_edge"], sgd["best_lr"], sgd["lr_on_edge"]) == (
         "0.1",
         "largest",

@@ -6,12 +6,12 @@ import gdexp
 from gdexp.ranking.comparison import comparisons
 from gdexp.ranking.record import Run
 from gdexp.verdict.levels import from_curve, metric
-from gdexp.views.summary.findings import winner
+from gdexp.views.summary.race import winner
 from tests.support import X, Y
 
 
 def run(name, status, gap, *costs):
-    config = {"objective": {"name": "o"}, "optimizer": {"name": name, "_target_": name}}
+    config = {"seed": 0, "objective": {"name": "o"}, "optimizer": {"name": name, "_target_": name}}
     metrics = {
         "final_gap": gap,
         "final_loss": 1 + gap,
@@ -39,7 +39,7 @@ def test_the_finest_level_that_is_held_decides_unless_one_is_fixed():
     assert (race.level, race.best, race.usable) == (1e-6, SLOW, SLOW)
     assert winner(race) == (
         "quick leads early: it closes 99.99% of the gap in 2 epochs, but stalls at a gap of 0.5. "
-        "From 99.9999% on, slow wins: it closes 99.9999% of the gap in 20 epochs, 2 times as fast "
+        "In the end, slow wins: it closes 99.9999% of the gap in 20 epochs, 2 times as fast "
         "as slower, the next best."
     )
     fixed = compared(QUICK, SLOWER, SLOW, accuracy=1e-2)

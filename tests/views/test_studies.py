@@ -1,6 +1,7 @@
 """Each study's conclusion follows from its recorded numbers, and its report says it."""
 
 import html
+import operator
 import re
 
 import numpy as np
@@ -38,16 +39,23 @@ def race(rows, key):
         seeds = f" (the median of {len(groups[name])} seeds)" if groups[name][1:] else ""
         return f"it closes {PERCENTS[i]}% of the gap in {count(cost[name][i], 'epoch')}{seeds}"
 
+    def is_ahead(name, other, i):
+        """By 5%, and on every seed, as the sign test demands of six seeds."""
+        both = (numbers(groups[key], f"epochs_to_{PERCENTS[i]}") for key in (name, other))
+        return 1.05 * cost[name][i] <= cost[other][i] and all(map(operator.lt, *both))
+
     opening = ""
-    if early != best:
+    if is_ahead(early, best, 0):
         last = max(i for i, name in enumerate(leaders) if name == early)
         gap = number(np.median(numbers(groups[early], "final_gap")), 2)
-        fate = "is overtaken" if cost[early][level] < np.inf else f"stalls at a gap of {gap}"
+        fate = "loses that lead" if cost[early][level] < np.inf else f"stalls at a gap of {gap}"
         opening = f"{early} leads early: {closes(early, last)}, but {fate}. "
-        opening += f"From {PERCENTS[leaders.index(best)]}% on, "
+        opening += "In the end, "
     method = {name: same[0]["optimizer.name"] for name, same in groups.items()}
     others = [name for name in cost if method[name] != method[best]] or set(cost) - {best}
     rival = min(others, key=lambda name: cost[name][level])
+    if not is_ahead(best, rival, level):
+        return f"{opening}{best} and {rival} are too close to tell"
     ratio = number(cost[rival][level] / cost[best][level], 3)
     margin = f"{ratio} times as fast as {rival}, the next best"
     return f"{opening}{best} wins: {closes(best, level)}, {margin}."
@@ -125,12 +133,12 @@ def conditioning(project, rows):
 
 
 def optimizers(project, rows):
-    assert len(rows) == 3 * len(METHODS)
+    assert len(rows) == 6 * len(METHODS)
     return race(rows, lambda row: row["optimizer.name"])
 
 
 def variance_reduction(project, rows):
-    assert [row["status"] for row in rows] == ["noise_floor", "converged", "converged"]
+    assert [row["status"] for row in rows] == ["noise_floor"] * 6 + ["converged"] * 12
     assert "predicted floor" in (project.folder / "report.html").read_text("utf-8")
     return race(rows, lambda row: row["optimizer.name"])
 
@@ -166,7 +174,8 @@ STUDIES = sorted(
 def test_study(project, name):
     project.run(f"experiment={name}")
     heading = re.search("<h1>(.*)</h1>", (project.folder / "report.html").read_text("utf-8"))[1]
-    assert " ".join(html.unescape(heading).split()) == globals()[name](project, project.results)
+    finding = re.sub("(?<=too close to tell).*", "", " ".join(html.unescape(heading).split()))
+    assert finding == globals()[name](project, project.results)
 
 
 @pytest.mark.parametrize(
@@ -179,10 +188,10 @@ def test_study(project, name):
         ("optimizer=analytic,batch optimizer.lr=5,6", "Every setting diverged"),
         ("objective=himmelblau optimizer.init=[0,0],[-3,3]", "in the minimum at (-2.81, 3.13)"),
         ("objective=double_well optimizer.init=random seed=range(6)", "The seed decides"),
-        ("objective=parabola optimizer.init=0 optimizer.lr=0.1,0.9", "ties with"),
+        ("objective=parabola optimizer.init=0 optimizer.lr=0.1,0.9", "too close to tell: each"),
         (
             "dataset=diabetes optimizer.lr=0.01 optimizer.tol=1e-4,1e-8,1e-10",
-            "ties with tol = 1e-10",
+            "tol = 1e-8 and tol = 1e-10 are too close to tell",
         ),
         ("dataset=blobs dataset.n_samples=100,200,400 tracking.reuse=false", "Written:"),
         (

@@ -26,7 +26,7 @@ from gdexp.views.figures.plot import (
     scatter,
     text,
 )
-from gdexp.views.summary.findings import with_symbols
+from gdexp.views.summary.race import with_symbols
 
 _MOST_METHODS = 24  # The legend has no room for more.
 _MOST_LARGE_MARKS = 24  # More of them would overlap along one line.
@@ -85,7 +85,8 @@ def rates(comparison: Comparison, colors: Colors) -> Figure | None:
     layout = {
         "xaxis": axis("η", True),
         "yaxis": axis(
-            f"epochs to close {LEVELS[level]}% of the gap" if by_cost else "iterations", True
+            f"{comparison.unit} to close {LEVELS[level]}% of the gap" if by_cost else "iterations",
+            True,
         ),
         "shapes": [
             _limit_line(limit, *look, alone=len(limits) == 1) for limit, look in limits.items()

@@ -7,7 +7,7 @@ from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.store.sweeps import Sweep
 from gdexp.views.figures.plot import DASHES, FEW, colors_of
-from gdexp.views.summary.findings import setting_name
+from gdexp.views.summary.race import setting_name
 
 Colors = dict[str, str]  # by the name of a method
 _MOST_CURVES = 200  # More would only make the page slow.

@@ -74,6 +74,7 @@ def draw(figure: Figure, axes: Axes) -> Axes:
             axes.set(**{f"{name}lim": np.power(10.0, span) if axis["type"] == "log" else span})
         if "tickvals" in axis:
             getattr(axes, f"set_{name}ticks")(axis["tickvals"], axis["ticktext"])
+            getattr(axes, f"set_{name}ticks")([], minor=True)
     axes.grid(color="#e8e8e8", linewidth=0.5)
     axes.set_axisbelow(True)
     listed = [(line, t) for line, t in listed if t["name"] and t.get("showlegend", True)]

@@ -1,6 +1,7 @@
 """The figures of a sweep, from its stored files. The report and the export draw the same ones."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,9 @@ from gdexp.views.figures.growth import growth_figures, laws
 from gdexp.views.figures.looks import looks, method_colors
 from gdexp.views.figures.models import loss_figures
 from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.profile import profile
 from gdexp.views.figures.scene import Scene
+from gdexp.views.summary.fairness import handicaps
 
 MOST_PROBLEMS = 12  # Each has half a dozen figures, and a page with more is slow to open.
 _X_COLUMNS = {"passes": "epoch", "seconds": "seconds"}  # by the ending of a printed figure's name
@@ -86,7 +89,11 @@ class Figures:
             )
             for look in self.looks
         ]
-        return descent(series, x_column)
+        drawn = descent(series, x_column)
+        if drawn and x_column == "seconds":
+            caveats = handicaps([run for look in self.looks for run in look.setting.runs])
+            return replace(drawn, caption=" ".join([drawn.caption, *caveats]))
+        return drawn
 
     def rates(self) -> Figure | None:
         return costs.rates(self.comparison, self.colors)
@@ -112,6 +119,8 @@ def for_print(sweep: Sweep) -> dict[str, Figure]:
         for name, figure in group.items()
         if figure
     }
+    if drawn := profile(sweep):
+        found["profile"] = drawn
     if growth := laws(sweep):
         names = (f"growth_{key.partition('.')[2]}" for key in growth.axes)
         found |= dict(zip(names, growth_figures(growth), strict=True))

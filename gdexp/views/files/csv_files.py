@@ -2,10 +2,12 @@
 
 import math
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from gdexp.ranking.choice import Choice
-from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.comparison import Comparison, Method
+from gdexp.ranking.overall import Record
 from gdexp.settings import shown
 from gdexp.store.files import curve_cells
 from gdexp.store.replacing import drafting
@@ -43,26 +45,57 @@ def _metric_order(name: str) -> tuple[bool, bool, int, str]:
 
 
 def summary_rows(groups: list[Comparison]) -> list[dict[str, Any]]:
-    """A row for each method at its best η. A cost is empty if the accuracy was not reached."""
-    rows = []
-    for comparison in groups:
-        for method in comparison.methods:
-            best, costs = method.best, method.best.costs(USUAL_LEVEL)
-            figures = {
-                "median_epochs_to_99.99": best.cost(USUAL_LEVEL),
-                "min_epochs_to_99.99": costs[0],
-                "max_epochs_to_99.99": costs[-1],
-                "median_final_gap": best.gap if best.by_gap else math.inf,
-                "accuracy": comparison.level,
-                "median_epochs_to_accuracy": best.cost(comparison.level),
-            }
-            rows.append(
-                {"dataset": comparison.name, "method": method.name, "best_lr": best.lr}
-                | {name: value if math.isfinite(value) else None for name, value in figures.items()}
-                | {"seeds_reached": sum(map(math.isfinite, costs)), "seeds": len(costs)}
-                | {"lr_on_edge": method.edge or "no", "run_id": best.typical.run_id}
-            )
-    return rows
+    """A row for each method at its best η, best first. A cost is empty if it never got there."""
+    return [_summary_row(c, method) for c in groups for method in c.standings]
+
+
+def _summary_row(comparison: Comparison, method: Method) -> dict[str, Any]:
+    def spread(name: str, costs: list[float]) -> dict[str, float | None]:
+        figures = {"median": median(costs), "min": min(costs), "max": max(costs)}
+        return {f"{kind}_{name}": _finite(cost) for kind, cost in figures.items()}
+
+    best, deciding = method.best, comparison.costs(method.best)
+    usual = [run.cost(USUAL_LEVEL) if best.by_gap else math.inf for run in best.runs]
+    standing = "too close to tell" if comparison.leaders[1:] else "winner"
+    return {
+        "dataset": comparison.name,
+        "method": method.name,
+        "best_lr": best.lr,
+        "standing": standing if best in comparison.leaders else "",
+        "accuracy": comparison.level,
+        **spread(f"{comparison.unit}_to_accuracy", deciding.by_seed),
+        "seeds_at_accuracy": deciding.reached,
+        "seeds": len(best.runs),
+        "median_final_gap": _finite(best.gap) if best.by_gap else None,
+        **spread("epochs_to_99.99", usual),
+        "seeds_reached": sum(map(math.isfinite, usual)),
+        "lr_on_edge": method.edge or "no",
+        "run_id": best.typical.run_id,
+        **{
+            k: v for k, v in best.typical.metrics.items() if k.startswith(("tune_epochs", "tuned_"))
+        },
+    }
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def write_overall(records: list[Record], folder: Path) -> None:
+    """Write the table of all problems, and the corners of the performance profile."""
+    overall = [
+        {"method": record.name, "solved": len(record.solved), "problems": record.problems}
+        | {"wins": record.wins, "typical_ratio": _finite(record.typical)}
+        | {"worst_ratio": _finite(record.ratios[record.worst]), "worst_on": record.worst.name}
+        for record in records
+    ]
+    _write(folder / "overall.csv", overall)
+    corners = [
+        {"method": record.name, "ratio": ratio, "share": share}
+        for record in records
+        for ratio, share in record.profile
+    ]
+    _write(folder / "profile.csv", corners)
 
 
 def _model_rows(choices: list[Choice]) -> list[dict[str, Any]]:

@@ -1,11 +1,15 @@
 """The summary as LaTeX tables that need no package."""
 
 import re
+from itertools import zip_longest
+from typing import NamedTuple
 
 from gdexp.store.sweeps import Sweep
 from gdexp.text import printable
 from gdexp.views.summary import models
-from gdexp.views.summary.cells import summary_cells
+from gdexp.views.summary.cells import best_of_each, race_cells, race_legend
+from gdexp.views.summary.fairness import inequalities
+from gdexp.views.summary.overall import overall_cells, overall_legend
 
 _SPECIAL = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -21,7 +25,14 @@ _SPECIAL = {
     "η": r"$\eta$",
     "±": r"$\pm$",
     "²": "$^2$",
+    "×": r"$\times$",
 }
+
+
+class Block(NamedTuple):
+    name: str
+    cells: list[list[str]]  # a header and its rows
+    bold: list[bool]  # for each row
 
 
 def escaped(text: str) -> str:
@@ -36,22 +47,39 @@ def _number_cell(text: str) -> str:
 
 def summary_table(sweep: Sweep) -> str:
     """One tabular, with a block for each choice among models or for each problem."""
-    blocks = [(c.name, len(c.keys) + 1, models.table(c, c.candidates)) for c in sweep.choices]
-    blocks = blocks or [(c.name, 1, summary_cells(c)) for c in sweep.comparisons]
-    text_columns, width = blocks[0][1], max(len(rows[0]) for *_, rows in blocks)
+    blocks = [Block(c.name, models.table(c, c.candidates), []) for c in sweep.choices]
+    if blocks:
+        return _tabular(blocks, len(sweep.choices[0].keys) + 1, [])
+    for comparison in sweep.comparisons:
+        entrants = best_of_each(comparison)
+        leads = [setting in comparison.leaders for _, setting in entrants]
+        blocks.append(Block(comparison.name, race_cells(comparison, entrants), leads))
+    notes = (race_legend(comparison, "Bold marks") for comparison in sweep.comparisons)
+    return _tabular(blocks, 1, [*dict.fromkeys(notes), *inequalities(sweep)])
+
+
+def overall_table(sweep: Sweep) -> str:
+    notes = [overall_legend(sweep), *inequalities(sweep)]
+    return _tabular([Block("", overall_cells(sweep.records), [])], 1, notes)
+
+
+def _tabular(blocks: list[Block], text_columns: int, notes: list[str]) -> str:
+    """The notes become comments, from which an author can write the caption."""
+    width = max(len(block.cells[0]) for block in blocks)
     lines = [rf"\begin{{tabular}}{{{'l' * text_columns}{'r' * (width - text_columns)}}}", r"\hline"]
-    for name, _, (header, *rows) in blocks:
+    for name, (header, *rows), bold in blocks:
         if len(blocks) > 1:
             lines.append(rf"\multicolumn{{{width}}}{{l}}{{\textbf{{{escaped(name)}}}}} \\")
         lines += [" & ".join(map(escaped, header)) + r" \\", r"\hline"]
-        for row in rows:
-            lines.append(
-                " & ".join(
-                    [*map(escaped, row[:text_columns]), *map(_number_cell, row[text_columns:])]
-                )
-                + r" \\"
-            )
+        for row, is_bold in zip_longest(rows, bold):
+            cells = [*map(escaped, row[:text_columns]), *map(_number_cell, row[text_columns:])]
+            cells[0] = rf"\textbf{{{cells[0]}}}" if is_bold else cells[0]
+            lines.append(" & ".join(cells) + r" \\")
         lines.append(r"\hline")
     table = "\n".join([*lines, r"\end{tabular}", ""])
-    hint = "% Names beyond ASCII need XeLaTeX or LuaLaTeX; for Chinese, \\usepackage{ctex}.\n"
-    return table if table.isascii() else hint + table
+    if not table.isascii():
+        notes = [
+            "Names beyond ASCII need XeLaTeX or LuaLaTeX; for Chinese, \\usepackage{ctex}.",
+            *notes,
+        ]
+    return "".join(f"% {printable(note)}\n" for note in notes if note) + table

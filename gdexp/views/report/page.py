@@ -13,13 +13,14 @@ from gdexp.settings import LEVELS
 from gdexp.store.curves import has_path
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
-from gdexp.text import number
+from gdexp.text import listing, number
 from gdexp.views.figures import costs
 from gdexp.views.figures.fit import fit_figure, is_drawable, prediction_clause
 from gdexp.views.figures.growth import growth_figures, laws
 from gdexp.views.figures.models import loss_figures
 from gdexp.views.figures.path import path_figure, with_paths
 from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.profile import profile
 from gdexp.views.figures.scene import Scene
 from gdexp.views.figures.sweep import (
     MOST_PROBLEMS,
@@ -30,8 +31,11 @@ from gdexp.views.figures.sweep import (
 )
 from gdexp.views.report.markup import figure, paragraph, table
 from gdexp.views.summary import models
-from gdexp.views.summary.cells import figure_cells, summary_cells
-from gdexp.views.summary.findings import findings, methods_used, overall, with_symbols
+from gdexp.views.summary.cells import best_of_each, figure_cells, race_cells, race_legend
+from gdexp.views.summary.fairness import inequalities
+from gdexp.views.summary.findings import findings, methods_used
+from gdexp.views.summary.overall import overall, overall_cells, overall_legend, problem_cells
+from gdexp.views.summary.race import with_symbols
 
 _MOST_THETAS = 100  # theta.json has the rest.
 _FIRST_STEPS = 5  # A student can check about so many by hand.
@@ -45,8 +49,11 @@ def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
     if found := laws(sweep):
         finding, *more = found.sentences
         body = [paragraph(" ".join(more), "lead"), *map(figure, growth_figures(found))]
+        body += _across_problems(sweep)
     else:
         finding, body = _problems(sweep, scenes)
+        body = _across_problems(sweep) + body
+    body.insert(0, paragraph(" ".join(inequalities(sweep))))
     page = Template(
         files("gdexp.views.report").joinpath("report.html").read_text("utf-8")
     ).substitute(
@@ -59,6 +66,28 @@ def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
         plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
     )
     return finding, page
+
+
+def _across_problems(sweep: Sweep) -> list[str]:
+    """The table of the methods' records, their profile, and who leads on each problem."""
+    if not sweep.records:
+        return []
+    header, *rows = overall_cells(sweep.records)
+    parts = [table("All problems", header, rows), paragraph(overall_legend(sweep))]
+    parts += [figure(drawn)] if (drawn := profile(sweep)) else []
+    header, *rows = problem_cells(sweep.comparisons)
+    return [*parts, table("The best on each problem", header, rows)]
+
+
+def _standings(comparison: Comparison) -> str:
+    entrants = best_of_each(comparison)
+    header, *rows = race_cells(comparison, entrants)
+    for row, (_, setting) in zip(rows, entrants, strict=True):
+        row[0] += " ★" * (setting in comparison.leaders)
+    edges = listing(method.name for method in comparison.standings if method.edge)
+    legend = race_legend(comparison, "★ marks")
+    legend += f" The best η is on the edge of the grid for {edges}." if edges else ""
+    return table("Each method at its best η", header, rows) + paragraph(legend)
 
 
 def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
@@ -90,7 +119,7 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
             paragraph(f"Only the first {MOST_PROBLEMS} of {len(groups)} problems are drawn.")
         )
     winners = "; ".join(f"{c.winner.name} is the choice on {c.name}" for c in sweep.choices)
-    return f"{winners}." if winners else overall(groups), body
+    return f"{winners}." if winners else overall(sweep), body
 
 
 def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str, list[str]]:
@@ -124,7 +153,7 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
         None if recipe else path,
         costs.tolerances(comparison),
         figures.descent(),
-        figures.descent("seconds") if several and recipe else None,
+        figures.descent("seconds") if several and (recipe or sweep.cost == "seconds") else None,
         figures.rates(),
         figures.trials(),
         costs.rate_by_tolerance(comparison),
@@ -133,9 +162,8 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
         None if alone else fit,
     ]
     parts = [paragraph(" ".join(sentences[1:]), "lead"), paragraph(methods_used(comparison))]
-    if 1 < len(comparison.methods) < len(comparison.runs):
-        header, *rows = summary_cells(comparison)
-        parts.append(table("Each method at its best η", header, rows))
+    if several or 1 < len(comparison.methods) < len(comparison.runs):
+        parts.append(_standings(comparison))
     parts += [figure(one) for one in drawn if one]
     if (has_drawable_theta or has_drawable_data or figures.coarse) and not scene:
         missing = (
@@ -201,14 +229,14 @@ def _runs(sweep: Sweep) -> str:
             run.status,
             run.flat["optimizer.name"],
             number(run.metrics["lr"]) if "lr" in run.metrics else "-",
-            *figure_cells(run, level),
+            *figure_cells(run, level, sweep.cost),
             number(run.metrics["solve_seconds"], 2) if run.metrics else "-",
             run.run_id[:8],
             *([] if run.status == "converged" and is_long else [run.reason]),
         ]
         for run in sweep.entries
     )
-    header = "run", "status", "method", "η", "iterations", f"epochs to {LEVELS[level]}%"
+    header = "run", "status", "method", "η", "iterations", f"{sweep.cost} to {LEVELS[level]}%"
     star = (
         f"★ marks the best {'model' if sweep.choices else 'run of each problem'}. " if best else ""
     )

@@ -1,42 +1,95 @@
 """The cells of the tables that the terminal, the report and LaTeX all show."""
 
 import math
+from collections.abc import Callable
 
-from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.text import amount, number
-from gdexp.verdict.levels import metric
+
+Entrants = list[tuple[str, SeedGroup]]  # the rows of a table: each one's name and its setting
 
 
-def summary_cells(comparison: Comparison) -> list[list[str]]:
-    """A header, and a row for each method at its best η. Costs are medians over seeds."""
-
-    def cell(value: float | None, digits: int = 0) -> str:
-        if value is None or value == math.inf:
-            return "–"
-        return number(value, digits) if digits else amount(value)
-
-    level, rows = comparison.level, []
-    for method in comparison.methods:
-        best, costs = method.best, method.best.costs(level)
-        spread = f"{cell(costs[0])} to {cell(costs[-1])}" if costs[0] != costs[-1] else "–"
-        spread = spread.replace("to –", "to never")
-        lr = cell(best.lr, 3) + (" (edge of the grid)" if method.edge else "")
-        there = f"{sum(map(math.isfinite, costs))} of {len(costs)}"
-        rows.append([method.name, lr, cell(best.cost(level)), spread, there, cell(best.gap, 2)])
-    certified = comparison.has_optimum
-    figures = f"epochs to {LEVELS[level]}%", "range", "seeds there"
-    return [["method", "η", *figures, "final gap" if certified else "final loss"], *rows]
+def cost_heading(comparison: Comparison) -> str:
+    goal = f"{LEVELS[comparison.level]}%" if comparison.has_optimum else "converge"
+    return f"{comparison.unit} to {goal}"
 
 
-def figure_cells(run: Run, level: float) -> list[str]:
-    """A run's iterations, its epochs to this accuracy level, its loss and its gap."""
-    names = "iterations", metric(level), "final_loss", "final_gap"
-    iterations, cost, loss, gap = map(run.metrics.get, names)
+def cost_cell(cost: float) -> str:
+    return "never" if cost == math.inf else amount(cost)
+
+
+def best_of_each(comparison: Comparison) -> Entrants:
+    """Each method at its best η, best first."""
+    return [(method.name, method.best) for method in comparison.standings]
+
+
+def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
+    """A header, and a row for each entrant. Columns that would say nothing are left out."""
+
+    def cost(setting: SeedGroup) -> str:
+        if comparison.is_unmeasured(setting):
+            return "not counted"
+        return cost_cell(comparison.costs(setting).median)
+
+    def spread(setting: SeedGroup) -> str:
+        costs = comparison.costs(setting).by_seed
+        least, most = cost_cell(min(costs)), cost_cell(max(costs))
+        return "" if least == most else f"{least} to {most}"
+
+    def seeds(setting: SeedGroup) -> str:
+        costs = comparison.costs(setting)
+        return f"{costs.reached} of {len(costs.by_seed)}" if costs.by_seed[1:] else ""
+
+    columns: dict[str, Callable[[SeedGroup], str]] = {
+        "η": lambda setting: number(setting.lr, 3) if setting.lr else "",
+        "tuned": _tuned_keys,
+        cost_heading(comparison): cost,
+        "range": spread,
+        "seeds there": seeds,
+        "final gap" if comparison.has_optimum else "final loss": lambda setting: (
+            "diverged"
+            if setting.gap == math.inf
+            else number(setting.gap, 2 if comparison.has_optimum else 6)
+        ),
+    }
+    cells = {name: [cell(setting) for _, setting in entrants] for name, cell in columns.items()}
+    cells = {"method": [name for name, _ in entrants]} | {k: v for k, v in cells.items() if any(v)}
+    return [list(cells), *map(list, zip(*cells.values(), strict=True))]
+
+
+def _tuned_keys(setting: SeedGroup) -> str:
+    chosen = setting.typical.tuned_values
+    return " ".join(f"{key}={number(value, 3)}" for key, value in chosen.items() if key != "lr")
+
+
+def race_legend(comparison: Comparison, mark: str) -> str:
+    """What a reader needs to know of a race's table. `mark` says how it marks the leaders."""
+    is_tie = len(comparison.leaders) > 1
+    sentences = {
+        "Figures are medians over seeds.": any(s.runs[1:] for s in comparison.settings),
+        f"{mark} the winner.": len(comparison.leaders) == 1,
+        f"{mark} those that are too close to tell apart.": is_tie,
+        "Never means not within the run's budget.": any(
+            math.inf in comparison.costs(method.best).by_seed for method in comparison.methods
+        ),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def figure_cells(run: Run, level: float, unit: str) -> list[str]:
+    """A run's iterations, its cost of this level, its loss and its gap."""
+    iterations, loss, gap = map(run.metrics.get, ("iterations", "final_loss", "final_gap"))
+    if gap is None or run.is_analytic:
+        cost = "-"
+    elif unit == "epochs" and run.is_uncounted:
+        cost = "not counted"
+    else:
+        cost = cost_cell(run.cost(level, unit))
     return [
         "-" if iterations is None else amount(iterations),
-        "-" if cost is None else amount(cost),
+        cost,
         "-" if loss is None else number(loss, 6),
         "-" if gap is None else number(gap, 2),
     ]

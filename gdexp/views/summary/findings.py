@@ -1,43 +1,22 @@
 """What a sweep found, in sentences computed from its runs."""
 
-import math
-import re
 from collections.abc import Iterable
 
 from gdexp.grouping import grouped
-from gdexp.ranking.comparison import Comparison, SeedGroup
+from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.labels import short_value
 from gdexp.ranking.record import Run
-from gdexp.settings import LEVELS
 from gdexp.text import count, listing, number
 from gdexp.verdict.status import Status
+from gdexp.views.summary.race import winner
 
-# A sentence stays readable if it lists no more than these.
-_MOST_VALUES, _MOST_NAMES, _MOST_OUTCOMES = 6, 3, 5
+_MOST_VALUES = 6  # A sentence stays readable if it lists no more.
 
 
 def findings(comparison: Comparison) -> list[str]:
     """The sentences that apply to one problem's runs, the most important first."""
-    finders = (_starts, _tolerances, _head_start, _overshoot, winner, _divergence)
+    finders = (_starts, _tolerances, _head_start, _overshoot, winner_unless_trivial, _divergence)
     return [sentence for find in finders if (sentence := find(comparison))]
-
-
-def with_symbols(name: str) -> str:
-    """A run's name as prose has it: `η = 0.1` for `lr=0.1`."""
-    return name.replace("lr=", "η = ").replace("tol=", "tol = ").replace("init=", "init = ")
-
-
-def setting_name(setting: SeedGroup, always: bool = False) -> str:
-    """A setting's name, with the number behind an η such as `optimal`.
-
-    With `always`, η is added even if the sweep does not vary it.
-    """
-    name = with_symbols(setting.name)
-    if not setting.lr or not (always or "η = " in name):
-        return name
-    if "η = " not in name:
-        return f"{name}, η = {number(setting.lr)}"
-    return re.sub(r"η = ([a-z]+)", rf"η = {number(setting.lr)} (\1)", name)
 
 
 def methods_used(comparison: Comparison) -> str:
@@ -67,78 +46,9 @@ def _values(runs: Iterable[Run], key: str) -> str:
     return listing(dict.fromkeys(short_value(run.flat[key]) for run in runs), _MOST_VALUES)
 
 
-def closes(setting: SeedGroup, level: float) -> str:
-    seeds = f" (the median of {len(setting.runs)} seeds)" if setting.runs[1:] else ""
-    return f"closes {LEVELS[level]}% of the gap in {count(setting.cost(level), 'epoch')}{seeds}"
-
-
-def winner(comparison: Comparison) -> str | None:
-    """The sentence that says which setting is best, and by how much."""
-    if not (ranking := comparison.ranking()):
-        if comparison.reference and not comparison.settings:
-            loss = number(comparison.reference.metrics["final_loss"], 6)
-            return f"The analytic solution has a loss of {loss}."
-        return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
-    best, name = ranking[0], setting_name(ranking[0])
-    if (
-        len(comparison.settings) == 1
-        and len(ends := grouped(best.runs, lambda run: run.status)) > 1
-    ):
-        tally = listing(f"{len(runs)} as {runs[0].status}" for runs in ends)
-        return f"The seed decides how {name} ends: {tally}."
-    if len(comparison.settings) == 1:
-        return f"{name} ({best.typical.status}): {best.typical.reason}"
-    if comparison.varied == ["optimizer.tol"] and _tolerances(comparison):
-        return None  # They all take one path, so none is faster.
-    if best.typical.status == Status.NO_OPTIMUM:
-        return f"No setting can converge. {best.typical.reason}"
-    if not comparison.has_optimum:
-        loss, epochs = number(best.gap, 6), count(best.typical.metrics["epochs"], "epoch")
-        return (
-            f"No optimum is certified, so runs are compared by their losses alone: {name} ends at "
-            f"{loss} ({best.typical.status}) after {epochs}."
-        )
-    if not (reached := [level for level in best.held if level >= comparison.level]):
-        return f"No setting closes 99% of the gap; {name} gets nearest, to {number(best.gap, 3)}."
-    level = min(reached)
-    return f"{_early_lead(comparison, best, level)}{name} {_margin(ranking, level)}."
-
-
-def _margin(ranking: list[SeedGroup], level: float) -> str:
-    """How the winner compares with the next best: another method if there is one.
-
-    A setting that takes the winner's own path and only stops elsewhere counts last.
-    """
-    best, cost = ranking[0], ranking[0].cost(level)
-    others = [s for s in ranking[1:] if s.path != best.path] or ranking[1:]
-    competitors = [s for s in others if s.method != best.method] or others
-    if tied := [setting_name(s) for s in competitors if s.cost(level) == cost]:
-        return f"ties with {listing(tied, _MOST_NAMES)}: each {closes(best, level)}"
-    wins = f"wins: it {closes(best, level)}"
-    if not competitors:
-        return wins
-    runner_up = min(competitors, key=lambda s: s.cost(level))
-    if runner_up.cost(level) == math.inf:
-        kind = "setting" if runner_up.method == best.method else "method"
-        return f"{wins}, and no other {kind} does"
-    if runner_up.cost(level) < cost:
-        return f"{wins}; {setting_name(runner_up)} is sooner there, but stops falsely"
-    ratio = number(runner_up.cost(level) / cost, 3) if cost else "∞"
-    return f"{wins}, {ratio} times as fast as {setting_name(runner_up)}, the next best"
-
-
-def _early_lead(comparison: Comparison, best: SeedGroup, level: float) -> str:
-    """The opening of a sentence, if another setting is ahead at coarser accuracy levels."""
-    leaders = {coarse: comparison.ranking(coarse)[0] for coarse in LEVELS if coarse > level}
-    ahead = [coarse for coarse, s in leaders.items() if s.cost(coarse) < best.cost(coarse)]
-    if not ahead:
-        return ""
-    early = leaders[ahead[0]]
-    lead = closes(early, min(coarse for coarse in ahead if leaders[coarse] is early))
-    ends = "reaches its cap" if early.typical.status == Status.MAX_ITER else "stalls"
-    fate = "is overtaken" if level in early.held else f"{ends} at a gap of {number(early.gap, 2)}"
-    start = LEVELS[max(fine for fine in LEVELS if fine < min(ahead))]
-    return f"{setting_name(early)} leads early: it {lead}, but {fate}. From {start}% on, "
+def winner_unless_trivial(comparison: Comparison) -> str | None:
+    """Tolerances all take one path, so none of them is faster."""
+    return None if _tolerances(comparison) else winner(comparison)
 
 
 def _divergence(comparison: Comparison) -> str | None:
@@ -264,30 +174,3 @@ def _overshoot(comparison: Comparison) -> str | None:
     limit = comparison.runs[0].metrics["lr_limit"]
     turns = f"1/L = {number(limit / 2)} and 2/L = {number(limit)}"
     return f"{'; '.join(parts)}; the turning points are {turns}."
-
-
-def overall(groups: list[Comparison]) -> str:
-    """One sentence that sums up several problems."""
-
-    def leader(comparison: Comparison) -> str:
-        if ranking := comparison.ranking():
-            contested = len(comparison.settings) > 1
-            return (
-                f"{setting_name(ranking[0])} is best"
-                if contested
-                else f"{ranking[0].name} ends as {ranking[0].typical.status}"
-            )
-        return (
-            "every setting diverged" if comparison.settings else "the analytic solution was found"
-        )
-
-    outcomes = sorted(grouped(groups, leader), key=len, reverse=True)
-    if len(outcomes) == 1:
-        return f"On all {len(groups):,} problems, {leader(groups[0])}."
-    parts = [
-        f"{leader(same[0])} on {listing((c.name for c in same), _MOST_NAMES)}"
-        for same in outcomes[:_MOST_OUTCOMES]
-    ]
-    if rest := sum(map(len, outcomes[_MOST_OUTCOMES:])):
-        parts.append(f"{rest:,} more differ")
-    return f"Of {len(groups):,} problems, {'; '.join(parts)}."

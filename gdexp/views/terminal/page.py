@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from rich.cells import cell_len, chop_cells
@@ -12,6 +13,7 @@ from rich.text import Text
 from gdexp.text import command_line, printable
 
 WIDTH = 80
+_NARROW = 12  # A column of a table is not made narrower than this.
 
 
 class Page:
@@ -49,6 +51,28 @@ class Page:
                 f"{mark if level == -1 else ' '} {between.join(padded)}".rstrip(), style
             )
         return line
+
+    def table(
+        self, cells: list[list[str]], figures: int, marked: Sequence[bool] = ()
+    ) -> list[Text]:
+        """Add a header and its rows, and return the rows' lines. `marked` rows get a star.
+
+        Where the table is too wide, its widest column goes over several lines.
+        """
+        widths = column_widths(cells)
+        while (excess := 1 + sum(widths) + len(widths) - WIDTH) > 0 and max(widths) > _NARROW:
+            widest = widths.index(max(widths))
+            room = max(widths[widest] - excess, _NARROW)
+            cells = [
+                [*row[:widest], packed(row[widest].split(), room, " "), *row[widest + 1 :]]
+                for row in cells
+            ]
+            widths = column_widths(cells)
+        self.row(" ", cells[0], widths, figures, "bold")
+        return [
+            self.row("*" if star else " ", row, widths, figures, "bold" if star else "")
+            for row, star in zip_longest(cells[1:], marked)
+        ]
 
     def show(self) -> None:
         if self.console.is_terminal:

@@ -1,46 +1,89 @@
 """The table of a sweep's runs, as the terminal shows it."""
 
+from rich.text import Text
+
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.verdict.status import Status
-from gdexp.views.summary.cells import figure_cells
+from gdexp.views.summary.cells import Entrants, best_of_each, figure_cells, race_cells
+from gdexp.views.summary.overall import problem_cells
 from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
 
 MOST_ROWS = 24  # This is the height of a small terminal.
-_FIGURE_COLUMNS = 4  # iterations, epochs, loss and gap
+_FIGURE_COLUMNS = 4  # iterations, cost, loss and gap
 _STYLES = {Status.CONVERGED: "green", Status.DIVERGED: "red", Status.NOISE_FLOOR: "cyan"}
 
 
-def _shown_runs(groups: list[Comparison]) -> tuple[list[list[Run]], str]:
-    """The runs to list for each problem, and a note if some are left out.
-
-    If there is no room for all, each method is listed at its best setting, the best method first.
-    """
-    if sum(len(comparison.runs) for comparison in groups) <= MOST_ROWS:
-        return [comparison.runs for comparison in groups], ""
-    chosen, room = [], max(MOST_ROWS // len(groups), 1)
-    for comparison in groups[:MOST_ROWS]:
-        places = {setting: place for place, setting in enumerate(comparison.ranking())}
-        bests = sorted(
-            (m.best for m in comparison.methods), key=lambda s: places.get(s, len(places))
-        )
-        runs = [setting.typical for setting in bests] + list(filter(None, [comparison.reference]))
-        chosen.append(runs[:room])
-    total = sum(len(comparison.runs) for comparison in groups)
-    return chosen, f"Each method at its best; results.csv has all {total:,} runs."
-
-
 def run_table(page: Page, groups: list[Comparison]) -> None:
-    keys, (chosen, note) = groups[0].varied or ["optimizer.name"], _shown_runs(groups)
-    rows, headers = {}, {}
-    for comparison, runs in zip(groups, chosen, strict=False):
-        figures = ["iterations", f"epochs to\n{LEVELS[comparison.level]}%", "loss", "gap"]
-        headers[comparison.level] = [*(short_key(key, keys) for key in keys), "status", *figures]
-        for run in runs:
+    """Show the finest table that fits: of runs, of settings, of methods or of problems.
+
+    Seeds are never listed one by one, since a reader would pick the luckiest.
+    """
+    total = sum(len(comparison.runs) for comparison in groups)
+    has_seeds = any(setting.runs[1:] for comparison in groups for setting in comparison.settings)
+    if total <= MOST_ROWS and not has_seeds:
+        _runs(page, groups)
+        return
+    entrants = list(map(_entrants, groups))
+    if len(groups) == 1 or sum(len(some) + 3 for some in entrants) <= MOST_ROWS:
+        for comparison, some in zip(groups, entrants, strict=True):
+            if len(groups) > 1:
+                page.paragraph(comparison.name, "bold")
+            _race(page, comparison, some[:MOST_ROWS])
+    else:
+        page.table(problem_cells(groups[:MOST_ROWS]), figures=2)
+    medians = "Figures are medians over seeds; " if has_seeds else ""
+    page.line(f"{medians}results.csv has all {total:,} runs.", "dim")
+
+
+def _entrants(comparison: Comparison) -> Entrants:
+    """Each method at its best η, or each η of a sole method if there is room."""
+    if len(comparison.methods) == 1 and len(comparison.settings) <= MOST_ROWS:
+        (method,) = comparison.methods
+        return [(method.name, s) for s in (method.best, *comparison.rivals(method.best))]
+    return best_of_each(comparison)
+
+
+def _race(page: Page, comparison: Comparison, entrants: Entrants) -> None:
+    if reference := comparison.reference:
+        page.line(f"  analytic: loss {short_value(reference.metrics['final_loss'])}")
+    if not entrants:
+        return
+    header, *rows = race_cells(comparison, entrants)
+    header = [name.replace(" to ", " to\n").replace(" there", "\nthere") for name in header]
+    statuses = ["status", *(setting.typical.status for _, setting in entrants)]
+    cells = [[row[0], s, *row[1:]] for row, s in zip([header, *rows], statuses, strict=True)]
+    leaders = comparison.leaders if comparison.settings[1:] else []
+    marked = [setting in leaders for _, setting in entrants]
+    for line, (_, setting) in zip(
+        page.table(cells, len(header) - 1, marked), entrants, strict=True
+    ):
+        _colour(line, setting.typical)
+
+
+def _colour(line: Text, run: Run) -> None:
+    line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
+
+
+def _in_order(comparison: Comparison) -> list[Run]:
+    """The runs as they were asked for, except that the methods of a race stand best first."""
+    if "optimizer.name" not in comparison.varied:
+        return comparison.runs
+    ranked = [run for m in comparison.standings for setting in m.settings for run in setting.runs]
+    return ranked + [run for run in comparison.runs if run.is_analytic]
+
+
+def _runs(page: Page, groups: list[Comparison]) -> None:
+    keys, rows, headers = groups[0].varied or ["optimizer.name"], {}, {}
+    for comparison in groups:
+        level, unit = comparison.level, comparison.unit
+        figures = ["iterations", f"{unit} to\n{LEVELS[level]}%", "loss", "gap"]
+        headers[level] = [*(short_key(key, keys) for key in keys), "status", *figures]
+        for run in comparison.runs:
             varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
-            rows[id(run)] = [*varied, run.status, *figure_cells(run, comparison.level)]
+            rows[id(run)] = [*varied, run.status, *figure_cells(run, level, unit)]
     everything = [*headers.values(), *rows.values()]
     widths = column_widths(everything)
     if 2 + sum(widths) + len(widths) - 1 > WIDTH:
@@ -49,17 +92,14 @@ def run_table(page: Page, groups: list[Comparison]) -> None:
         for cells in everything:
             cells[: len(keys)] = [packed(cells[: len(keys)], room, " ")]
         widths = column_widths(everything)
-    level = None
-    for comparison, runs in zip(groups, chosen, strict=False):
-        if level != comparison.level:
-            page.row(" ", headers[level := comparison.level], widths, _FIGURE_COLUMNS, "bold")
+    headed = None
+    for comparison in groups:
+        if headed != comparison.level:
+            page.row(" ", headers[headed := comparison.level], widths, _FIGURE_COLUMNS, "bold")
         if len(groups) > 1:
             page.paragraph(comparison.name, "bold")
-        for run in runs:
-            best = run is comparison.best and len(comparison.runs) > 1
-            line = page.row(
-                "*" if best else " ", rows[id(run)], widths, _FIGURE_COLUMNS, "bold" if best else ""
-            )
-            line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
-    if note:
-        page.line(note, "dim")
+        leaders = [comparison.best, *(setting.typical for setting in comparison.leaders)]
+        for run in _in_order(comparison):
+            leads = len(comparison.runs) > 1 and any(run is leader for leader in leaders)
+            mark, style = ("*", "bold") if leads else (" ", "")
+            _colour(page.row(mark, rows[id(run)], widths, _FIGURE_COLUMNS, style), run)

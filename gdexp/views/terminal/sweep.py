@@ -13,7 +13,9 @@ from gdexp.store.sweeps import Sweep
 from gdexp.text import listing, number, printable
 from gdexp.verdict.status import Status
 from gdexp.views.summary import models
-from gdexp.views.summary.findings import overall, winner
+from gdexp.views.summary.fairness import inequalities
+from gdexp.views.summary.findings import winner_unless_trivial
+from gdexp.views.summary.overall import overall, overall_cells, overall_legend
 from gdexp.views.terminal.next_steps import next_steps
 from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
 from gdexp.views.terminal.run_table import MOST_ROWS, run_table
@@ -44,6 +46,7 @@ def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -
         fitted = _models(page, sweep) if sweep.choices else _problems(page, sweep)
         alone = len(sweep.entries) == 1
         _reasons(page, [run for run in sweep.results if alone or run.status != Status.CONVERGED])
+        _conclusion(page, sweep)
         page.line()
         next_steps(page, sweep, fitted, words)
     page.show()
@@ -93,9 +96,6 @@ def _models(page: Page, sweep: Sweep) -> list[Run]:
 def _problems(page: Page, sweep: Sweep) -> list[Run]:
     """Show the table of runs and each problem's verdict. Return the runs to predict with."""
     run_table(page, groups := sweep.comparisons)
-    if len(groups) > 1:
-        page.line()
-        page.paragraph(overall(groups), "bold")
     detailed = groups if len(groups) <= _MOST_DETAILED else []
     for comparison in detailed:
         page.line()
@@ -104,14 +104,31 @@ def _problems(page: Page, sweep: Sweep) -> list[Run]:
     return [run for run in chosen if run and run.is_fit_to_use]
 
 
+def _conclusion(page: Page, sweep: Sweep) -> None:
+    """Show the answer across several problems, and what was unequal among the methods."""
+    if sweep.records:
+        page.line()
+        page.table(overall_cells(sweep.records[:MOST_ROWS]), figures=5)
+        page.paragraph(overall_legend(sweep), "dim")
+    if len(sweep.comparisons) > 1 and not sweep.choices:
+        page.line()
+        page.paragraph(overall(sweep), "bold")
+    if sentences := inequalities(sweep):
+        page.line()
+    for sentence in sentences:
+        page.paragraph(sentence)
+
+
 def _details(page: Page, sweep: Sweep, comparison: Comparison, named: bool) -> None:
     where, best, run = f" on {comparison.name}" if named else "", comparison.best, comparison.usable
     has_competitors = best and len(comparison.runs) > 1
     if not run:
         page.paragraph(f"No best run{where}: every setting diverged.", "bold")
     elif best and has_competitors:
-        page.paragraph(f"Best{where}: {best.name}, run {_id_and_scores(best)}", "bold")
-        if len(comparison.settings) > 1 and (sentence := winner(comparison)):
+        name = comparison.ranking()[0].name  # The run is its median seed, not its best.
+        name += " (no clear win)" if comparison.leaders[1:] else ""
+        page.paragraph(f"Best{where}: {name}, run {_id_and_scores(best)}", "bold")
+        if len(comparison.settings) > 1 and (sentence := winner_unless_trivial(comparison)):
             page.paragraph(sentence)
         if run is not best:
             page.paragraph(
@@ -190,8 +207,8 @@ def _limits(page: Page, comparison: Comparison) -> None:
 
 
 def _reasons(page: Page, runs: list[Run]) -> None:
-    """Show why these runs ended. Among many, reasons that differ only in numbers are merged."""
-    exact = len(runs) <= _MOST_REASONS
+    """Show why these runs ended. Among many runs or seeds, reasons that differ in numbers merge."""
+    exact = len({(run.problem, run.setting) for run in runs}) == len(runs) <= _MOST_REASONS
     alike = grouped(
         runs,
         lambda run: (

@@ -1,0 +1,134 @@
+"""The sentences that say who won a race on one problem, or that it is too close to tell."""
+
+import math
+import re
+
+from gdexp.grouping import grouped
+from gdexp.ranking.comparison import Comparison, SeedGroup
+from gdexp.ranking.wins import LEAST_LEAD, MOST_SEEDS, seeds_to_settle
+from gdexp.settings import LEVELS
+from gdexp.text import count, listing, number
+from gdexp.verdict.status import Status
+
+_MOST_NAMES = 4  # A sentence stays readable if it lists no more.
+
+
+def with_symbols(name: str) -> str:
+    """A run's name as prose has it: `η = 0.1` for `lr=0.1`."""
+    return name.replace("lr=", "η = ").replace("tol=", "tol = ").replace("init=", "init = ")
+
+
+def setting_name(setting: SeedGroup, always: bool = False) -> str:
+    """A setting's name, with the number behind an η such as `optimal`.
+
+    With `always`, η is added even if the sweep does not vary it.
+    """
+    name = with_symbols(setting.name)
+    if not setting.lr or not (always or "η = " in name):
+        return name
+    if "η = " not in name:
+        return f"{name}, η = {number(setting.lr)}"
+    return re.sub(r"η = ([a-z]+)", rf"η = {number(setting.lr)} (\1)", name)
+
+
+def winner(comparison: Comparison) -> str:
+    """The sentence that says which setting is best, and by how much."""
+    if not (ranking := comparison.ranking()):
+        if comparison.reference and not comparison.settings:
+            loss = number(comparison.reference.metrics["final_loss"], 6)
+            return f"The analytic solution has a loss of {loss}."
+        return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
+    best, name = ranking[0], setting_name(ranking[0])
+    if len(comparison.settings) == 1:
+        if len(ends := grouped(best.runs, lambda run: run.status)) > 1:
+            tally = listing(f"{len(runs)} as {runs[0].status}" for runs in ends)
+            return f"The seed decides how {name} ends: {tally}."
+        return f"{name} ({best.typical.status}): {best.typical.reason}"
+    if best.typical.status == Status.NO_OPTIMUM:
+        return f"No setting can converge. {best.typical.reason}"
+    if not comparison.has_optimum:
+        opening = "No optimum is certified, so runs are compared by their losses alone"
+        loss = number(best.gap, 6)
+        if comparison.leaders:
+            return f"{opening}, and the lowest is {loss}. {_outcome(comparison)}."
+        total = count(best.typical.total(comparison.unit), comparison.unit[:-1])
+        return f"{opening}: {name} ends at {loss} ({best.typical.status}) after {total}."
+    if not comparison.leaders:
+        return f"No setting closes 99% of the gap; {name} gets nearest, to {number(best.gap, 3)}."
+    return f"{_early_lead(comparison)}{_outcome(comparison)}."
+
+
+def _closes(comparison: Comparison, setting: SeedGroup, level: float) -> str:
+    goal = f"closes {LEVELS[level]}% of the gap" if comparison.has_optimum else "converges"
+    cost = count(comparison.costs(setting, level).median, comparison.unit[:-1])
+    seeds = f" (the median of {len(setting.runs)} seeds)" if setting.runs[1:] else ""
+    return f"{goal} in {cost}{seeds}"
+
+
+def _outcome(comparison: Comparison) -> str:
+    """How the best setting compares with its nearest rival."""
+    best, level = comparison.leaders[0], comparison.decisive_level
+    if comparison.leaders[1:]:
+        return _tie(comparison)
+    wins = f"{setting_name(best)} wins: it {_closes(comparison, best, level)}"
+    rivals = [s for s in comparison.rivals(best) if not comparison.is_unmeasured(s)]
+    costs = {s: comparison.costs(s, level).median for s in (best, *rivals)}
+    if not (runner_up := min(rivals, key=costs.__getitem__, default=None)):
+        return wins
+    if costs[runner_up] == math.inf:
+        kind = "setting" if runner_up.method == best.method else "method"
+        return f"{wins}, and no other {kind} does"
+    if runner_up in comparison.outclassed and costs[runner_up] <= costs[best]:
+        return f"{wins}; {setting_name(runner_up)} is there as soon, but stops falsely"
+    ratio = number(costs[runner_up] / costs[best], 3) if costs[best] else "∞"
+    return f"{wins}, {ratio} times as fast as {setting_name(runner_up)}, the next best"
+
+
+def _tie(comparison: Comparison) -> str:
+    """Name the leaders, and say what would settle the race between the first two."""
+    best, second, *_ = leaders = comparison.leaders
+    level, lead = comparison.decisive_level, LEAST_LEAD[comparison.unit]
+    first_costs, second_costs = comparison.costs(best, level), comparison.costs(second, level)
+    *names, last = map(setting_name, leaders)
+    who = (
+        listing([*names, last], _MOST_NAMES)
+        if len(leaders) > _MOST_NAMES
+        else f"{listing(names)} and {last}"
+    )
+    opening = f"{who} are too close to tell"
+    closes = _closes(comparison, best, level)
+    if second_costs.median == first_costs.median:
+        facts = f"each {closes}" if len(leaders) == 2 else f"the first two tie, as each {closes}"
+    elif second_costs.median < math.inf:
+        cost = count(second_costs.median, comparison.unit[:-1])
+        facts = f"{names[0]} {closes}, and {setting_name(second)} in {cost}"
+    else:
+        seeds = count(len(second.runs), "seed")
+        missed = f" on {second_costs.reached} of {seeds}" if second_costs.reached else ""
+        facts = f"{names[0]} {closes}, and {setting_name(second)} "
+        facts += f"does so{missed}" if missed else "not within its budget"
+    needed = seeds_to_settle(first_costs, second_costs, lead)
+    if needed is None:
+        hint = f". A win needs a lead of {lead - 1:.0%}"
+        hint += ", so more seeds would not settle it" * (best.is_random or second.is_random)
+    elif needed == MOST_SEEDS:
+        hint = f". Even {needed:,} seeds might not settle it"
+    else:
+        hint = f'. About {needed} seeds might settle it: "seed=range({needed})"'
+    return f"{opening}: {facts}{hint}"
+
+
+def _early_lead(comparison: Comparison) -> str:
+    """The opening of a sentence, if another setting beats the best at coarser levels."""
+    best, level = comparison.leaders[0], comparison.decisive_level
+    leaders = {coarse: comparison.ranking(coarse)[0] for coarse in LEVELS if coarse > level}
+    ahead = [coarse for coarse, s in leaders.items() if comparison.beats(s, best, coarse)]
+    if not ahead:
+        return ""
+    early = leaders[ahead[0]]
+    lead = _closes(comparison, early, min(coarse for coarse in ahead if leaders[coarse] is early))
+    ends = "reaches its cap" if early.typical.status == Status.MAX_ITER else "stalls"
+    fate = (
+        "loses that lead" if level in early.held else f"{ends} at a gap of {number(early.gap, 2)}"
+    )
+    return f"{setting_name(early)} leads early: it {lead}, but {fate}. In the end, "
