@@ -15,6 +15,8 @@ from gdexp.engine.threads import one_blas_thread
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.batch import Batch
+from gdexp.methods.custom import Custom, form_of
+from gdexp.methods.fitting import NEEDS_ROWS
 from gdexp.objectives.base import Landscape
 from gdexp.objectives.formula import Formula
 from gdexp.objectives.row_loss import RowLoss
@@ -90,6 +92,8 @@ def minimize(
         if init is None:
             raise GdexpError("A Python function needs init, with a number for each variable.")
         objective = _Callable(objective, init)  # type: ignore[assignment]
+    if isinstance(method, Custom) and form_of(method.method) == "fit":
+        raise GdexpError(NEEDS_ROWS.format(method.class_name))
     if init is not None and isinstance(method, Iterative):
         method = replace(method, init=np.asarray(init).tolist())
     with one_blas_thread():

@@ -15,11 +15,16 @@ import numpy as np
 from gdexp.engine.arrays import Array, copy
 from gdexp.engine.loop import Caps
 from gdexp.engine.objective import Objective
+from gdexp.engine.rows import is_sparse
 from gdexp.errors import Unsuited
 from gdexp.methods.outside import Outside, offered_theta
 from gdexp.timing import Stopwatch
 
 FACTS = "intercept", "l2", "l1", "weights"  # A `fit` gets those of these that it names.
+NEEDS_ROWS = (
+    "{}.fit needs X and y, and this objective has no rows. Choose a loss over a dataset, or give "
+    "the class solve(self, theta, objective) instead."
+)
 DEFAULT_BUDGET = 1000  # the default cap. Libraries' own caps are rarely higher.
 # A level's time is overstated by at most this factor, and all runs take five times the last.
 _GROWTH = 1.25
@@ -36,14 +41,13 @@ class Fitting(Outside):
         super().__init__(method, caps)
         self._name, problem = type(method).__name__, objective.problem
         if not (design := problem.design):
-            raise Unsuited(
-                f"{self._name}.fit needs X and y, and this objective has no rows. Choose a loss "
-                "over a dataset, or give the class solve(self, theta, objective) instead."
-            )
-        weights = design.weights.times(np.ones(design.count))
-        facts = zip(FACTS, (design.intercept, *problem.mean_penalty, weights), strict=True)
+            raise Unsuited(NEEDS_ROWS.format(self._name))
+        (l2, l1), weights = problem.mean_penalty, design.weights.times(np.ones(design.count))
+        facts = zip(FACTS, (design.intercept, l2, l1, weights), strict=True)
         named = list(signature(method.fit).parameters)[3:]
         self._data, self._facts = design.matrix, {k: v for k, v in facts if k in named}
+        parts = {"l2": l2, "l1": l1, "weights": design.weights.differ}
+        self.unread = [name for name, matters in parts.items() if matters and name not in named]
         self._budgets = [0]  # of each update so far
         self._budget = self._repeats = objective.work = 0
 
@@ -66,10 +70,12 @@ class Fitting(Outside):
 
     def _fit(self, objective: Objective) -> tuple[Array, float]:
         """One run, on copies that it may change."""
-        method, data, facts = deepcopy((self.users_method, self._data, self._facts))
+        method, (X, y), facts = deepcopy((self.users_method, self._data, self._facts))
+        if is_sparse(X) and max(X.nnz, *X.shape) < 2**31:  # Many libraries take no wider indices.
+            X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
         # Most solvers warn when they are cut short, which here is done on purpose.
         with warnings.catch_warnings(action="ignore"), Stopwatch() as watch:
-            answer = method.fit(*data, self._budget, **facts)
+            answer = method.fit(X, y, self._budget, **facts)
         theta = offered_theta(answer, objective.size, f"{self._name}.fit returned")
         if np.isfinite(theta).all() and not objective.problem.is_feasible(theta[None])[0]:
             raise Unsuited(

@@ -27,6 +27,7 @@ class Outside(Stepper):
 
     def __init__(self, method: Any, caps: Callable[[], Caps]) -> None:
         self.users_method, self.caps = method, caps
+        self.unread: list[str] = []  # the parts of this J that it has not asked for
         self.ending: SolverEnding | None = None
         # The solver's own seconds, by the number of updates. It keeps its own clock, since a step
         # of gdexp's also waits for a thread or copies the data.

@@ -162,7 +162,8 @@ def _report(run: Evidence) -> Outcome:
         metrics["minimum_loss"] = ahead.loss - ahead.error
     if run.is_uncounted:
         reason += " It never called the objective, so only report.cost=seconds can rank it."
-    if trace.by_own_rule and isinstance(run.stepper, Outside) and not run.stepper.has_recorded:
+    has_costs = any(found.steps for found in trace.milestones.values())
+    if has_costs and isinstance(run.stepper, Outside) and not run.stepper.has_recorded:
         reason += " It never called objective.record, so each level costs its whole run."
     if status != Status.DIVERGED:
         for cost in ["seconds"] if run.is_uncounted else ["epochs", "seconds"]:

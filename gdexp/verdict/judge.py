@@ -10,7 +10,7 @@ from gdexp.settings import NEAR
 from gdexp.text import count, number, point
 from gdexp.verdict import curve
 from gdexp.verdict.advice import remedies, starts
-from gdexp.verdict.advice.outside import RECORD, within_reach
+from gdexp.verdict.advice.outside import record_sooner, within_reach
 from gdexp.verdict.advice.overrides import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import averaging_bias, noise_floor
@@ -195,7 +195,7 @@ def _max_iter(run: Evidence) -> Finding:
     solver = run.stepper
     if isinstance(solver, Outside) and (solver.ending == "silence" or not solver.has_recorded):
         epochs = count(round(run.trace.epochs[-1]), "epoch")
-        return f"Was cut off{where} after {epochs}, having recorded no new θ", RECORD
+        return f"Was cut off{where} after {epochs}, having recorded no new θ", record_sooner(run)
     ended = "The schedule ran out after" if run.schedule_ran_out else "Reached the cap of"
     cause = f"{ended} {run.cap_in_words}{where}{_manner_of_descent(run)}"
     if run.is_at_lowest_known_minimum:

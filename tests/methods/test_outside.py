@@ -37,6 +37,12 @@ def fitter(fit, **keys):
     return gdexp.Custom(method=type("Fitter", (), {"fit": staticmethod(fit)})(), **keys)
 
 
+def with_wide_indices(x):
+    rows = sparse.csr_array(x)
+    rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
+    return rows
+
+
 def solver_threads():
     return {thread for thread in threading.enumerate() if thread.daemon}
 
@@ -171,7 +177,7 @@ def test_ctrl_c_unwinds_the_solver():
         (np.asarray, LOGISTIC, {"intercept": False, "standardize": False}),
         (np.asarray, gdexp.Logistic(l2=3, reduction="sum"), {"sample_weight": WEIGHTS}),
         pytest.param(
-            sparse.csr_array, LOGISTIC, {"class_weight": "balanced"}, marks=pytest.mark.slow
+            with_wide_indices, LOGISTIC, {"class_weight": "balanced"}, marks=pytest.mark.slow
         ),
     ],
 )
@@ -210,6 +216,25 @@ def test_the_verdict_names_the_problem_that_was_solved_instead(C, penalizes, sai
     run = gdexp.fit(X, CLASSES, fitter(fit), LOGISTIC, standardize=False)
     assert (run.status, run.advice) == ("stalled", {})
     assert said in run.reason
+
+
+def test_a_fit_that_leaves_out_the_weights_is_told_so():
+    fit = fitter(lambda X, y, budget: np.linalg.lstsq(X, y)[0])
+    assert gdexp.fit(X, Y, fit).status == "converged"
+    assert "add weights to the arguments" in gdexp.fit(X, Y, fit, sample_weight=WEIGHTS).reason
+
+
+def test_a_fit_is_not_advised_a_start():
+    class TwoWells:
+        def loss(self, theta, X, y):
+            return float((theta[0] ** 2 - 1) ** 2 + theta[1:] @ theta[1:])
+
+        def gradient(self, theta, X, y):
+            return [4 * theta[0] * (theta[0] ** 2 - 1), *2 * theta[1:]]
+
+    run = gdexp.fit(X, Y, fitter(lambda X, y, budget: np.zeros(4)), TwoWells())
+    assert (run.status, run.advice) == ("stalled", {})
+    assert "saddle" in run.reason
 
 
 def test_each_budget_is_a_point_with_the_time_of_its_own_run(monkeypatch):

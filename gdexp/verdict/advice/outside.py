@@ -8,7 +8,7 @@ import numpy as np
 from gdexp.methods.custom import Custom, why_unused
 from gdexp.methods.outside import Outside
 from gdexp.reference.linear import LinearProblem
-from gdexp.text import number
+from gdexp.text import listing, number
 from gdexp.verdict.advice.approach import change_approach
 from gdexp.verdict.advice.overrides import (
     DEFAULTS,
@@ -27,7 +27,6 @@ _AT_REST = 1e-4  # A solver whose step is a smaller share of the way left is not
 # merely stopped early, the gradient has no reason to lie along θ.
 _UNEXPLAINED = 0.02
 _SAME_L2 = 0.01  # the relative difference up to which two values of l2 count as one
-RECORD = Advice("call objective.record(theta) after each of its iterations", {})
 
 
 def within_reach(run: Evidence, advice: Advice) -> Advice | None:
@@ -36,6 +35,14 @@ def within_reach(run: Evidence, advice: Advice) -> Advice | None:
         return advice
     named = re.findall(r"optimizer\.(\w+)", advice.text)
     return None if any(why_unused(run.optimizer.method, key) for key in named) else advice
+
+
+def record_sooner(run: Evidence) -> Advice:
+    """Advise a solver that a cap has cut off before it recorded anything new."""
+    remedy, epochs = "call objective.record(theta) after each iteration", run.trace.epochs[-1]
+    most = max(_LONGER * epochs, LEAST_ADVISED_STEPS)
+    overrides = raised_caps(run, most * run.iterations / epochs)
+    return Advice(f"{remedy}, or {advise(run, overrides).text}" if overrides else remedy, overrides)
 
 
 def let_solver_finish(run: Evidence) -> Advice | None:
@@ -47,8 +54,13 @@ def let_solver_finish(run: Evidence) -> Advice | None:
         return other
     is_creeping = run.optimizer.stop == "step" and trace.measure < _AT_REST * distance_left(run)
     if trace.by_own_rule or (trace.ending == "rule" and is_creeping and not run.lr):
-        same = "" if trace.epochs[-1] else "check that it minimizes the same J, and "
-        return Advice(f"{same}tighten its own tolerance or raise its own cap", {})
+        remedy = "tighten its own tolerance or raise its own cap"
+        remedy = remedy if trace.by_own_rule else "make it take longer steps"
+        if solver.unread:
+            remedy = f"add {listing(solver.unread)} to the arguments of its fit, or else {remedy}"
+        elif not trace.epochs[-1]:
+            remedy = f"check that it minimizes the same J, or else {remedy}"
+        return Advice(remedy, {})
     if run.lr and solver.is_counted:  # It is advised as any plug-in with an η is.
         return None
     if run.iterations >= (DEFAULTS.caps().steps or math.inf):
@@ -85,6 +97,6 @@ def _other_problem(run: Evidence) -> Advice | None:
             faults += ["the intercept is penalized"]
             remedies += ["leave the intercept out of its penalty"]
         if faults:
-            cause = f"it has solved another problem, in which {' and '.join(faults)}"
+            cause = f"its θ is the optimum of another problem, in which {' and '.join(faults)}"
             return Advice(f"{cause}, so {' and '.join(remedies)}", {})
     return None

@@ -148,7 +148,8 @@ def reduce_noise(run: Evidence, floor: float) -> Advice:
     overrides = lower | _shuffled(run) | raised_caps(run, steps) | rule
     if changes_nothing(run, overrides):
         return Advice("train for longer", {})
-    return advise(run, overrides)
+    is_own_rate = run.stepper.is_plugin and not lower
+    return advise(run, overrides, aside=". Its steps must also shrink as it goes" * is_own_rate)
 
 
 def _shuffled(run: Evidence) -> Overrides:
