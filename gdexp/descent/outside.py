@@ -9,6 +9,7 @@ import numpy as np
 from gdexp.descent.rehearsal import global_random_state_kept
 from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Caps, Chunk
+from gdexp.engine.milestones import Milestone
 from gdexp.engine.monitor import Trace
 from gdexp.engine.objective import Objective
 from gdexp.methods.base import Iterative
@@ -45,8 +46,9 @@ def concluded(solver: Outside, trace: Trace) -> Trace:
     """The trace in the solver's own iterations, and with its own ending if that came first."""
     if trace.ending == "cap" and solver.ending == "own rule":
         trace = replace(trace, ending="rule", by_own_rule=True)
-    milestones = {
-        level: found._replace(steps=int(solver.iterations(found.steps)))
-        for level, found in trace.milestones.items()
-    }
+    milestones = {}
+    for level, (steps, epochs, seconds) in trace.milestones.items():
+        # A fresh run with a larger budget holds the level too, and may by chance have been quicker.
+        least = float(trace.seconds[trace.steps >= steps].min(initial=seconds))
+        milestones[level] = Milestone(int(solver.iterations(steps)), epochs, least)
     return replace(trace, steps=solver.iterations(trace.steps), milestones=milestones)

@@ -26,7 +26,7 @@ NEEDS_ROWS = (
     "the class solve(self, theta, objective) instead."
 )
 DEFAULT_BUDGET = 1000  # the default cap. Libraries' own caps are rarely higher.
-# A level's time is overstated by at most this factor, and all runs take five times the last.
+# A level's time is overstated by at most this factor. A finer one would take more runs.
 _GROWTH = 1.25
 # After the same θ again the budget doubles. A solver that ignores so many doublings has ended.
 _DOUBLINGS = 4

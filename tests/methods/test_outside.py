@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import gdexp
 from gdexp.errors import GdexpError
 from gdexp.timing import Stopwatch
-from tests.support import CHECKOUT, posix_only, read_csv, regression
+from tests.support import CHECKOUT, drawn, posix_only, read_csv, regression
 from tests.test_docs import blocks
 
 FILES = {title: text for _, title, text in blocks(CHECKOUT / "docs/extending.md")}
@@ -260,6 +260,19 @@ def test_each_budget_is_a_point_with_the_time_of_its_own_run(monkeypatch):
     assert (run.status, list(run.advice)) == ("max_iter", ["optimizer.max_iter"])
 
 
+def test_a_level_takes_the_time_of_the_quickest_run_that_holds_it(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(Stopwatch.__init__, "__defaults__", (lambda: now[0],))
+
+    def fit(X, y, budget):
+        now[0] += {1: 5, 2: 9, 3: 7}[budget]
+        return np.linalg.lstsq(X, y)[0] * (1 - 0.03**budget)
+
+    run = gdexp.fit(X, Y, fitter(fit, max_iter=3))
+    assert list(run.curve["seconds"]) == [0, 5, 9, 7]
+    assert (run.metrics["seconds_to_99"], run.metrics["seconds_to_99.99"]) == (5, 7)
+
+
 def test_a_solvers_clock_leaves_out_scoring_and_imports(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(Stopwatch.__init__, "__defaults__", (lambda: now[0],))
@@ -309,5 +322,16 @@ def test_a_race_on_a_users_file_is_stored_drawn_and_reproduced(project):
     steps = [point["step"] for point in read_csv(project.artifact(project.results[0], "curve.csv"))]
     assert steps[:4] == ["0", "1", "2", "3"]
     project.run("report")
+    page = (project.folder / "report.html").read_text("utf-8")
+    by_passes, by_time = (
+        [
+            trace
+            for trace in drawn(page, f"The gap to the optimum{x}")
+            if "liblinear" in trace["name"]
+        ]
+        for x in ("", " against time")
+    )
+    assert not by_passes
+    assert by_time[0]["x"] == sorted(by_time[0]["x"])
     project.run("export", "-o", "paper")
     assert "2 runs identical" in project.run("reproduce", str(project.folder)).out

@@ -42,6 +42,10 @@ def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
 
     By default that column is the step if each step is a pass over the data, and else the epoch.
     """
+    counted = [series for series in shown if not any(map(_is_uncounted, series.curves))]
+    x_column = x_column or (None if counted else "step")
+    left_out = 0 if x_column in ("step", "seconds") else len(shown) - len(counted)
+    shown = counted if left_out else shown
     curves = [curve for series in shown for curve in series.curves]
     if not curves or (x_column and not all(x_column in curve for curve in curves)):
         return None
@@ -75,6 +79,7 @@ def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
     floors = [_noise_floor(line) for line in lines if few and line.series.floor and len(line.x) > 1]
     remarks = {
         "Each curve ends in a mark for its status.": True,
+        "A method whose passes cannot be counted is left out.": left_out,
         "Lines are medians over seeds, and bands their range.": len(curves) > len(lines),
         "Black dots are the closed form, from the Hessian's spectrum.": theory,
         "Level dashes are the noise floors that theory predicts.": floors,
@@ -92,6 +97,10 @@ def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
     title += " against time" if x_column == "seconds" else ""
     caption = " ".join(remark for remark, applies in remarks.items() if applies)
     return Figure(title, caption, traces + theory + floors, layout)
+
+
+def _is_uncounted(curve: dict[str, Any]) -> bool:
+    return bool(curve["step"][-1] and not curve["epoch"][-1])
 
 
 def _traces(line: _Line, top: float, bold: bool, listed: bool) -> Iterator[Trace]:
@@ -137,6 +146,8 @@ def _theory(curves: list[dict[str, Any]], x_column: str, log_x: bool) -> list[Tr
 
 def _on_common_x(curves: list[dict[str, Any]], x_column: str, y_column: str) -> tuple[Any, Any]:
     """The longest run's x, and each seed's y there. A run that has ended keeps its last value."""
+    # A solver that is run afresh for each point may by chance get further in less time.
+    curves = [c | {x_column: np.minimum.accumulate(c[x_column][::-1])[::-1]} for c in curves]
     x = thinned(max(curves, key=lambda curve: curve[x_column][-1]))[x_column]
     return x.astype(float), np.array(
         [np.interp(x, curve[x_column], curve[y_column]) for curve in curves]

@@ -63,7 +63,8 @@ class Figures:
             run
             for look in self.looks
             for run in look.setting.runs
-            if most_points(run)
+            if (most := most_points(run))
+            and not (run.is_uncounted and most > _SMOOTH_POINTS)  # Only that limit thins these.
             and len(self.curve(run)["step"]) <= min(_SMOOTH_POINTS, run.metrics["iterations"])
         ]
 
