@@ -24,6 +24,7 @@ MODEL_KEYS = (
     *("objective.l1", "objective.l2", "objective.lower", "objective.upper"),
 )
 _SPLIT = "dataset.seed"
+_PERFECT = 1e-12  # of the constant model's loss. Fits of exact data differ by less than this.
 _DIGITS = 6  # Fits of one model agree to so many, and a difference beyond them means nothing.
 
 
@@ -111,7 +112,9 @@ class Choice:
     def limit(self) -> float:
         """The lowest loss plus its standard error, where it has one."""
         lowest = self.ranking[0]
-        return lowest.loss + (0 if math.isnan(lowest.standard_error) else lowest.standard_error)
+        rounding = _PERFECT * abs(lowest.runs[0].metrics.get("constant_loss", 0))
+        error = 0 if math.isnan(lowest.standard_error) else lowest.standard_error
+        return lowest.loss + max(error, rounding)
 
     @cached_property
     def contenders(self) -> list[Candidate]:

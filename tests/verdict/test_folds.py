@@ -1,7 +1,5 @@
 """Cross-validation against scikit-learn, and the choice of the simplest model that is as good."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +35,8 @@ from gdexp.runner.execute import ProblemCache
 from gdexp.runner.jobs import Job
 from gdexp.store.files import read_json, read_result, write_json
 from gdexp.views.summary import models
+from tests.commands.test_plugins import Squares
+from tests.objectives.users_losses import Squared
 from tests.support import drawn, plan, read_csv, regression, with_ones
 
 X, Y = regression(0, rows=60)  # Each of five folds leaves 48 rows to fit.
@@ -58,24 +58,6 @@ def scaled(model):
     return make_pipeline(StandardScaler(), model)
 
 
-@dataclass
-class RowSquares:
-    def value(self, score, y):
-        return (score - y) ** 2 / 2
-
-    def derivative(self, score, y):
-        return score - y
-
-
-@dataclass
-class Squares:
-    def loss(self, theta, X, y):
-        return np.mean((X @ theta - y) ** 2) / 2
-
-    def gradient(self, theta, X, y):
-        return X.T @ (X @ theta - y) / len(y)
-
-
 PEERS = {
     "ridge": (X, Y, gdexp.LeastSquares(l2=0.3), scaled(Ridge(0.3 * 48)), SQUARES),
     "sparse": (csr_array(X), Y, gdexp.LeastSquares(l2=0.3), scaled(Ridge(0.3 * 48)), SQUARES),
@@ -88,7 +70,7 @@ PEERS = {
         *(X, COUNTS, gdexp.Poisson(l2=0.1), scaled(PoissonRegressor(alpha=0.1, **SOLVED))),
         "neg_mean_poisson_deviance",
     ),
-    "row loss": (X, Y, RowSquares(), LinearRegression(), SQUARES),
+    "row loss": (X, Y, Squared(), LinearRegression(), SQUARES),
     "whole loss": (X, Y, Squares(), LinearRegression(), SQUARES),
 }
 
@@ -286,6 +268,11 @@ def test_the_choice_is_the_simplest_within_one_standard_error(folds):
     assert chosen([0, 0.5, 0.9], [4, 3.5, 3.9]) == "degree=2"
     # Older runs have only a count, and of equal ones the looser fit is the simpler.
     assert chosen([2, 0.5, 0], [3, 3, 3], size_metric="n_parameters") == "degree=2"
+
+
+def test_rounding_does_not_choose_among_perfect_fits():
+    choice = choice_among([[3e-30] * 2, [1e-31] * 2], [2, 3], constant_loss=[1, 1])
+    assert choice.winner.name == "degree=1"
 
 
 def test_more_splits_of_the_same_rows_do_not_shrink_the_standard_error_away():
