@@ -101,6 +101,12 @@ class Plan:
         return traits.is_gradient_step and is_stable and is_exact
 
     @property
+    def is_interpreted(self) -> bool:
+        """Whether a user's code keeps the steps from compiling. An outside solver's are its own."""
+        has_step = self.stepper.is_plugin and not isinstance(self.stepper, Outside)
+        return self.problem.interpreted or (has_step and not self.stepper.can_compile())
+
+    @property
     def has_drawn_on_seed(self) -> bool:
         """Whether the run, now over, has taken random rows, numbers or a random start."""
         optimizer, objective = self.optimizer, self.objective

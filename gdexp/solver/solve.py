@@ -46,7 +46,7 @@ class Outcome:
     advice: Overrides = field(default_factory=dict)
     trials: Curve | None = None  # the table of the rates that `lr=tune` tried
     is_random: bool = False  # whether it drew on its seed
-    is_interpreted: bool = False  # whether a user's Python took its steps
+    is_interpreted: bool = False  # whether a user's code kept its steps from compiling
     takes_dense_steps: bool = False  # on sparse rows
     scores: Array | None = None  # of the training rows at θ, if they have been worked out
 
@@ -175,7 +175,7 @@ def _report(run: Evidence) -> Outcome:
     return Outcome(
         *found,
         is_random=run.has_drawn_on_seed,
-        is_interpreted=run.stepper.is_plugin and not run.stepper.can_compile(),
+        is_interpreted=run.is_interpreted,
         scores=run.evaluation.scores,
     )
 
