@@ -38,6 +38,7 @@ from gdexp.views.summary.overall import overall, overall_cells, overall_legend, 
 from gdexp.views.summary.race import with_symbols
 
 _MOST_THETAS = 100  # theta.json has the rest.
+_MOST_TABULATED = 100  # problems. summary.csv has the rest.
 _FIRST_STEPS = 5  # A student can check about so many by hand.
 _MOST_STEP_TABLES = 6  # They stand side by side.
 _MOST_RUNS_WITH_EVERY_REASON = 12  # In a longer table, converged runs go without theirs.
@@ -118,6 +119,8 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
         body.append(
             paragraph(f"Only the first {MOST_PROBLEMS} of {len(groups)} problems are drawn.")
         )
+    for comparison in groups[MOST_PROBLEMS:_MOST_TABULATED] if sweep.records else ():
+        body += [f"<h2>{escape(comparison.name)}</h2>", _standings(comparison)]
     winners = "; ".join(f"{c.winner.name} is the choice on {c.name}" for c in sweep.choices)
     return f"{winners}." if winners else overall(sweep), body
 
