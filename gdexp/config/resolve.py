@@ -3,8 +3,11 @@
 import json
 import re
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from omegaconf import OmegaConf
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
 from gdexp.config.plugins import load_class
@@ -157,6 +160,7 @@ class Resolver:
         self.used |= {group, *(f"{group}.{key}" for key in (*used, "name", "_target_"))}
         classes = Scheduled, RowLoss, schema
         defaults = {field.name: field.default for cls in classes for field in fields(cls)}
+        defaults |= _set_by_option(group, str(option))
         changed = {f"{group}.{key}" for key, value in values.items() if value != defaults[key]}
         return settings, {"name": name, "_target_": target, **used}, changed
 
@@ -182,6 +186,15 @@ def _built_in(group: str) -> dict[str, str]:
     """The `_target_` of each packaged option of a group."""
     files = sorted((PACKAGED_CONFIGS / group).glob("*.yaml"))
     return {file.stem: re.findall(r"_target_: (\S+)", file.read_text("utf-8"))[0] for file in files}
+
+
+@cache
+def _set_by_option(group: str, option: str) -> Config:
+    """The keys that a packaged test problem sets, so that a command need not spell them out."""
+    if "/" not in option or not (file := PACKAGED_CONFIGS / group / f"{option}.yaml").is_file():
+        return {}
+    content: Any = OmegaConf.to_container(OmegaConf.load(file))
+    return dict(content.get(group, content))
 
 
 def _takers(group: str, key: str) -> list[str]:

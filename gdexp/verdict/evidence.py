@@ -18,6 +18,7 @@ from gdexp.methods.traits import Traits
 from gdexp.reference.least_squares import LeastSquaresProblem
 from gdexp.reference.linear import LinearProblem
 from gdexp.reference.local import DescentEnd, LocalAnalysis, PointKind, examine
+from gdexp.reference.local.findings import MOST_HEIGHT
 from gdexp.reference.noise import predicted_floor
 from gdexp.reference.theory import Forecast
 from gdexp.settings import NEAR
@@ -184,7 +185,9 @@ class Evidence(Plan):
     def _is_at_theta_star(self) -> bool:
         if self.distance is None or self.distance > NEAR:
             return False
-        if abs(self.trace.gaps[-1]) > self.converged_gap:
+        # A tiny distance can hide a high wall, where θ's entries differ by orders of magnitude.
+        most = self.converged_gap if self.problem.count else MOST_HEIGHT * self.trace.typical_change
+        if abs(self.trace.gaps[-1]) > most:
             return False
         # Seen from a far start, even another minimum looks near.
         theta, error = self.trace.theta, self.problem.from_optimum(self.trace.theta)

@@ -181,6 +181,8 @@ def _stalled(run: Evidence) -> Finding:
         where = "on a slope" if analysis else "with no optimum to compare with"
     elif run.distance > NEAR:
         where = f"while still at distance {number(run.distance, 2)} from the optimum"
+    elif not run.problem.count:
+        where = f"near the optimum, but with J still {number(run.gap, 2)} above it"
     else:
         share = run.gap / (run.problem.loss_to_explain or run.gap)
         where = f"while its gap was still {number(100 * share, 2)}% of a constant model's loss"
