@@ -13,6 +13,6 @@ hydra:
         mgh/beale, mgh/jennrich_sampson, mgh/helical_valley, mgh/bard, mgh/gaussian, mgh/meyer,
         mgh/box_3d, mgh/powell_singular, mgh/wood, mgh/kowalik_osborne, mgh/brown_dennis,
         mgh/osborne_1, mgh/biggs_exp6
-      optimizer: momentum,adam,cg,lbfgs,newton
+      optimizer: line_search,adam,cg,lbfgs,newton
       optimizer.lr: tune
       optimizer.max_epochs: 1000

@@ -19,6 +19,7 @@ _OPERATORS = {
     "/": ("{a} / {b}", "1 / {b}", "-{v} / {b}"),
     "^": ("pow({a}, {b})", "{b} * pow({a}, {b} - 1)", "{v} and {v} * log({a})"),
 }
+_SQUARE = "{a} * {a}", "2 * {a}", ""  # It is the usual power, and much quicker than `pow`.
 FUNCTIONS = {
     "sin": ("sin({a})", "cos({a})"),
     "cos": ("cos({a})", "-sin({a})"),
@@ -82,7 +83,8 @@ class Expression:
 
     def value_function(self) -> Callable[[Any], Any]:
         """It takes an array with a number, or a row of them, for each variable."""
-        return self._quick_function([f"return {self._name(self.result)}"])
+        ending = [f"return {self._name(self.result)}"]
+        return self._quick_function(ending, ending)
 
     def gradient_function(self) -> Callable[[Any], Any]:
         """It takes an array with a number for each variable.
@@ -90,22 +92,32 @@ class Expression:
         In the chain rule, 0 times infinity counts as 0. So sqrt(x²) has the slope 0 at its kink,
         as |x| has, and 1 / (1 + exp(x)) is level where exp(x) overflows.
         """
+        slopes = [f"d{term.name}" for term in self.variables.values()]
+        check = f"if (s := {' + '.join(slopes)}) != s: raise ArithmeticError"  # It is NaN.
+        ending = f"return [{', '.join(slopes)}]"
+        return self._quick_function(
+            [*self._pass_back("{outer} * ({inner})"), check, ending],
+            [*self._pass_back("{outer} and (s := {inner}) and {outer} * s"), ending],
+        )
+
+    def _pass_back(self, product: str) -> list[str]:
+        """The lines that apply the chain rule, in which `product` joins two derivatives."""
         terms = [*self.variables.values(), *self._steps.values()]
         lines = [" = ".join([*(f"d{term.name}" for term in terms), "0.0"])]
         lines.append(f"d{self._name(self.result)} = 1.0")
         for (operation, operands), term in reversed(self._steps.items()):
-            outer = f"d{term.name}"
-            for operand, rule in zip(operands, _RULES[operation][1:], strict=True):
+            for operand, rule in zip(operands, _rules(operation, operands)[1:], strict=True):
                 if isinstance(operand, Term):
-                    inner = self._code(rule, operands, term)
-                    lines.append(f"d{operand.name} += {outer} and (s := {inner}) and {outer} * s")
-        slopes = ", ".join(f"d{term.name}" for term in self.variables.values())
-        lines.append(f"return [{slopes}]")
-        return self._quick_function(lines)
+                    slope = product.format(
+                        outer=f"d{term.name}", inner=self._code(rule, operands, term)
+                    )
+                    lines.append(f"d{operand.name} += {slope}")
+        return lines
 
-    def _quick_function(self, ending: list[str]) -> Callable[[Any], Any]:
-        quick = self._function(ending, _MATH, float)
-        tolerant = self._function(ending, _NUMPY, np.float64)
+    def _quick_function(self, usual: list[str], careful: list[str]) -> Callable[[Any], Any]:
+        """It has the `usual` ending, or the `careful` one where that fails."""
+        quick = self._function(usual, _MATH, float)
+        tolerant = self._function(careful, _NUMPY, np.float64)
 
         def function(point: Any) -> Any:
             # Python's numbers are the faster, but raise an error where NumPy's give inf or NaN.
@@ -121,7 +133,9 @@ class Expression:
     ) -> Callable[[Any], Any]:
         lines = [f"[{', '.join(term.name for term in self.variables.values())}] = point"]
         for (operation, operands), term in self._steps.items():
-            lines.append(f"{term.name} = {self._code(_RULES[operation][0], operands, term)}")
+            lines.append(
+                f"{term.name} = {self._code(_rules(operation, operands)[0], operands, term)}"
+            )
         names = library | {name: number(value) for value, name in self._constants.items()}
         exec("\n    ".join(["def function(point):", *lines, *ending]), names)
         return names["function"]  # type: ignore[no-any-return]
@@ -133,6 +147,10 @@ class Expression:
         if isinstance(value, Term):
             return value.name
         return self._constants.setdefault(value, f"c{len(self._constants)}")
+
+
+def _rules(operation: str, operands: tuple[Value, ...]) -> tuple[str, ...]:
+    return _SQUARE if operation == "^" and operands[1] == 2 else _RULES[operation]
 
 
 def _degree(operation: str, a: Value, b: Value = 0.0) -> float:

@@ -115,7 +115,9 @@ class ProblemCache:
                 together(problem, [partial(one, job) for job in alike], workers)
             else:
                 apart += alike
-        side_by_side([partial(one, job) for job in apart], 1 if has_plugins else workers)
+        # Threads that all need the interpreter would only get in each other's way.
+        threads = 1 if has_plugins or problem.interpreted else workers
+        side_by_side([partial(one, job) for job in apart], threads)
 
     def _result(self, problem: Problem, job: Job) -> tuple[dict[str, Any], Artifacts | None]:
         config, data = job.config, self.data

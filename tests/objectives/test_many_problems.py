@@ -166,7 +166,7 @@ class Halving:
 @pytest.mark.parametrize(
     ("study", "problems", "own"),
     [
-        ("test_functions", "objective=mgh/beale,mgh/gaussian", "momentum adam cg lbfgs newton"),
+        ("test_functions", "objective=mgh/beale,mgh/gaussian", "line_search adam cg lbfgs newton"),
         ("test_problems", "dataset=generated/noiseless", "batch sgd saga lbfgs"),
     ],
 )
