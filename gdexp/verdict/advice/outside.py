@@ -80,23 +80,20 @@ def _other_problem(run: Evidence) -> Advice | None:
         return None
     gradient, l2 = problem.gradients(theta[None])[0], problem.objective.l2
     is_intercept = np.arange(problem.size) % problem.width < problem.design.intercept
-    of_rows, tolerated = gradient - l2 * theta * ~is_intercept, np.linalg.norm(gradient)
-    for penalizes_intercept in (False, True):
-        penalized = theta * (penalizes_intercept | ~is_intercept)
-        if np.count_nonzero(penalized) < 2:  # One number alone is explained by some l2.
-            continue
-        own = -float(of_rows @ penalized / (penalized @ penalized))
-        left = np.linalg.norm(of_rows + own * penalized)
-        if left > _UNEXPLAINED * tolerated or own < -_SAME_L2 * l2:
-            continue
-        faults, remedies = [], []
-        if abs(own - l2) > _SAME_L2 * l2:
-            faults += [f"objective.l2 is {number(own if own > _SAME_L2 * l2 else 0, 2)}"]
-            remedies += ["check the scale of its penalty"]
-        if penalizes_intercept:
-            faults += ["the intercept is penalized"]
-            remedies += ["leave the intercept out of its penalty"]
-        if faults:
-            cause = f"its θ is the optimum of another problem, in which {' and '.join(faults)}"
-            return Advice(f"{cause}, so {' and '.join(remedies)}", {})
-    return None
+    coefficients, slopes = theta[~is_intercept], gradient[~is_intercept]
+    if np.count_nonzero(coefficients) < 2:  # One number alone is explained by some l2.
+        return None
+    excess = -float(slopes @ coefficients / (coefficients @ coefficients))
+    tolerated, doubt = _UNEXPLAINED * np.linalg.norm(gradient), _SAME_L2 * l2
+    if np.linalg.norm(slopes + excess * coefficients) > tolerated or l2 + excess < -doubt:
+        return None
+    faults = {}
+    if abs(excess) > doubt and np.linalg.norm(slopes) > tolerated:
+        own = l2 + excess if l2 + excess > doubt else 0
+        faults[f"objective.l2 is {number(own, 2)}"] = "check the scale of its penalty"
+    if np.linalg.norm(gradient[is_intercept]) > tolerated:
+        if gradient[is_intercept] @ theta[is_intercept] >= 0:  # No penalty would hold it there.
+            return None
+        faults["the intercept is penalized"] = "leave the intercept out of its penalty"
+    cause = f"its θ is the optimum of another problem, in which {' and '.join(faults)}"
+    return Advice(f"{cause}, so {' and '.join(faults.values())}", {}) if faults else None
