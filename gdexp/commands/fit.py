@@ -1,6 +1,6 @@
 """One fit on arrays. It writes nothing, and needs neither Hydra nor MLflow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal, Protocol
 
@@ -27,6 +27,7 @@ from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
 from gdexp.runner.validate import DOUBT, cross_validated
+from gdexp.solver.intervals import from_python
 from gdexp.solver.solve import solve
 
 
@@ -82,12 +83,12 @@ def result_of(
     optimizer: Optimizer,
     seed: int,
     accuracy: float | None,
+    tune: Mapping[str, Any] | None,
     y: Any = None,
     objective: Any = None,
 ) -> Result:
-    run = partial(
-        solve, optimizer=optimizer, seed=seed, accuracy=Report(accuracy=accuracy).accuracy
-    )
+    accuracy, intervals = Report(accuracy=accuracy).accuracy, from_python(optimizer, tune or {})
+    run = partial(solve, optimizer=optimizer, seed=seed, accuracy=accuracy, intervals=intervals)
     outcome = run(problem)
     outcome, notices = assess(problem, data, outcome, optimizer, isinstance(optimizer, Iterative))
     if data and data.folds:
@@ -135,11 +136,13 @@ def fit(
     drop_sums: bool = OwnTable.drop_sums,
     seed: int = TopLevel.seed,
     accuracy: float | None = Report.accuracy,
+    tune: Mapping[str, Any] | None = None,
 ) -> Result:
     """Fit θ to the rows of X, which may be an array, a SciPy sparse matrix or a DataFrame.
 
     `sample_weight` has a weight for each row, or names the column of a DataFrame that has them.
     `folds` cross-validates too, and adds `cv_loss` and `cv_rmse` or `cv_accuracy` to the metrics.
+    `tune` names keys of the optimizer to search, as in `{"beta": (0, 0.999)}`.
 
     >>> fit([1, 2, 3, 4, 5], [3, 5, 8, 9, 12], Analytic()).theta
     array([0.8, 2.2])
@@ -177,7 +180,9 @@ def fit(
             as_weights(sample_weight),
         )
         problem = make_problem(objective, data.design)
-        result = result_of(problem, data, optimizer, seed, accuracy, target.columns[0], objective)
+        result = result_of(
+            problem, data, optimizer, seed, accuracy, tune, target.columns[0], objective
+        )
     warn(result.notices, "Left out", depth=3)  # θ or the rows are not what the caller passed in.
     warn(result.notices, DOUBT, depth=3)
     return result

@@ -1,6 +1,6 @@
 """One descent on a function without data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from inspect import Parameter, signature
 from typing import Any
@@ -75,6 +75,7 @@ def minimize(
     *,
     seed: int = 0,
     accuracy: float | None = None,
+    tune: Mapping[str, Any] | None = None,
 ) -> Result:
     """Descend a typed formula, a Python function or a landscape from `init`.
 
@@ -97,4 +98,4 @@ def minimize(
     if init is not None and isinstance(method, Iterative):
         method = replace(method, init=np.asarray(init).tolist())
     with one_blas_thread():
-        return result_of(make_problem(objective, None), None, method, seed, accuracy)
+        return result_of(make_problem(objective, None), None, method, seed, accuracy, tune)

@@ -36,7 +36,7 @@ class Result:
     variables: list[str] = field(repr=False)  # The names in a function without data.
     method: str = field(repr=False)
     standardized: bool = field(repr=False)  # Whether the optimizer ran on z-scores.
-    trials: Curve | None = field(repr=False)  # The rates that `lr="tune"` tried.
+    trials: Curve | None = field(repr=False)  # The settings that a search tried.
 
     @property
     def names(self) -> list[str]:

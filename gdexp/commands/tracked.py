@@ -1,10 +1,13 @@
 """Carrying out a plan: computing the runs that the store lacks, and recording them."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from gdexp.commands.outputs import check_sweep_folder
+from gdexp.commands.races import Batches, Races
 from gdexp.config.planner import Plan
+from gdexp.config.resolve import PlannedRun
 from gdexp.errors import GdexpError
 from gdexp.ranking.labels import run_name
 from gdexp.ranking.record import Run
@@ -70,6 +73,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
         plan.report.cost,
         plan.given,
     )
+    races, digests = Races(plan.runs, done), Digests()
     check_sweep_folder(done)
     with (
         SweepLock(plan.folder, location.outputs) as lock,
@@ -80,19 +84,23 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
     ):
         try:
             dispatcher.start(Job(plan.runs[0].config, root, plan.tracking.curve_points))
-            digesting = in_background(lambda: _tasks(plan, done, dispatcher))
+            digesting = in_background(lambda: _first_tasks(plan, done, races, digests, dispatcher))
             store = Store(location, create=True)
             store.use_experiment(plan.tracking.experiment, create=True)
             store.discard_abandoned(lock.has_ended)
             missing = _missing(digesting.result(), plan, store, lock)
+            if races.tuned and plan.tracking.reuse:
+                coarser = {_key(run, plan, digests): place for place, run in races.coarser()}
+                for key, stored in store.finished(coarser).items():
+                    races.recall(coarser[key], stored)
+                missing = {key: t for key, t in missing.items() if not races.is_recalled(t)}
             progress.advance(len(entries) - len(missing))
-            batches = dispatcher.results([task.job for task in missing.values()])
-            arrivals = ([(missing[job.key], folder) for job, folder in batch] for batch in batches)
-            if outage := record_all(store, arrivals):
-                raise GdexpError(
-                    f"{outage} The results are safe in {plan.folder}; repeat the command to "
-                    "record them."
-                )
+            _record(store, races.final(_arrivals(dispatcher, missing)), plan)
+            if places := races.settle():
+                dispatcher.close_order()
+                missing = _missing(_tasks(plan, done, races, digests, places), plan, store, lock)
+                progress.advance(-len(missing))
+                _record(store, _arrivals(dispatcher, missing), plan)
         except KeyboardInterrupt:
             progress.say(
                 f"Recorded {count(sum(bool(entry.run_id) for entry in entries), 'run')}. "
@@ -107,18 +115,47 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
     return done
 
 
-def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
-    """A task for each run, by its key. A run whose inputs cannot be read fails here."""
-    root, points = done.location.root, plan.tracking.curve_points
-    digests, tasks = Digests(), {}
+def _arrivals(dispatcher: Dispatcher, tasks: dict[str, Task]) -> Batches:
+    batches = dispatcher.results([task.job for task in tasks.values()])
+    return ([(tasks[job.key], folder) for job, folder in batch] for batch in batches)
+
+
+def _record(store: Store, arrivals: Batches, plan: Plan) -> None:
+    if outage := record_all(store, arrivals):
+        raise GdexpError(
+            f"{outage} The results are safe in {plan.folder}; repeat the command to record them."
+        )
+
+
+def _key(run: PlannedRun, plan: Plan, digests: Digests) -> str:
+    inputs = digests.of(run.config, Path.cwd())
+    return run_key(run.identity, inputs.data, inputs.code, plan.tracking.curve_points)
+
+
+def _first_tasks(
+    plan: Plan, done: Sweep, races: Races, digests: Digests, dispatcher: Dispatcher
+) -> dict[str, Task]:
+    tasks = _tasks(plan, done, races, digests, range(len(plan.runs)))
+    if not plan.tracking.reuse:  # The store has no say, so there is no need to wait for it.
+        dispatcher.order([task.job for task in tasks.values()])
+    return tasks
+
+
+def _tasks(
+    plan: Plan, done: Sweep, races: Races, digests: Digests, places: Iterable[int]
+) -> dict[str, Task]:
+    """A task for each of these runs, by its key. A run whose inputs cannot be read fails here."""
+    root, points, tasks = done.location.root, plan.tracking.curve_points, {}
     shared = {"gdexp.sweep": done.folder.name, **environment_tags(root)}
-    for run, entry in zip(plan.runs, done.entries, strict=True):
+    for place in places:
+        run, entry = races.runs[place], done.entries[place]
         inputs = digests.of(run.config, root)
         if inputs.failure:
             entry.fail(inputs.failure)
             continue
-        key = run_key(run.identity, inputs.data, inputs.code, points)
+        key = _key(run, plan, digests)
         tags = shared | {
+            **races.tags(place),
             "gdexp.key": key,
             "gdexp.command": run.command,
             "gdexp.code_digest": inputs.code,
@@ -126,8 +163,6 @@ def _tasks(plan: Plan, done: Sweep, dispatcher: Dispatcher) -> dict[str, Task]:
         if inputs.data:
             tags["gdexp.data_digest"] = inputs.data
         tasks[key] = Task(entry, Job(run.config, root, points, key, inputs.stamp), tags)
-    if not plan.tracking.reuse:  # The store has no say, so there is no need to wait for it.
-        dispatcher.order([task.job for task in tasks.values()])
     return tasks
 
 

@@ -9,6 +9,7 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser, create_functions
 from hydra.core.override_parser.types import (
     ChoiceSweep,
+    IntervalSweep,
     Override,
     Quote,
     QuotedString,
@@ -50,11 +51,14 @@ class Parser:
             raise GdexpError(f"{line} is no command and no key=value. See gdexp --help.")
         try:
             repaired = equals + self._repair(key, value) if value else equals
-            return self.grammar.parse_overrides([key + repaired])[0]
+            override = self.grammar.parse_overrides([key + repaired])[0]
         except HydraException as error:
             cause = " ".join(str(error).split("\nSee http")[0].splitlines()[-1:]).strip(" ^")
             cause = "it breaks the override grammar" if "expecting" in cause or not cause else cause
             raise GdexpError(f"Cannot read {line}: {cause}. See gdexp --help.") from error
+        if isinstance(sweep := override.value(), IntervalSweep):
+            return self.parse(literal(key, _interval_as_text(override.key_or_group, sweep)))
+        return override
 
     def _repair(self, key: str, value: str) -> str:
         """Quote those parts of a value that the grammar rejects or would misread."""
@@ -91,6 +95,20 @@ class Parser:
         except HydraException:
             return False
         return True
+
+
+def _interval_as_text(key: str, sweep: Any) -> str:
+    """An interval is one value of a run's config, for which that run searches."""
+    from gdexp.solver.intervals import Interval  # Help does without the methods that it loads.
+
+    if not key.startswith("optimizer."):
+        raise GdexpError(
+            f"{key} cannot be searched, since an interval is only for a number of the optimizer. "
+            "Sweep over it with -m and a list, range or geomspace."
+        )
+    if unknown := sweep.tags - {"log"}:
+        raise GdexpError(f"The interval of {key} has the tag {min(unknown)}. Only log is known.")
+    return str(Interval(sweep.start, sweep.end, "log" in sweep.tags, isinstance(sweep.start, int)))
 
 
 def literal(key: str, value: Any) -> str:

@@ -19,8 +19,10 @@ from gdexp.config.run import (
     accepted_keys,
     in_force,
     instantiate,
+    is_tuned,
     plug_in_remedy,
     schema_of,
+    searched,
 )
 from gdexp.errors import GdexpError
 from gdexp.methods.base import Iterative
@@ -112,7 +114,7 @@ class Resolver:
                 )
                 explicit |= changed
         optimizer = built["optimizer"]
-        if isinstance(optimizer, Iterative) and optimizer.is_tuned and self._settings[1].accuracy:
+        if is_tuned(config) and self._settings[1].accuracy:
             config["report"] = {"accuracy": self._settings[1].accuracy}
             explicit.add("report.accuracy")
         uses_seed = isinstance(optimizer, Iterative) and optimizer.uses_seed
@@ -148,6 +150,7 @@ class Resolver:
             values["seed"] = seed
         settings = instantiate(group, schema, values)
         used = json.loads(json.dumps(in_force(settings), default=lambda value: value.tolist()))
+        used |= {k: str(span) for k, span in searched(group, schema, values).items() if k in used}
         if not isinstance(used.get("name", ""), str):
             raise GdexpError(
                 f"{group}.name labels the runs, so it must be text. Rename that field of "

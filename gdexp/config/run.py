@@ -14,6 +14,7 @@ from gdexp.objectives.base import needs_data
 from gdexp.objectives.custom.loss import CustomLoss, is_users_row_loss
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.settings import LEVELS, Config, Count, Finite, Flag, Seed, Settings, keys, validated
+from gdexp.solver.intervals import Interval, checked, intervals_in
 from gdexp.text import suggestion
 
 Level = Annotated[float, AfterValidator(lambda level: list(LEVELS)[list(LEVELS).index(level)])]
@@ -70,8 +71,19 @@ def plug_in_remedy(group: str, key: str, schema: type) -> str:
     )
 
 
+def searched(group: str, schema: type, values: Config) -> dict[str, Interval]:
+    """The checked interval of each key of an optimizer that has one in place of a value."""
+    found = intervals_in(values) if group == "optimizer" else {}
+    return {k: checked(schema if k in keys(schema) else Custom, k, found[k]) for k in found}
+
+
+def is_tuned(config: Config) -> bool:
+    """Whether a search chooses some of this run's keys."""
+    return config["optimizer"].get("lr") == "tune" or bool(intervals_in(config["optimizer"]))
+
+
 def instantiate(group: str, schema: type, values: Config) -> Any:
-    """Check values against a class, and build it."""
+    """Check values against a class, and build it. An interval's middle stands in for it."""
     prefix = f"{group}." if group else ""
     known = accepted_keys(group, schema)
     for key in values:
@@ -83,6 +95,7 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
         required = field.init and field.default is field.default_factory is MISSING
         if required and values.get(field.name) is None:
             raise GdexpError(f"{prefix}{field.name} has no value. Add {prefix}{field.name}=...")
+    values = values | {key: span.at(0.5) for key, span in searched(group, schema, values).items()}
     if issubclass(schema, Settings):
         if schema.group != group:
             raise GdexpError(f"{schema.__name__} is no {group}. Check {prefix}_target_.")

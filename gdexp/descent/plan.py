@@ -18,7 +18,7 @@ from gdexp.engine.problem import Problem
 from gdexp.engine.threads import one_ahead
 from gdexp.errors import GdexpError, Unsuited
 from gdexp.methods.base import Iterative
-from gdexp.methods.custom import UNTUNABLE, Custom
+from gdexp.methods.custom import Custom
 from gdexp.methods.outside import Outside
 from gdexp.methods.schedule import Schedule
 from gdexp.text import count
@@ -87,8 +87,6 @@ class Plan:
         with closing(chunks), closing(self.stepper):
             if not isinstance(solver := self.stepper, Outside):
                 return watch(problem, self.start, chunks, rules)
-            if horizon < math.inf and not solver.is_counted:
-                raise Unsuited(UNTUNABLE)
             warm_up(optimizer, self.start, objective)
             solver.caps, timed = caps, on_own_clock(solver, chunks, self.clock)
             return concluded(solver, watch(problem, self.start, timed, rules))

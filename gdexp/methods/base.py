@@ -89,10 +89,6 @@ class Iterative(Optimizer):
         """The same method with this learning rate."""
         return replace(self, lr=lr)  # type: ignore[call-arg]
 
-    def for_trial(self, lr: float, seed: int) -> "Iterative":
-        """The method as one trial of `lr=tune` runs it."""
-        return self.at_rate(lr)
-
     @property
     def rows_per_step(self) -> int | None:
         """How many rows one update samples, or None if it uses all of them."""

@@ -28,10 +28,6 @@ NEEDS_LR = (
     "A schedule or a warm-up sets a dataclass's field named lr, and {} has none. Add one, and use "
     "it as the learning rate in step."
 )
-UNTUNABLE = (
-    "Tuning compares epochs, and those of a plug-in with fit cannot be counted. Sweep its keys "
-    "over numbers instead, with report.cost=seconds."
-)
 # The methods by which a plug-in may be run, with their arguments. The first that it has counts.
 FORMS = {"step": "theta, objective", "solve": "theta, objective", "fit": "X, y, budget"}
 # The keys that gdexp has no way to apply to each form.
@@ -166,10 +162,6 @@ class Custom(Scheduled):
 
     def at_rate(self, lr: float) -> "Custom":
         return replace(self, method=replace(self.method, lr=lr), lr=None)
-
-    def for_trial(self, lr: float, seed: int) -> "Custom":
-        own = {"seed": seed} if "seed" in self._own_fields else {}
-        return replace(self, method=replace(self.method, **own)).at_rate(lr)
 
     @property
     def shuffles(self) -> bool:

@@ -156,7 +156,10 @@ class Comparison:
 
     @cached_property
     def level(self) -> float:
-        """The one that decides."""
+        """The one that decides. Where methods were tuned for one level, it is theirs."""
+        for run in self.runs:
+            if "tune_accuracy" in run.metrics and ("report" in run.config or not self.settings[1:]):
+                return self.accuracy or run.metrics["tune_accuracy"]
         held = (level for s in self.settings if s not in self.outclassed for level in s.held)
         return self.accuracy or min(held, default=USUAL_LEVEL)
 

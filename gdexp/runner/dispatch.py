@@ -51,12 +51,18 @@ class Dispatcher:
         return self
 
     def __exit__(self, kind: type | None, *error: object) -> None:
-        if self._child and self._reusable and not kind:
+        self._reusable &= not kind
+        self.close_order()
+        if kind and self.launch:
+            cancel(self.pending.parent)
+
+    def close_order(self) -> None:
+        """Let the worker go. Any further jobs make a new order."""
+        if self._child and self._reusable:
             keep_idle(self._child, self._code)
             self._child = None
         self._stop()
-        if kind and self.launch:
-            cancel(self.pending.parent)
+        self._ordered, self._reusable = [], False
 
     def start(self, warm_up: Job | None = None) -> None:
         """Start a worker. It loads and compiles what `warm_up` needs while it waits for jobs."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gdexp.config.run import build
+from gdexp.config.run import build, is_tuned
 from gdexp.data.prepare import Prepared, load
 from gdexp.data.targets import TargetFacts
 from gdexp.engine.lockstep import side_by_side, together
@@ -29,6 +29,7 @@ from gdexp.runner.assess import assess
 from gdexp.runner.jobs import Job, data_identity, problem_identity
 from gdexp.runner.validate import cross_validated
 from gdexp.settings import as_words, shown
+from gdexp.solver.intervals import intervals_in
 from gdexp.solver.solve import solve
 from gdexp.store.curves import POINTS, for_storage, thinned
 from gdexp.store.files import FORMAT, Artifacts, write_result
@@ -123,7 +124,8 @@ class ProblemCache:
         config, data = job.config, self.data
         optimizer = build(config, "optimizer", job.root)
         accuracy = config.get("report", {}).get("accuracy")
-        fit = partial(solve, optimizer=optimizer, seed=config["seed"], accuracy=accuracy)
+        seed, intervals = config["seed"], intervals_in(config["optimizer"])
+        fit = partial(solve, optimizer=optimizer, seed=seed, accuracy=accuracy, intervals=intervals)
         outcome = fit(problem)
         with own_core():
             outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
@@ -179,7 +181,7 @@ def _row_order(problem: Problem, job: Job) -> str | None:
     """The job's order of rows, if it has a single descent that can go in step with others."""
     with suppress(Exception, SystemExit):  # The run itself will report it.
         optimizer = build(job.config, "optimizer", job.root)
-        if isinstance(optimizer, Iterative) and not optimizer.is_tuned:
+        if isinstance(optimizer, Iterative) and not is_tuned(job.config):
             return optimizer.row_order(problem, job.config["seed"])
     return None
 

@@ -16,7 +16,8 @@ from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.outside import Outside
 from gdexp.reference.composite.problem import CompositeProblem
 from gdexp.reference.linear import LinearProblem
-from gdexp.solver.tune import Tuning, tune
+from gdexp.solver.intervals import Intervals
+from gdexp.solver.search import Tuning, tune
 from gdexp.text import number
 from gdexp.timing import Stopwatch
 from gdexp.verdict.advice.overrides import Overrides
@@ -29,6 +30,7 @@ from gdexp.verdict.status import Status
 Curve = dict[str, NDArray[Any]]
 _NO_FALL = 1e-8  # A run looks converged if no step would lower its loss by more than this share.
 _SEARCH_SHARE = 10  # The search for θ* may take this many times the work of a long run.
+_LEVEL_NOT_HELD = " It is tuned for the smallest gap, as no trial held the level safely."
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Outcome:
     sampled: bool = False  # whether its steps used samples of the rows
     limit_is_sharp: bool = False  # whether every η above `lr_limit` diverges
     advice: Overrides = field(default_factory=dict)
-    trials: Curve | None = None  # the table of the rates that `lr=tune` tried
+    trials: Curve | None = None  # the table of the settings that a search tried
     is_random: bool = False  # whether it drew on its seed
     is_interpreted: bool = False  # whether a user's code kept its steps from compiling
     takes_dense_steps: bool = False  # on sparse rows
@@ -52,9 +54,13 @@ class Outcome:
 
 
 def solve(
-    problem: Problem, optimizer: Optimizer, seed: int, accuracy: float | None = None
+    problem: Problem,
+    optimizer: Optimizer,
+    seed: int,
+    accuracy: float | None = None,
+    intervals: Intervals | None = None,
 ) -> Outcome:
-    """Run a method and judge it. `accuracy` is the level that `lr=tune` aims at.
+    """Run a method and judge it. `accuracy` is the level that `lr=tune` and `intervals` aim at.
 
     A run can show that θ* is wrong, or that it deserves a longer search. It is then repeated.
     """
@@ -64,10 +70,11 @@ def solve(
             return _analytic(with_checked_optimum(problem.searched_harder(math.inf) or problem))
         problem = with_checked_optimum(problem)
         while True:
-            tuning = tune(problem, optimizer, accuracy) if optimizer.is_tuned else None
-            chosen = optimizer.at_rate(tuning.lr) if tuning else optimizer
+            is_searched = optimizer.is_tuned or intervals
+            tuning = tune(problem, optimizer, intervals or {}, accuracy) if is_searched else None
+            chosen = tuning.applied_to(optimizer) if tuning else optimizer
             run = (tuning and tuning.run) or iterate(problem, chosen, seed)
-            run.is_tuned = tuning is not None
+            run.is_tuned = optimizer.is_tuned or "lr" in (intervals or ())
             with own_core():
                 if not (better := _reconsidered(run)):
                     return _with_trials(_report(run), tuning) if tuning else _report(run)
@@ -130,8 +137,14 @@ def iterate(problem: Problem, optimizer: Iterative, seed: int) -> Evidence:
 
 
 def _with_trials(outcome: Outcome, tuning: Tuning) -> Outcome:
-    search = {"tune_accuracy": tuning.level, "tune_epochs": tuning.trials["epochs_run"].sum()}
-    return replace(outcome, metrics=outcome.metrics | finite(search), trials=tuning.trials)
+    search = {f"tuned_{key}": value for key, value in tuning.values.items()} | {
+        "tune_accuracy": tuning.level,
+        "tune_finest_level": tuning.finest_level,
+        "tune_epochs": tuning.trials["epochs_run"].sum(),
+    }
+    reason = outcome.reason + _LEVEL_NOT_HELD * (tuning.level is None)
+    metrics = outcome.metrics | finite(search)
+    return replace(outcome, reason=reason, metrics=metrics, trials=tuning.trials)
 
 
 def _report(run: Evidence) -> Outcome:

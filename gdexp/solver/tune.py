@@ -3,27 +3,21 @@
 It goes in rounds of a few η. At first each round runs longer than the last, around the η that has
 the smallest gap, until one holds the level aimed at or the caps are reached. Then runs that are cut
 soon after the best cost close in on the cheapest η, and the leader is run for ever longer until it
-has been seen to hold its level.
+has been seen to hold its level. Under a noise floor, `noise_edge.py` takes over from that leader.
 
 The constants trade the search's work against its accuracy, which docs/mathematics.md reports.
 """
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
 
-import numpy as np
-
-from gdexp.engine.problem import Problem
-from gdexp.methods.base import Iterative
 from gdexp.settings import LEVELS
-from gdexp.solver.trials import Trials
-from gdexp.verdict.evidence import Evidence
+from gdexp.solver.noise_edge import LEAST_RUNS, below_the_edge
+from gdexp.solver.trials import Trials, on_grid
 
 _BUDGET = 10  # No new η is tried that would take the search beyond this many of its best runs.
 _SHORTEST_RUN = 30  # epochs. A shorter one counts as this long, or the first rounds would take all.
-_LEAST_SEEDS = 3  # A sampling method's η must do well on so many, so that it does not win by luck.
-_RATES_PER_DOUBLING = 16  # Every η is on a grid with this many, so neighbours are 4% apart.
+_LEAST_SEEDS = 3  # Where seeds differ, an η must do well on so many, so as not to win by luck.
 _ROUND = 4  # the most η in a round
 
 _GROWTH = 4  # A longer run is this many times as long as the last.
@@ -43,49 +37,53 @@ _REACH = 8  # Where the leader has no neighbour, the interval reaches this facto
 # A trial is cut at this multiple of the best cost, by when it has lost. With noise it goes on for
 # longer, to show whether it stays below the level.
 _PATIENCE, _NOISY_PATIENCE = 1.15, 3.0
+_TIE = 1.05  # Noisy costs within this ratio count as equal.
 _SETBACK = 1.5  # A leader whose cost grows by this factor in a longer run had only dipped.
 _DOUBT = 1.2  # The same is then expected of each larger η, and of those within this ratio below.
 _LAST_GAP = 1e-14  # A run that converges stops at about this share of its first gap.
+# The η of the early rounds are coarse, so a setting is given up only at this many times the cost
+# that it has to beat.
+_HOPELESS = 2
 
 
-class Tuning(NamedTuple):
-    lr: float
-    level: float | None  # None where no level was held, and η has the smallest gap instead
-    trials: dict[str, Any]  # the columns of a table with a row for each η
-    run: Evidence | None  # the run at that η, if the search has made it already
+def best_rate(trials: Trials, level: float, to_beat: float = math.inf) -> float:
+    """The cheapest η that holds the level, or else the one with the smallest gap.
 
-
-def tune(problem: Problem, optimizer: Iterative, accuracy: float | None) -> Tuning:
-    """Find the best η. The runs of a sweep that differ only in their seed share one search."""
-
-    def search() -> Tuning:
-        trials = Trials(problem, optimizer)
-        lr, level = _best(trials, accuracy or min(LEVELS))
-        rates = sorted(trials)
-        columns = {
-            "lr": rates,
-            "epochs_to_accuracy": [trials[rate].cost(level or 0) for rate in rates],
-            "gap": [trials[rate].gap * problem.loss_scale for rate in rates],
-            "epochs_run": [trials.epochs[rate] for rate in rates],
-        }
-        table = {name: np.array(values) for name, values in columns.items()}
-        return Tuning(lr, level, table, trials[lr].run)
-
-    return problem.remembered(repr((optimizer.for_trial(1.0, 0), accuracy)), search)
-
-
-def _best(trials: Trials, aim: float) -> tuple[float, float | None]:
-    """The cheapest η to the level aimed at, or else to the finest one held, and that level."""
+    Where other values of the method's keys hold it at the cost `to_beat`, the search ends as soon
+    as it is clear that these do not do better.
+    """
+    if not trials.tunes_lr:
+        return _as_set(trials, level, to_beat)
+    if trials:  # An earlier search for a finer level has gone as far as the caps.
+        return _cheapest(trials, level, to_beat) or _lowest_gap(trials, math.inf)
     horizon, rates = _first_round(trials)
     for _ in range(_MOST_ROUNDS):
         trials.run(_untried(trials, rates, horizon), horizon)
-        if found := _cheapest(trials, [aim]):
-            return found
-        horizon, rates = _next_round(trials, horizon)
-        if not rates:
+        if lr := _cheapest(trials, level, to_beat):
+            return lr
+        last, (horizon, rates) = horizon, _next_round(trials, horizon)
+        if not rates or horizon > last >= _HOPELESS * to_beat:
             break
-    coarser = [level for level in LEVELS if level >= aim]
-    return _cheapest(trials, coarser) or (_lowest_gap(trials, math.inf), None)
+    return _lowest_gap(trials, last)
+
+
+def projected_cost(trials: Trials, lr: float, level: float) -> float:
+    """The cost of an η. If it does not hold the level, this is what its gap so far suggests."""
+    trial = trials[lr]
+    if (cost := trial.cost(level)) < math.inf:
+        return cost
+    share = trial.gap / trials.first_gap
+    return _extrapolated(min(trial.horizon, trials.whole_run), share, level) if share < 1 else cost
+
+
+def _as_set(trials: Trials, level: float, to_beat: float) -> float:
+    """Try a method whose η is not tuned, or that has none."""
+    lr = trials.default_lr
+    if not trials:
+        trials.run([lr], _NOISY_PATIENCE * to_beat)
+    while trials[lr].cost(level) < to_beat and _is_unproven(trials, lr):
+        trials.run_again(lr, math.inf)
+    return lr
 
 
 def _first_round(trials: Trials) -> tuple[float, list[float]]:
@@ -130,35 +128,55 @@ def _next_round(trials: Trials, horizon: float) -> tuple[float, list[float]]:
     return horizon, [] if is_too_dear else rates
 
 
-def _cheapest(trials: Trials, levels: list[float]) -> tuple[float, float] | None:
-    """Close in on the cheapest η to the finest of these levels that is held, if any is."""
+def _cheapest(trials: Trials, level: float, to_beat: float) -> float | None:
+    """Close in on the cheapest η that holds the level, if any does."""
     least_horizon = 0.0
-    while leader := _leader(trials, levels):
-        lr, level = leader
-        if not (cost := trials[lr].cost(level)):
-            break
+    while (lr := _leader(trials, level)) and (cost := trials[lr].cost(level)):
         best_run = _best_run(trials, level, cost)
-        left, lacks_seeds = _left(trials, best_run), trials.seeds[lr] < _LEAST_SEEDS
+        left = _left(trials, best_run)
         horizon = max((_NOISY_PATIENCE if trials.is_noisy else _PATIENCE) * cost, least_horizon)
         affordable = int(left / min(horizon, trials.whole_run))
         if rates := _rivals(trials, lr, level, min(affordable, _ROUND)):
             trials.run(rates, horizon)
-        elif trials[lr].horizon < math.inf or (trials.samples and lacks_seeds and left > -best_run):
+        elif cost >= to_beat:
+            break
+        elif trials.has_noise_floor:
+            most_lr = _most_useful_rate(trials, lr, level)
+            runs = int(_BUDGET - sum(trials.epochs.values()) / best_run)
+            lr = below_the_edge(trials, min(lr, most_lr), most_lr, level, runs)
+            return lr if trials[lr].cost(level) < math.inf else None
+        elif _is_unproven(trials, lr):
+            proven = [r for r in trials if level in trials[r].costs and not _is_unproven(trials, r)]
+            rival = min(proven, key=lambda rate: trials[rate].cost(level), default=None)
+            if rival and left < 0 and trials[rival].cost(level) <= _PATIENCE * cost:
+                return rival  # What is left to gain is not worth going over the budget.
             trials.run_again(lr, horizon := _longer(trials, trials[lr].horizon))
             if trials[lr].cost(level) > _SETBACK * cost:
                 least_horizon = max(least_horizon, trials[lr].epochs)
                 _doubt_shorter_trials(trials, lr, horizon)
         else:
             break
-    return leader
+    return lr
 
 
-def _leader(trials: Trials, levels: list[float]) -> tuple[float, float] | None:
-    """The cheapest η so far to the finest of these levels that is held, and that level."""
-    for level in sorted(levels):
-        if held := [lr for lr, trial in trials.items() if trial.cost(level) < math.inf]:
-            return min(held, key=lambda lr: (trials[lr].cost(level), trials[lr].gap)), level
-    return None
+def _most_useful_rate(trials: Trials, lr: float, level: float) -> float:
+    """The η beyond which the level comes no sooner, so that more noise would be for nothing."""
+    cost = trials[lr].cost(level)
+    high = _neighbours(trials, lr, cost)[1] or lr
+    if trials[high].cost(level) > _SETBACK * cost:  # The edge may be anywhere short of it.
+        return max(lr, on_grid(high / _SAMPLED_RATIO_FOR_COST))
+    return min(rate for rate, trial in trials.items() if trial.cost(level) <= _TIE * cost)
+
+
+def _is_unproven(trials: Trials, lr: float) -> bool:
+    lacks_seeds = trials.depends_on_seed and trials.seeds[lr] < _LEAST_SEEDS
+    return lacks_seeds or trials[lr].horizon < math.inf
+
+
+def _leader(trials: Trials, level: float) -> float | None:
+    """The cheapest η so far that holds the level."""
+    held = [lr for lr, trial in trials.items() if trial.cost(level) < math.inf]
+    return min(held, key=lambda lr: (trials[lr].cost(level), trials[lr].gap), default=None)
 
 
 def _rivals(trials: Trials, lr: float, level: float, most: int) -> list[float]:
@@ -190,7 +208,8 @@ def _best_run(trials: Trials, level: float, cost: float) -> float:
 
 def _left(trials: Trials, best_run: float) -> float:
     """The epochs that new η may take. The rest of the budget is for the leader's longer runs."""
-    kept_back = _LEAST_SEEDS - 1 if trials.samples else 1
+    kept_back = _LEAST_SEEDS - 1 if trials.depends_on_seed else 1
+    kept_back = LEAST_RUNS + 1 if trials.has_noise_floor else kept_back
     return (_BUDGET - kept_back) * best_run - sum(trials.epochs.values())
 
 
@@ -238,6 +257,4 @@ def _splits(low: float, lr: float, high: float, ratio: float, most: int) -> list
 
 
 def _times(lr: float, *factors: float) -> list[float]:
-    """Multiples of η, on the grid. They have three digits, so that they can be typed again."""
-    steps = (round(_RATES_PER_DOUBLING * math.log2(lr * factor)) for factor in factors)
-    return [float(f"{2 ** (step / _RATES_PER_DOUBLING):.3g}") for step in steps]
+    return [on_grid(lr * factor) for factor in factors]

@@ -186,7 +186,7 @@ def test_any_name_survives_the_command_that_repeats_a_run(name):
         ("-m seed=shuffle(range(1000000000))", "more than 100,000 runs"),
         ("-m seed=range(0,5,0)", "step of 0"),
         ("-m optimizer.lr=geomspace(0,1,3)", "two ends above 0"),
-        ("-m optimizer.lr=interval(0,1)", "range or geomspace"),
+        ("-m dataset.noise=interval(0,1)", "range or geomspace"),
         ("-m hydra.job.name=a,b", "cannot be swept"),
         ("-m tracking.reuse=true,false", "whole sweep"),
         ("optimizer._target_=os.system", "not a dataclass"),

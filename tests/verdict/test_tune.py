@@ -59,6 +59,22 @@ def test_noise_limits_the_level_and_seeds_share_the_rate():
     assert 1e-8 < runs[0].metrics["tune_accuracy"] < 1e-2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noisy_rate_holds_on_new_seeds_and_is_near_the_best_that_does(seed):
+    x, y = regression(seed + 10, rows=120, columns=4)
+
+    def costs(lr, seeds):
+        runs = (gdexp.fit(x, y, SGD(lr=lr, max_epochs=30), seed=k).metrics for k in range(seeds))
+        return np.array([run.get("epochs_to_99", np.inf) for run in runs])
+
+    lr = gdexp.fit(x, y, SGD(lr="tune", max_epochs=30), accuracy=1e-2).metrics["lr"]
+    found, rivals = costs(lr, 20), [costs(lr * factor, 10) for factor in (0.5, 0.7, 1.4, 2)]
+    assert np.isfinite(found).mean() >= 0.9
+    assert np.median(found) <= 1.3 * min(
+        np.median(c) for c in rivals if np.isfinite(c).mean() >= 0.9
+    )
+
+
 @dataclass
 class Plain:
     lr: float = 1e-9
@@ -81,7 +97,7 @@ def test_the_level_is_part_of_a_tuned_runs_identity_alone(project):
     said = project.run(*words, "report.accuracy=1e-2")
     tuned, typed = project.results
     assert (tuned["reused"], typed["reused"]) == ("false", "true")
-    assert f"Tuned η: batch {tuned['lr']} (to 99%)" in said.text
+    assert f"Tuned to cut the gap to 0.01 of its start: batch lr={tuned['lr']}." in said.text
     assert tuned["lr"] in [row["lr"] for row in read_csv(project.artifact(tuned, "tuning.csv"))]
     assert len(project.runs()) == 3
     assert "2 runs identical" in project.run("reproduce", str(project.folder)).text

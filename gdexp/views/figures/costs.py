@@ -11,7 +11,7 @@ from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS, NEAR
-from gdexp.text import number
+from gdexp.text import listing, number
 from gdexp.views.figures.looks import Colors, Look
 from gdexp.views.figures.plot import (
     INK,
@@ -95,22 +95,20 @@ def rates(comparison: Comparison, colors: Colors) -> Figure | None:
     return Figure("The cost of each η", caption, traces, layout)
 
 
-def trials(searches: list[tuple[Look, dict[str, Any]]]) -> Figure | None:
-    """The trials of `lr=tune`: their cost, or their gap if none reached an accuracy level."""
-    by_cost = any("tune_accuracy" in look.setting.typical.metrics for look, _ in searches)
-    y_column, traces = "epochs_to_accuracy" if by_cost else "gap", []
-    for (setting, _, color, dash), tried in searches:
-        level = setting.typical.metrics.get("tune_accuracy")
-        name = with_symbols(setting.name) + (
-            f", to {LEVELS[level]}%" if level else ": no level held"
-        )
+def trials(searches: list[tuple[Look, dict[str, Any]]], level: float) -> Figure | None:
+    """The trials of `lr=tune`: their cost to the race's level, or their gap if none holds it."""
+    searches = [(look, tried) for look, tried in searches if "lr" in tried]
+    holding = [s for s in searches if s[0].setting.typical.metrics.get("tune_accuracy") == level]
+    y_column, traces = "epochs_to_accuracy" if holding else "gap", []
+    for (setting, _, color, dash), table in holding or searches:
+        others = (table[k] == v for k, v in setting.typical.metrics.items() if k[:6] == "tuned_")
+        rows = np.all([table["lr"] > 0, *others], axis=0)  # at the chosen values of other keys
+        rates, heights, name = table["lr"][rows], table[y_column][rows], with_symbols(setting.name)
         group: dict[str, Any] = {"legendgroup": text(name)}
         style: dict[str, Any] = {"line": {"dash": dash, "width": 1.5}, "marker": {"size": 6}}
-        drawn = np.where(np.isfinite(tried[y_column]), tried["lr"], np.nan)
-        traces.append(
-            scatter(drawn, tried[y_column], name, color, "lines+markers", **group | style)
-        )
-        chosen = tried[y_column][tried["lr"] == setting.lr]
+        drawn = np.where(np.isfinite(heights), rates, np.nan)
+        traces.append(scatter(drawn, heights, name, color, "lines+markers", **group | style))
+        chosen = heights[rates == setting.lr]
         group["showlegend"] = False
         traces.append(scatter(setting.lr, chosen, "chosen", color, "markers", marker=STAR, **group))
     heights = [height for trace in traces for height in trace["y"] if height is not None]
@@ -118,9 +116,16 @@ def trials(searches: list[tuple[Look, dict[str, Any]]]) -> Figure | None:
         return None
     layout = {
         "xaxis": axis("η", True),
-        "yaxis": axis("epochs" if by_cost else "gap", min(heights) > 0),
+        "yaxis": axis(
+            f"epochs to cut the gap to {number(level)}" if holding else "gap", min(heights) > 0
+        ),
     }
-    caption = "Stars are the choices. Trials that were cut off before they got there are not drawn."
+    caption = (
+        "Stars are the choices. Trials that were cut off, or too near the level, are not drawn."
+    )
+    drawn_looks = [look for look, _ in holding]
+    if missing := [s[0].setting.name for s in searches if holding and s[0] not in drawn_looks]:
+        caption += f" Nor are those that do not hold this level: {listing(missing)}."
     return Figure("The search for η", caption, traces, layout)
 
 

@@ -102,7 +102,8 @@ class Figures:
     def trials(self) -> Figure | None:
         tuned = (look for look in self.looks if "tune_epochs" in look.setting.typical.metrics)
         folders = ((look, self._artifacts(look.setting.typical.run_id)) for look in tuned)
-        return costs.trials([(look, read_curve(folder, TRIALS)) for look, folder in folders])
+        searches = [(look, read_curve(folder, TRIALS)) for look, folder in folders]
+        return costs.trials(searches, self.comparison.level)
 
 
 def for_print(sweep: Sweep) -> dict[str, Figure]:

@@ -7,7 +7,6 @@ from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.labels import SCORES, label, subject
 from gdexp.ranking.record import Run
-from gdexp.settings import LEVELS
 from gdexp.store.files import named_thetas, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.text import listing, number, printable
@@ -170,14 +169,26 @@ def _theta(page: Page, sweep: Sweep, run: Run, digits: int) -> None:
 
 
 def _tuned(page: Page, comparison: Comparison) -> None:
-    def choice(setting: SeedGroup) -> str:
-        level = setting.typical.metrics.get("tune_accuracy")
-        aim = f"to {LEVELS[level]}%" if level else "for the smallest gap"
-        name = setting.name.replace("lr=tune", "").strip() or setting.method
-        return f"{name} {number(setting.lr or 0)} ({aim})"
+    """Show what the searches chose, and the level that they chose it for."""
 
-    if tuned := [s for s in comparison.settings if "tune_epochs" in s.typical.metrics]:
-        page.paragraph(f"Tuned η: {listing(map(choice, tuned), _MOST_TUNED)}.")
+    def choice(setting: SeedGroup) -> str:
+        run = setting.typical
+        chosen = {"lr": setting.lr or 0} if run.flat.get("optimizer.lr") == "tune" else {}
+        chosen |= {k.removeprefix("tuned_"): v for k, v in run.metrics.items() if k[:6] == "tuned_"}
+        name = [word for word in setting.name.split() if word.partition("=")[0] not in chosen]
+        values = [f"{key}={number(value, 6)}" for key, value in chosen.items()]
+        return " ".join([*(name or [setting.method]), *values])
+
+    tuned = [s for s in comparison.settings if "tune_epochs" in s.typical.metrics]
+    holding_first = sorted(tuned, key=lambda s: "tune_accuracy" not in s.typical.metrics)
+    for alike in grouped(holding_first, lambda s: s.typical.metrics.get("tune_accuracy")):
+        run = alike[0].typical
+        if level := run.metrics.get("tune_accuracy"):
+            aim = f"to cut the gap to {number(level)} of its start"
+        else:
+            missed = number(run.flat["report.accuracy"]) if "report" in run.config else "any level"
+            aim = f"for the smallest gap, as no trial held {missed} safely"
+        page.paragraph(f"Tuned {aim}: {listing(map(choice, alike), _MOST_TUNED)}.")
 
 
 def _limits(page: Page, comparison: Comparison) -> None:
