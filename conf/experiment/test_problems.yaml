@@ -14,7 +14,7 @@ hydra:
         generated/noisy, generated/many_features, generated/huber, generated/huber_ill_conditioned,
         generated/logistic, generated/logistic_ill_conditioned, generated/logistic_separable,
         generated/sparse, generated/very_sparse
+      seed: range(5) # before the methods, so that two cores compile and tune different ones
       optimizer: batch,sgd,saga,lbfgs
       optimizer.lr: tune
       optimizer.max_epochs: 300
-      seed: range(5)
