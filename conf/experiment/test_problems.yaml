@@ -1,5 +1,6 @@
 # @package _global_
 # Generated problems that vary conditioning, noise, sparsity and loss.
+# Each loss keeps to dense or to sparse rows, since every pairing is compiled apart.
 # +optimizer=mine adds your method.
 report:
   write: true

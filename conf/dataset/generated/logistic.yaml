@@ -7,5 +7,6 @@ defaults:
 
 dataset:
   classes: true
+  density: 0.5
   condition: 10
   noise: 10

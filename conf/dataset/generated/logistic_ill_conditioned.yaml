@@ -1,5 +1,5 @@
 # @package _global_
-# Logistic regression on columns with a condition number of 1,000.
+# Logistic regression on columns with a condition number of about 1,000.
 defaults:
   - /dataset/synthetic@dataset
   - _self_
@@ -7,5 +7,6 @@ defaults:
 
 dataset:
   classes: true
+  density: 0.5
   condition: 1000
   noise: 30

@@ -7,6 +7,7 @@ defaults:
 
 dataset:
   classes: true
+  density: 0.5
   condition: 10
   noise: 0
 objective:
