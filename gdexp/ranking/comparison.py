@@ -6,6 +6,7 @@ the winner only if `wins.py` finds enough evidence.
 
 import json
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
@@ -25,13 +26,19 @@ _SEEDS = ("seed", "optimizer.seed")  # The second is a plug-in's own.
 class SeedGroup:
     """Runs that differ only in their seed."""
 
-    runs: list[Run]  # in the order of their seeds
+    runs: list[Run]
+    failed: list[Run]  # Those that ended in an error count as never getting there.
     name: str
     by_gap: bool  # whether it is compared by its gap, and not by its loss alone
     unit: str  # of its costs: epochs or seconds
 
+    @cached_property
+    def tried(self) -> list[Run]:
+        """All its runs, in the order of their seeds."""
+        return sorted(self.runs + self.failed, key=lambda run: run.seeds)
+
     def by_seed(self, level: float) -> list[float]:
-        return [run.cost(level, self.unit) if self.by_gap else math.inf for run in self.runs]
+        return [run.cost(level, self.unit) if self.by_gap else math.inf for run in self.tried]
 
     @cached_property
     def held(self) -> dict[float, float]:
@@ -43,7 +50,8 @@ class SeedGroup:
     def is_random(self) -> bool:
         """Whether repeating it on another seed would change its costs. A time always changes."""
         ends = {(run.metrics["epochs"], run.loss) for run in self.runs}
-        return self.unit == "seconds" or len(ends) > 1 or any(run.is_random for run in self.runs)
+        varies = len(ends) > 1 or bool(self.failed)
+        return self.unit == "seconds" or varies or any(run.is_random for run in self.runs)
 
     def is_far_from(self, level: float) -> bool:
         """Whether every seed missed the next coarser level too, and not for an unlucky start."""
@@ -106,6 +114,7 @@ class Comparison:
     """The runs on one dataset and objective."""
 
     runs: list[Run]
+    failed: list[Run]
     name: str
     varied: list[str]  # within it
     accuracy: float | None  # the level, if the user has fixed it
@@ -122,7 +131,8 @@ class Comparison:
         iterative = (run for run in self.runs if not run.is_analytic)
         return [
             SeedGroup(
-                sorted(runs, key=lambda run: run.seeds),
+                runs,
+                [run for run in self.failed if run.setting == runs[0].setting],
                 label(runs[0].config, keys) or runs[0].config["optimizer"]["name"],
                 self.has_optimum,
                 self.unit,
@@ -190,18 +200,25 @@ class Comparison:
         return sorted(finite, key=lambda setting: self._rank(setting, level))
 
     @cached_property
+    def in_order(self) -> list[SeedGroup]:
+        """All settings, best first."""
+        return sorted(self.settings, key=self._rank)
+
+    @cached_property
     def standings(self) -> list[Method]:
         """The methods, best first. Every table of a race has this order."""
         return sorted(self.methods, key=lambda method: self._rank(method.best))
 
     def costs(self, setting: SeedGroup, level: float | None = None) -> Costs:
         """Without an optimum, the cost is that of a whole run that ends in the lowest minimum."""
-        level, totals = level or self.level, [run.total(self.unit) for run in setting.runs]
+        level = level or self.level
         by_seed = setting.by_seed(level)
         if not self.has_optimum:
-            lowest = (run.has_converged_to(self._least_loss) for run in setting.runs)
-            by_seed = [t if found else math.inf for t, found in zip(totals, lowest, strict=True)]
-        at_least = min(map(min, by_seed, totals))
+            by_seed = [
+                run.total(self.unit) if run.has_converged_to(self._least_loss) else math.inf
+                for run in setting.tried
+            ]
+        at_least = min(*by_seed, *(run.total(self.unit) for run in setting.runs))
         return Costs(by_seed, setting.is_random, at_least, setting.is_far_from(level))
 
     def rivals(self, setting: SeedGroup) -> list[SeedGroup]:
@@ -209,10 +226,10 @@ class Comparison:
 
         Those that take its own steps and only stop elsewhere count only where there is no other.
         """
-        methods = [method.best for method in self.standings if setting not in method.settings]
-        others = sorted((s for s in self.settings if s is not setting), key=self._rank)
-        apart = ([s for s in kind if s.path != setting.path] for kind in (methods, others))
-        return next(filter(None, apart), others)
+        others = [s for s in self.in_order if s is not setting and not self.is_unmeasured(s)]
+        bests = {method.best for method in self.methods if setting not in method.settings}
+        apart = [other for other in others if other.path != setting.path]
+        return [other for other in apart if other in bests] or apart or others
 
     def beats(self, setting: SeedGroup, other: SeedGroup, level: float | None = None) -> bool:
         if other in self.outclassed and setting not in self.outclassed:
@@ -220,26 +237,16 @@ class Comparison:
         return beats(self.costs(setting, level), self.costs(other, level), LEAST_LEAD[self.unit])
 
     @cached_property
-    def decisive_level(self) -> float:
-        """`level`, or else the finest coarser one that the best setting holds."""
-        held = (level for setting in self.ranking()[:1] for level in setting.held)
-        return min((level for level in held if level >= self.level), default=self.level)
-
-    @cached_property
     def leaders(self) -> list[SeedGroup]:
-        """The best setting, and the rivals that it has not beaten. None if it got nowhere."""
-        best, level = next(iter(self.ranking()), None), self.decisive_level
-        if not best or self.costs(best, level).median == math.inf:
+        """The best setting and the rivals that it has not beaten, if it holds the level at all."""
+        best = next(iter(self.ranking()), None)
+        if not best or self.costs(best).median == math.inf:
             return []
-        return [best, *(s for s in self.rivals(best) if not self.beats(best, s, level))]
-
-    @property
-    def is_solved(self) -> bool:
-        return bool(self.leaders) and self.decisive_level == self.level
+        return [best, *(rival for rival in self.rivals(best) if not self.beats(best, rival))]
 
     @property
     def winner(self) -> SeedGroup | None:
-        return self.leaders[0] if self.is_solved and len(self.leaders) == 1 else None
+        return self.leaders[0] if len(self.leaders) == 1 else None
 
     @cached_property
     def best(self) -> Run | None:
@@ -263,14 +270,16 @@ class Comparison:
 
 
 def comparisons(
-    results: list[Run], varied: list[str], accuracy: float | None, unit: str = "epochs"
+    entries: list[Run], varied: list[str], accuracy: float | None, unit: str = "epochs"
 ) -> list[Comparison]:
+    """A comparison for each problem on which some run was carried out."""
     outer = [key for key in varied if key.startswith(("dataset.", "objective."))]
     inner = [key for key in varied if key not in outer]
-    problems = grouped(results, lambda run: run.problem)
-    return [
-        Comparison(
-            runs, label(runs[0].config, outer) or subject(runs[0].config), inner, accuracy, unit
-        )
-        for runs in problems
-    ]
+    found, names = [], Counter[str]()
+    for tried in grouped(entries, lambda run: run.problem):
+        if runs := [run for run in tried if run.metrics]:
+            names[name := label(runs[0].config, outer) or subject(runs[0].config)] += 1
+            name += f" ({names[name]})" if names[name] > 1 else ""
+            failed = [run for run in tried if run.has_failed]
+            found.append(Comparison(runs, failed, name, inner, accuracy, unit))
+    return found

@@ -13,10 +13,14 @@ class Record:
 
     name: str
     # By problem: its median cost over the least of any method's. It is infinite if the method did
-    # not solve the problem, and absent if it did not run.
+    # not solve the problem.
     ratios: dict[Comparison, float]
+    not_run: list[Comparison]
     wins: int
-    problems: int
+
+    @property
+    def problems(self) -> int:
+        return len(self.ratios)
 
     @property
     def solved(self) -> list[float]:
@@ -29,8 +33,10 @@ class Record:
 
     @property
     def worst(self) -> Comparison:
-        """The problem with its largest ratio. Of those unsolved, one that another method solved."""
-        return max(self.ratios, key=lambda problem: (self.ratios[problem], problem.is_solved))
+        """The problem with its largest ratio. Among equals, one that it tried and others solved."""
+        return max(
+            self.ratios, key=lambda p: (self.ratios[p], p not in self.not_run, bool(p.leaders))
+        )
 
     @property
     def profile(self) -> list[tuple[float, float]]:
@@ -51,29 +57,39 @@ def records(problems: list[Comparison]) -> list[Record]:
     entrants = [{method.name: method.best for method in problem.methods} for problem in problems]
     if len({name for named in entrants for name in named}) == 1:
         entrants = [{setting.name: setting for setting in problem.settings} for problem in problems]
-    names = list(dict.fromkeys(name for named in entrants for name in named))
+    races = {
+        problem: {name: s for name, s in named.items() if not problem.is_unmeasured(s)}
+        for problem, named in zip(problems, entrants, strict=True)
+    }
+    names = dict.fromkeys(name for named in races.values() for name in named)
     if len(problems) < 2 or len(names) < 2:
         return []
-    ratios: dict[str, dict[Comparison, float]] = {name: {} for name in names}
-    wins = dict.fromkeys(names, 0)
-    for problem, named in zip(problems, entrants, strict=True):
-        for name, ratio in _ratios(problem, named).items():
-            ratios[name][problem] = ratio
-            wins[name] += named[name] is problem.winner
-    found = [Record(name, ratios[name], wins[name], len(problems)) for name in names]
+    ratios = {problem: _ratios(problem, named) for problem, named in races.items()}
+    found = [
+        Record(
+            name,
+            {problem: ratios[problem].get(name, math.inf) for problem in problems},
+            [problem for problem in problems if name not in races[problem]],
+            sum(_wins(problem, named[name]) for problem, named in races.items() if name in named),
+        )
+        for name in names
+    ]
     return sorted(found, key=lambda record: (-len(record.solved), record.typical, -record.wins))
 
 
+def _wins(problem: Comparison, setting: SeedGroup) -> bool:
+    """The win is shared by settings that get there by the same steps, and only stop elsewhere."""
+    if not (winner := problem.winner) or setting in problem.outclassed - {winner}:
+        return False
+    is_as_quick = problem.costs(setting).median == problem.costs(winner).median
+    return setting.path == winner.path and is_as_quick
+
+
 def _ratios(problem: Comparison, named: dict[str, SeedGroup]) -> dict[str, float]:
+    """A start at the optimum costs nothing. It ranks with the best, but is no yardstick."""
     costs = {
         name: math.inf if setting in problem.outclassed else problem.costs(setting).median
         for name, setting in named.items()
     }
-    least = min(costs.values(), default=math.inf)
-
-    def ratio(cost: float) -> float:
-        if cost == least < math.inf:  # That may be 0, for a start at the optimum.
-            return 1.0
-        return cost / least if 0 < least < math.inf else math.inf
-
-    return {name: ratio(cost) for name, cost in costs.items()}
+    least = min((cost for cost in costs.values() if 0 < cost < math.inf), default=1.0)
+    return {name: max(cost / least, 1.0) for name, cost in costs.items()}

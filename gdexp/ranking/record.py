@@ -12,6 +12,7 @@ from gdexp.verdict.status import Status
 
 # Keys that are off where a run of format 1 lacks them.
 _SINCE_FORMAT_2 = "dataset.interactions", "dataset.positive", "objective.l1", "optimizer.average"
+MISSING = "It was deleted from the store, or never finished."  # the reason of such a run
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Run:
     @property
     def status(self) -> Status:
         return Status(self.tags["gdexp.status"])
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it was tried and ended in an error."""
+        return self.status == Status.FAILED and self.reason != MISSING
 
     @property
     def reason(self) -> str:
@@ -128,9 +134,11 @@ class Run:
 
     def has_converged_to(self, loss: float) -> bool:
         """Whether it converged, and to a minimum that may be as low as this loss."""
+        if self.status != Status.CONVERGED:
+            return False
         guess = self.loss - 1e-6 * max(abs(self.loss), 1)  # Formats 1 and 2 did not record it.
         minimum = self.metrics.get("minimum_loss", self.metrics.get("optimal_loss", guess))
-        return self.status == Status.CONVERGED and minimum <= loss
+        return minimum <= loss
 
     @property
     def is_fit_to_use(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from gdexp.errors import GdexpError
 from gdexp.grouping import grouped
 from gdexp.ranking.labels import run_name, subject, switched_keys
-from gdexp.ranking.record import Run, Stored
+from gdexp.ranking.record import MISSING, Run, Stored
 from gdexp.store.files import FORMAT, THETA, read_curve, read_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location, run_prefix
 from gdexp.store.older_runs import with_newer_keys
@@ -67,7 +67,7 @@ def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
             if not is_export(manifest):  # An export has today's metrics, and thinned curves.
                 _bring_up_to_date(entry, artifacts)
         else:
-            reason = run.get("failure", "It was deleted from the store, or never finished.")
+            reason = run.get("failure", MISSING)
             entry.fail(reason, "skipped" in run)
     facts = {name: manifest[name] for name in FACTS}
     return Sweep(folder, location, entries=entries, artifacts=artifacts, **facts)

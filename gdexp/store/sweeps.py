@@ -52,7 +52,7 @@ class Sweep:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """The runs, grouped by problem. This is cached, so ask only once they have ended."""
-        return comparisons(self.results, self.varied, self.accuracy, self.cost)
+        return comparisons(self.entries, self.varied, self.accuracy, self.cost)
 
     @cached_property
     def choices(self) -> list[Choice]:

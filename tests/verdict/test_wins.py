@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 
 import gdexp
 from gdexp.ranking.comparison import comparisons
+from gdexp.ranking.overall import records
 from gdexp.ranking.record import Run
 from gdexp.ranking.wins import MOST_SEEDS, Costs, beats, seeds_to_settle
 from gdexp.verdict.levels import metric
@@ -152,3 +153,40 @@ def test_the_seeds_that_are_asked_for_often_settle_the_race():
             settled.append(beats(*draw(seeds_to_settle(first, second, 1.05)), 1.05))
     assert np.mean(settled) > 0.35  # Five more seeds would settle about one in five.
     assert seeds_to_settle(costs(1, 30, 2), costs(30, 1, 2), 1.05) == MOST_SEEDS
+
+
+def test_a_seed_that_failed_is_a_miss_and_keeps_the_others_paired():
+    def race_with(failing):
+        own = [1.5**seed for seed in range(10)]
+        runs = [run("a", seed, cost) for seed, cost in enumerate(own)]
+        runs += [run("b", seed, 1.2 * cost) for seed, cost in enumerate(own)]
+        for index in failing:
+            runs[index].metrics = {}
+            runs[index].fail("ValueError")
+        return comparisons(runs, ["optimizer.name", "seed"], None)[0]
+
+    assert race_with([10]).winner.name == "a"
+    found = race_with(range(1, 10))
+    assert [method.name for method in found.standings] == ["b", "a"]
+    assert found.costs(found.standings[1].best).by_seed == [1] + [NEVER] * 9
+
+
+def test_nobody_wins_at_a_level_that_nobody_holds():
+    found = comparisons([run("a", 0, 2), run("b", 0, 80)], ["optimizer.name"], 1e-8)[0]
+    assert found.leaders == []
+    assert winner(found) == (
+        "No setting closes 99.999999% of the gap; a gets nearest, and closes 99.99% of the gap in "
+        "2 epochs."
+    )
+
+
+def test_a_start_at_the_optimum_and_uncounted_work_do_not_spoil_the_others_records():
+    runs = []
+    for problem, own in (("p", (0, 20, 40)), ("q", (10, 20, 40))):
+        runs += [run(name, 0, cost, False) for name, cost in zip("abc", own, strict=True)]
+        runs.append(run("uncounted", 0, NEVER, False))
+        runs[-1].metrics["epochs"] = 0
+        for one in runs[-4:]:
+            one.config["objective"]["name"] = problem
+    found = records(comparisons(runs, ["objective.name", "optimizer.name"], None))
+    assert [(r.name, r.solved) for r in found] == [("a", [1, 1]), ("b", [1, 2]), ("c", [2, 4])]

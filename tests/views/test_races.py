@@ -151,5 +151,5 @@ def test_many_problems_end_in_one_table_and_a_profile(project):
 
 def test_a_method_that_did_not_run_has_not_solved_the_problem(project):
     said = project.run("-m", "objective.l1=0,0.1", "optimizer=fista,lbfgs").text
-    assert re.search("fista 2 of 2 .* lbfgs 1 of 2", said)
+    assert re.search("fista 2 of 2 .* lbfgs 1 of 2 .* not run l1=0.1", said)
     assert "lbfgs did not run on 1 problem, counted as unsolved." in said

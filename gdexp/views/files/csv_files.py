@@ -55,7 +55,7 @@ def _summary_row(comparison: Comparison, method: Method) -> dict[str, Any]:
         return {f"{kind}_{name}": _finite(cost) for kind, cost in figures.items()}
 
     best, deciding = method.best, comparison.costs(method.best)
-    usual = [run.cost(USUAL_LEVEL) if best.by_gap else math.inf for run in best.runs]
+    usual = [run.cost(USUAL_LEVEL) if best.by_gap else math.inf for run in best.tried]
     standing = "too close to tell" if comparison.leaders[1:] else "winner"
     return {
         "dataset": comparison.name,
@@ -65,7 +65,7 @@ def _summary_row(comparison: Comparison, method: Method) -> dict[str, Any]:
         "accuracy": comparison.level,
         **spread(f"{comparison.unit}_to_accuracy", deciding.by_seed),
         "seeds_at_accuracy": deciding.reached,
-        "seeds": len(best.runs),
+        "seeds": len(best.tried),
         "median_final_gap": _finite(best.gap) if best.by_gap else None,
         **spread("epochs_to_99.99", usual),
         "seeds_reached": sum(map(math.isfinite, usual)),

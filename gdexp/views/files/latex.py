@@ -54,8 +54,7 @@ def summary_table(sweep: Sweep) -> str:
         entrants = best_of_each(comparison)
         leads = [setting in comparison.leaders for _, setting in entrants]
         blocks.append(Block(comparison.name, race_cells(comparison, entrants), leads))
-    notes = (race_legend(comparison, "Bold marks") for comparison in sweep.comparisons)
-    return _tabular(blocks, 1, [*dict.fromkeys(notes), *inequalities(sweep)])
+    return _tabular(blocks, 1, [race_legend(sweep.comparisons, "Bold"), *inequalities(sweep)])
 
 
 def overall_table(sweep: Sweep) -> str:

@@ -86,7 +86,7 @@ def _standings(comparison: Comparison) -> str:
     for row, (_, setting) in zip(rows, entrants, strict=True):
         row[0] += " ★" * (setting in comparison.leaders)
     edges = listing(method.name for method in comparison.standings if method.edge)
-    legend = race_legend(comparison, "★ marks")
+    legend = race_legend([comparison], "★")
     legend += f" The best η is on the edge of the grid for {edges}." if edges else ""
     return table("Each method at its best η", header, rows) + paragraph(legend)
 

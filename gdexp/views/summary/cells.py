@@ -64,15 +64,16 @@ def _tuned_keys(setting: SeedGroup) -> str:
     return " ".join(f"{key}={number(value, 3)}" for key, value in chosen.items() if key != "lr")
 
 
-def race_legend(comparison: Comparison, mark: str) -> str:
-    """What a reader needs to know of a race's table. `mark` says how it marks the leaders."""
-    is_tie = len(comparison.leaders) > 1
+def race_legend(comparisons: list[Comparison], mark: str) -> str:
+    """What a reader needs to know of these races' tables. `mark` is how they mark the leaders."""
+    bests = [(c, method.best) for c in comparisons for method in c.methods]
+    has_tie = any(comparison.leaders[1:] for comparison in comparisons)
+    tie = ", or several that are too close to tell apart" * has_tie
     sentences = {
-        "Figures are medians over seeds.": any(s.runs[1:] for s in comparison.settings),
-        f"{mark} the winner.": len(comparison.leaders) == 1,
-        f"{mark} those that are too close to tell apart.": is_tie,
+        "Figures are medians over seeds.": any(setting.tried[1:] for _, setting in bests),
+        f"{mark} marks the winner{tie}.": any(comparison.leaders for comparison in comparisons),
         "Never means not within the run's budget.": any(
-            math.inf in comparison.costs(method.best).by_seed for method in comparison.methods
+            math.inf in comparison.costs(setting).by_seed for comparison, setting in bests
         ),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

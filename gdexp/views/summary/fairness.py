@@ -20,7 +20,10 @@ def inequalities(sweep: Sweep) -> list[str]:
     runs = [run for run in sweep.results if not run.is_analytic]
     if sweep.choices or len(methods := grouped(runs, _method)) < 2:
         return []
-    sentences = [_budgets(sweep, methods), _tuning(methods), _seeds(methods)]
+    sentences = [_budgets(sweep, methods), _tuning(methods), _seeds(sweep)]
+    if failed := [run for run in sweep.entries if run.has_failed]:
+        how_many = count(len(failed), "run")
+        sentences.append(f"An error ended {how_many} of {_names(failed)}, which never got there.")
     sentences += _partial_keys(sweep, methods)
     if sweep.cost == "seconds":
         sentences += handicaps(runs)
@@ -104,15 +107,15 @@ def _tuning(methods: list[list[Run]]) -> str:
     return ""
 
 
-def _seeds(methods: list[list[Run]]) -> str:
-    """Joined sweeps may differ in their seeds, and a run may have failed on some."""
-
-    def seeds(runs: list[Run]) -> str:
-        settings = grouped((run for run in runs if run.is_random), lambda r: (r.problem, r.setting))
-        return count(min(map(len, settings)), "seed") if settings else ""
-
-    differences = _differences(methods, seeds)
-    return differences and f"Seeds differ: {differences}."
+def _seeds(sweep: Sweep) -> str:
+    """Joined sweeps may differ in their seeds."""
+    settings = (s for comparison in sweep.comparisons for s in comparison.settings if s.is_random)
+    alike = grouped(settings, lambda setting: len(setting.tried))
+    parts = (
+        f"{count(len(same[0].tried), 'seed')} for {_names([s.runs[0] for s in same])}"
+        for same in alike
+    )
+    return f"Seeds differ: {'; '.join(parts)}." if alike[1:] else ""
 
 
 def _partial_keys(sweep: Sweep, methods: list[list[Run]]) -> list[str]:

@@ -22,11 +22,11 @@ def overall(sweep: Sweep) -> str:
     problems = f"{first.problems:,} problems"
     if not first.solved:
         return f"No method solves any of the {problems}."
-    if first.wins == first.problems:
+    if first.wins == first.problems and not second.wins:
         return f"On all {problems}, {first.name} is best."
     shown = [first, second, *(r for r in rest if r.wins >= max(first.wins, second.wins, 1))]
     parts = (f"{r.name} solves {len(r.solved)} and wins {r.wins}" for r in shown[:_MOST_OUTCOMES])
-    ties = sum(problem.is_solved and not problem.winner for problem in sweep.comparisons)
+    ties = sum(len(problem.leaders) > 1 for problem in sweep.comparisons)
     close = f"; {ties} {'is' if ties == 1 else 'are'} too close to tell" if ties else ""
     return f"Of {problems}, {'; '.join(parts)}{close}."
 
@@ -61,7 +61,8 @@ def overall_cells(records: list[Record]) -> list[list[str]]:
             f"{len(record.solved)} of {record.problems}",
             str(record.wins),
             _ratio(record.typical) if record.solved else "",
-            *((_ratio(worst), record.worst.name) if worst > 1 else (_ratio(worst), "")),
+            "not run" if record.worst in record.not_run else _ratio(worst),
+            record.worst.name if worst > 1 else "",
         ]
 
     return [["method", "solved", "wins", "typical cost", "worst", "worst on"], *map(row, records)]
@@ -75,7 +76,7 @@ def problem_cells(problems: list[Comparison]) -> list[list[str]]:
     """A header, and a row for each problem with its leaders and the least cost."""
 
     def row(problem: Comparison) -> list[str]:
-        if not problem.is_solved:
+        if not problem.leaders:
             return [problem.name, "unsolved", "", ""]
         names = [setting_name(setting) for setting in problem.leaders]
         best = " or ".join(names[:2]) + (f" or {len(names) - 2} more" if names[2:] else "")
@@ -93,7 +94,7 @@ def overall_legend(sweep: Sweep) -> str:
             return f"closing {LEVELS[problem.level]}% of the gap"
         return "converging to the lowest loss found"
 
-    solved = [problem for problem in sweep.comparisons if problem.is_solved] or sweep.comparisons
+    solved = [problem for problem in sweep.comparisons if problem.leaders] or sweep.comparisons
     goals = sorted(grouped(solved, goal), key=len, reverse=True)
     meaning = listing(
         goal(same[0]) + (f" on {count(len(same), 'problem')}" if goals[1:] else "")
@@ -106,6 +107,8 @@ def overall_legend(sweep: Sweep) -> str:
     sentences += [
         f"{record.name} did not run on {count(missing, 'problem')}, counted as unsolved."
         for record in sweep.records
-        if (missing := record.problems - len(record.ratios))
+        if (missing := len(record.not_run))
     ]
+    if left_out := len({run.problem for run in sweep.entries}) - len(sweep.comparisons):
+        sentences.append(f"No method ran on {count(left_out, 'further problem')}.")
     return " ".join(sentences)

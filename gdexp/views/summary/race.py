@@ -33,48 +33,56 @@ def setting_name(setting: SeedGroup, always: bool = False) -> str:
 
 def winner(comparison: Comparison) -> str:
     """The sentence that says which setting is best, and by how much."""
-    if not (ranking := comparison.ranking()):
-        if comparison.reference and not comparison.settings:
-            loss = number(comparison.reference.metrics["final_loss"], 6)
-            return f"The analytic solution has a loss of {loss}."
-        return f"Every setting diverged, so none wins. {comparison.settings[0].typical.reason}"
+    settings, ranking = comparison.settings, comparison.ranking()
+    if not settings:
+        return f"The analytic solution has a loss of {number(comparison.runs[0].loss, 6)}."
+    if not settings[1:] and len(ends := grouped(settings[0].tried, lambda run: run.status)) > 1:
+        tally = listing(f"{len(runs)} as {runs[0].status}" for runs in ends)
+        return f"The seed decides how {setting_name(settings[0])} ends: {tally}."
+    if not ranking:
+        runs = [run for setting in settings for run in setting.runs]
+        diverged = [run for run in runs if run.status == Status.DIVERGED]
+        seeds = " on at least half of its seeds" if len(diverged) < len(runs) else ""
+        return f"Every setting diverged{seeds}, so none wins. {diverged[0].reason}"
     best, name = ranking[0], setting_name(ranking[0])
-    if len(comparison.settings) == 1:
-        if len(ends := grouped(best.runs, lambda run: run.status)) > 1:
-            tally = listing(f"{len(runs)} as {runs[0].status}" for runs in ends)
-            return f"The seed decides how {name} ends: {tally}."
+    if not settings[1:]:
         return f"{name} ({best.typical.status}): {best.typical.reason}"
     if best.typical.status == Status.NO_OPTIMUM:
         return f"No setting can converge. {best.typical.reason}"
     if not comparison.has_optimum:
         opening = "No optimum is certified, so runs are compared by their losses alone"
-        loss = number(best.gap, 6)
         if comparison.leaders:
-            return f"{opening}, and the lowest is {loss}. {_outcome(comparison)}."
-        total = count(best.typical.total(comparison.unit), comparison.unit[:-1])
-        return f"{opening}: {name} ends at {loss} ({best.typical.status}) after {total}."
+            return f"{opening}, and the lowest is {number(best.gap, 6)}. {_outcome(comparison)}."
+        run, seed = best.typical, " on its median seed" if best.runs[1:] else ""
+        total = count(run.total(comparison.unit), comparison.unit[:-1])
+        end = f"ends at {number(run.loss, 6)} ({run.status}) after {total}{seed}"
+        return f"{opening}: {name} {end}."
     if not comparison.leaders:
-        return f"No setting closes 99% of the gap; {name} gets nearest, to {number(best.gap, 3)}."
+        if not best.held:
+            gap = number(best.gap, 3)
+            return f"No setting closes 99% of the gap; {name} gets nearest, to {gap}."
+        opening = f"No setting closes {LEVELS[comparison.level]}% of the gap"
+        return f"{opening}; {name} gets nearest, and {_closes(comparison, best, min(best.held))}."
     return f"{_early_lead(comparison)}{_outcome(comparison)}."
 
 
 def _closes(comparison: Comparison, setting: SeedGroup, level: float) -> str:
     goal = f"closes {LEVELS[level]}% of the gap" if comparison.has_optimum else "converges"
     cost = count(comparison.costs(setting, level).median, comparison.unit[:-1])
-    seeds = f" (the median of {len(setting.runs)} seeds)" if setting.runs[1:] else ""
+    seeds = f" (the median of {len(setting.tried)} seeds)" if setting.tried[1:] else ""
     return f"{goal} in {cost}{seeds}"
 
 
 def _outcome(comparison: Comparison) -> str:
     """How the best setting compares with its nearest rival."""
-    best, level = comparison.leaders[0], comparison.decisive_level
+    best, level = comparison.leaders[0], comparison.level
     if comparison.leaders[1:]:
         return _tie(comparison)
     wins = f"{setting_name(best)} wins: it {_closes(comparison, best, level)}"
-    rivals = [s for s in comparison.rivals(best) if not comparison.is_unmeasured(s)]
+    rivals = comparison.rivals(best)
     costs = {s: comparison.costs(s, level).median for s in (best, *rivals)}
     if not (runner_up := min(rivals, key=costs.__getitem__, default=None)):
-        return wins
+        return f"{setting_name(best)} {_closes(comparison, best, level)}"
     if costs[runner_up] == math.inf:
         kind = "setting" if runner_up.method == best.method else "method"
         return f"{wins}, and no other {kind} does"
@@ -87,7 +95,7 @@ def _outcome(comparison: Comparison) -> str:
 def _tie(comparison: Comparison) -> str:
     """Name the leaders, and say what would settle the race between the first two."""
     best, second, *_ = leaders = comparison.leaders
-    level, lead = comparison.decisive_level, LEAST_LEAD[comparison.unit]
+    level, lead = comparison.level, LEAST_LEAD[comparison.unit]
     first_costs, second_costs = comparison.costs(best, level), comparison.costs(second, level)
     *names, last = map(setting_name, leaders)
     who = (
@@ -103,7 +111,7 @@ def _tie(comparison: Comparison) -> str:
         cost = count(second_costs.median, comparison.unit[:-1])
         facts = f"{names[0]} {closes}, and {setting_name(second)} in {cost}"
     else:
-        seeds = count(len(second.runs), "seed")
+        seeds = count(len(second.tried), "seed")
         missed = f" on {second_costs.reached} of {seeds}" if second_costs.reached else ""
         facts = f"{names[0]} {closes}, and {setting_name(second)} "
         facts += f"does so{missed}" if missed else "not within its budget"
@@ -120,7 +128,7 @@ def _tie(comparison: Comparison) -> str:
 
 def _early_lead(comparison: Comparison) -> str:
     """The opening of a sentence, if another setting beats the best at coarser levels."""
-    best, level = comparison.leaders[0], comparison.decisive_level
+    best, level = comparison.leaders[0], comparison.level
     leaders = {coarse: comparison.ranking(coarse)[0] for coarse in LEVELS if coarse > level}
     ahead = [coarse for coarse, s in leaders.items() if comparison.beats(s, best, coarse)]
     if not ahead:

@@ -6,6 +6,7 @@ from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
+from gdexp.text import amount
 from gdexp.verdict.status import Status
 from gdexp.views.summary.cells import Entrants, best_of_each, figure_cells, race_cells
 from gdexp.views.summary.overall import problem_cells
@@ -22,7 +23,7 @@ def run_table(page: Page, groups: list[Comparison]) -> None:
     Seeds are never listed one by one, since a reader would pick the luckiest.
     """
     total = sum(len(comparison.runs) for comparison in groups)
-    has_seeds = any(setting.runs[1:] for comparison in groups for setting in comparison.settings)
+    has_seeds = any(setting.tried[1:] for comparison in groups for setting in comparison.settings)
     if total <= MOST_ROWS and not has_seeds:
         _runs(page, groups)
         return
@@ -42,7 +43,7 @@ def _entrants(comparison: Comparison) -> Entrants:
     """Each method at its best η, or each η of a sole method if there is room."""
     if len(comparison.methods) == 1 and len(comparison.settings) <= MOST_ROWS:
         (method,) = comparison.methods
-        return [(method.name, s) for s in (method.best, *comparison.rivals(method.best))]
+        return [(method.name, setting) for setting in comparison.in_order]
     return best_of_each(comparison)
 
 
@@ -75,15 +76,27 @@ def _in_order(comparison: Comparison) -> list[Run]:
     return ranked + [run for run in comparison.runs if run.is_analytic]
 
 
+def _cost_heading(comparison: Comparison) -> str:
+    """Without an optimum there are no levels, so the cost is that of the whole run."""
+    level = f" to\n{LEVELS[comparison.level]}%" if comparison.has_optimum else ""
+    return comparison.unit + level
+
+
 def _runs(page: Page, groups: list[Comparison]) -> None:
     keys, rows, headers = groups[0].varied or ["optimizer.name"], {}, {}
     for comparison in groups:
         level, unit = comparison.level, comparison.unit
-        figures = ["iterations", f"{unit} to\n{LEVELS[level]}%", "loss", "gap"]
-        headers[level] = [*(short_key(key, keys) for key in keys), "status", *figures]
+        figures = ["iterations", _cost_heading(comparison), "loss", "gap"]
+        headers[_cost_heading(comparison)] = [
+            *(short_key(key, keys) for key in keys),
+            "status",
+            *figures,
+        ]
         for run in comparison.runs:
             varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
             rows[id(run)] = [*varied, run.status, *figure_cells(run, level, unit)]
+            if not (comparison.has_optimum or run.is_analytic):
+                rows[id(run)][-3] = amount(run.total(unit))
     everything = [*headers.values(), *rows.values()]
     widths = column_widths(everything)
     if 2 + sum(widths) + len(widths) - 1 > WIDTH:
@@ -94,8 +107,8 @@ def _runs(page: Page, groups: list[Comparison]) -> None:
         widths = column_widths(everything)
     headed = None
     for comparison in groups:
-        if headed != comparison.level:
-            page.row(" ", headers[headed := comparison.level], widths, _FIGURE_COLUMNS, "bold")
+        if headed != (heading := _cost_heading(comparison)):
+            page.row(" ", headers[headed := heading], widths, _FIGURE_COLUMNS, "bold")
         if len(groups) > 1:
             page.paragraph(comparison.name, "bold")
         leaders = [comparison.best, *(setting.typical for setting in comparison.leaders)]
