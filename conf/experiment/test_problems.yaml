@@ -18,4 +18,4 @@ hydra:
       seed: range(5) # before the methods, so that two cores compile and tune different ones
       optimizer: batch,sgd,saga,lbfgs
       optimizer.lr: tune
-      optimizer.max_epochs: 300
+      optimizer.max_epochs: 100

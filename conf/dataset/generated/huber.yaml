@@ -6,6 +6,7 @@ defaults:
   - override /objective: huber
 
 dataset:
+  n_samples: 400
   condition: 10
   noise: 1
 objective:

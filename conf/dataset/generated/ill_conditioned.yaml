@@ -6,4 +6,5 @@ defaults:
   - override /objective: least_squares
 
 dataset:
+  n_samples: 400
   condition: 1000

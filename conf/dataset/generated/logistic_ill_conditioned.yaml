@@ -6,6 +6,7 @@ defaults:
   - override /objective: logistic
 
 dataset:
+  n_samples: 400
   classes: true
   density: 0.5
   condition: 1000

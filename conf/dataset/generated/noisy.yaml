@@ -6,5 +6,6 @@ defaults:
   - override /objective: least_squares
 
 dataset:
+  n_samples: 400
   condition: 100
   noise: 20

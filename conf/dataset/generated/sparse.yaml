@@ -6,6 +6,7 @@ defaults:
   - override /objective: logistic
 
 dataset:
+  n_samples: 400
   classes: true
   n_features: 100
   density: 0.1

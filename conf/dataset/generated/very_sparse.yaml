@@ -6,8 +6,9 @@ defaults:
   - override /objective: logistic
 
 dataset:
+  n_samples: 400
   classes: true
-  n_features: 500
+  n_features: 300
   density: 0.01
   noise: 10
 objective:
