@@ -174,7 +174,8 @@ def test_users_methods_join_a_study_with_one_override(project, study, problems, 
     project.write("methods.py", PLUGINS)
     for name in ("Plain", "Halving"):
         project.write(f"mine/optimizer/{name.lower()}.yaml", f"_target_: methods.{name}")
-    project.run("--config-dir", "mine", f"experiment={study}", problems, "+optimizer=plain,halving")
+    words = f"experiment={study}", problems, "optimizer.max_epochs=1000"  # enough for all to solve
+    project.run("--config-dir", "mine", *words, "+optimizer=plain,halving")
     solved = {row["optimizer.name"] for row in project.results if row["epochs_to_99.9999"]}
     assert solved == {*own.split(), "plain"}  # At its own η, `plain` would get nowhere.
     assert "halving" in {row["optimizer.name"] for row in project.results}
