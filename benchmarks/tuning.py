@@ -124,7 +124,7 @@ def row(name: str, searches: list[Search | None]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", type=int, default=range(100, 106))
+    parser.add_argument("problems", nargs="*", type=int, default=range(106, 112))
     results = defaultdict(list)
     for on in map(problem, parser.parse_args().problems):
         for name, methods in METHODS.items():

@@ -43,12 +43,11 @@ def scene_of(run: Run, places: list[Path]) -> Scene | None:
 def _repeated_curve(problem: "Problem", root: Path, run: Run, theta: Any) -> dict[str, Any] | None:
     """Repeat the run and return its curve, or None unless it ends at the recorded step and θ."""
     from gdexp.engine.threads import one_blas_thread
-    from gdexp.solver.intervals import intervals_in, with_values
+    from gdexp.solver.intervals import with_values
     from gdexp.solver.solve import solve
 
     try:
-        chosen = {key: run.metrics[f"tuned_{key}"] for key in intervals_in(run.config["optimizer"])}
-        optimizer: Any = with_values(build(run.config, "optimizer", root), chosen)
+        optimizer: Any = with_values(build(run.config, "optimizer", root), run.tuned_values)
         if getattr(optimizer, "is_tuned", False):
             optimizer = optimizer.at_rate(run.metrics["lr"])
         with one_blas_thread():

@@ -7,8 +7,11 @@ estimate of the edge, and the estimates are pooled.
 """
 
 import math
-from statistics import geometric_mean, median_low
+from statistics import fmean, geometric_mean, median_low
 
+import numpy as np
+
+from gdexp.engine.arrays import EPS
 from gdexp.solver.trials import LEAST_MARGIN, Trials, WholeRun, on_grid
 from gdexp.verdict.levels import LAST_TENTH
 
@@ -16,11 +19,14 @@ LEAST_RUNS = 4  # The choice rests on so many whole runs near it, each on a seed
 _NEAR = 1.6  # A run says something of the η within this factor of its own.
 _CLOSE = 1.1  # The choice should be within this factor of the edge.
 _MOST_STEP = 4  # The next run's η is within this factor of the last.
-_EXPONENT = 1.7  # The floor grows as η with independent rows, and faster in shuffled passes.
+# Peaks grow as η with independent rows, and faster in shuffled passes. A step down reckons with the
+# first of these powers and a step up with the second, so that both err on the low side.
+_EXPONENTS = 1, 1.8
+_MEAN_ORDER = 4  # Peaks are pooled by a power mean, which rises with their spread.
 # The level must be so many times the typical peak of a settled run, or most runs would cross it
 # once more and have their cost counted from then on,
-_PEAK_MARGIN = 1.25
-_END_MARGIN = 1.8  # and so many times that of the last tenth, where a crossing loses the level.
+_PEAK_MARGIN = 1.15
+_END_MARGIN = 1.6  # and so many times that of the last tenth, where a crossing loses the level.
 _SETTLING = 2  # A run has settled after so many times the epochs at which it first met the level.
 _LATEST = 0.6  # An η is too slow if it first meets the level after this share of a run.
 
@@ -40,9 +46,8 @@ def below_the_edge(trials: Trials, lr: float, most_lr: float, level: float, runs
         if is_spent and len(near) >= LEAST_RUNS and (safe * _CLOSE >= edge or edge == lr):
             break
     lr = safe or lr
-    ends = [_peak(run, LAST_TENTH) * (lr / run.lr) ** _EXPONENT for run in near]
     costs = [run.costs.get(level, math.inf) for run in near if run.lr == lr]
-    holds = geometric_mean(ends) * LEAST_MARGIN <= level
+    holds = _pooled_peak(near, [LAST_TENTH] * len(near), lr) * LEAST_MARGIN <= level
     trials.decide(lr, level, median_low(costs) if holds else math.inf)
     return lr
 
@@ -58,14 +63,13 @@ def _edge(trials: Trials, lr: float, most_lr: float, level: float) -> float:
     if any(run.gaps[-1] == math.inf for run in near):
         return on_grid(lr / _NEAR**2)
     firsts = [_first_share(run, level) for run in near]
-    settled = [
-        _peak(run, min(_SETTLING * f, LAST_TENTH)) for run, f in zip(near, firsts, strict=True)
-    ]
-    ends = [_peak(run, LAST_TENTH) for run in near]
+    centre = geometric_mean(run.lr for run in near)
+    settled = [min(_SETTLING * first, LAST_TENTH) for first in firsts]
     room = min(
-        level / _PEAK_MARGIN / geometric_mean(settled), level / _END_MARGIN / geometric_mean(ends)
+        level / _PEAK_MARGIN / _pooled_peak(near, settled, centre),
+        level / _END_MARGIN / _pooled_peak(near, [LAST_TENTH] * len(near), centre),
     )
-    edge = geometric_mean(run.lr for run in near) * room ** (1 / _EXPONENT)
+    edge = centre * room ** (1 / _EXPONENTS[room > 1])
     slowest = [run.lr * f / _LATEST for run, f in zip(near, firsts, strict=True) if 0 < f < 1]
     edge = max(edge, geometric_mean(slowest)) if slowest else edge
     return min(on_grid(min(max(edge, lr / _MOST_STEP), lr * _MOST_STEP)), most_lr)
@@ -73,9 +77,14 @@ def _edge(trials: Trials, lr: float, most_lr: float, level: float) -> float:
 
 def _first_share(run: WholeRun, level: float) -> float:
     """The share of the run after which it first met the level, or 1 if it never did."""
-    return float(run.shares[run.gaps <= level].min(initial=1))
+    cost = run.costs.get(level, run.epochs)  # It is finer than the curve.
+    return float(run.shares[run.gaps <= level].min(initial=cost / run.epochs))
 
 
-def _peak(run: WholeRun, share: float) -> float:
-    """The largest gap from this share of the run on. Its logarithm is finite, short of a blowup."""
-    return float(run.gaps[run.shares >= share].max(initial=math.ulp(0)))
+def _pooled_peak(runs: list[WholeRun], shares: list[float], lr: float) -> float:
+    """The typical largest gap at this η, from each run's share of its epochs on."""
+    peaks = [
+        run.gaps[run.shares >= share].max(initial=EPS**2) * (lr / run.lr) ** fmean(_EXPONENTS)
+        for run, share in zip(runs, shares, strict=True)
+    ]
+    return float(np.mean(np.power(peaks, _MEAN_ORDER)) ** (1 / _MEAN_ORDER))

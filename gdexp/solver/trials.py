@@ -41,6 +41,7 @@ class WholeRun(NamedTuple):
     """The curve of a noisy run that was not cut."""
 
     lr: float
+    epochs: float
     shares: Array  # of its epochs
     gaps: Array  # as shares of the first; infinite if it diverged
     costs: dict[float, float]
@@ -179,5 +180,6 @@ class Trials(dict[float, Trial]):
 def _whole_run(lr: float, run: Evidence, has_diverged: bool) -> WholeRun:
     epochs, gaps = run.trace.epochs, run.trace.gaps
     if has_diverged or not (epochs[-1] and gaps[0]):
-        return WholeRun(lr, np.ones(1), np.array([math.inf]), {})
-    return WholeRun(lr, epochs / epochs[-1], gaps / gaps[0], run.confirmed_epochs_to_level)
+        return WholeRun(lr, 1.0, np.ones(1), np.array([math.inf]), {})
+    costs = run.confirmed_epochs_to_level
+    return WholeRun(lr, float(epochs[-1]), epochs / epochs[-1], gaps / gaps[0], costs)

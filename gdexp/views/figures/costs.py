@@ -101,7 +101,7 @@ def trials(searches: list[tuple[Look, dict[str, Any]]], level: float) -> Figure 
     holding = [s for s in searches if s[0].setting.typical.metrics.get("tune_accuracy") == level]
     y_column, traces = "epochs_to_accuracy" if holding else "gap", []
     for (setting, _, color, dash), table in holding or searches:
-        others = (table[k] == v for k, v in setting.typical.metrics.items() if k[:6] == "tuned_")
+        others = (table[f"tuned_{k}"] == v for k, v in setting.typical.tuned_values.items())
         rows = np.all([table["lr"] > 0, *others], axis=0)  # at the chosen values of other keys
         rates, heights, name = table["lr"][rows], table[y_column][rows], with_symbols(setting.name)
         group: dict[str, Any] = {"legendgroup": text(name)}

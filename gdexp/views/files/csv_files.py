@@ -26,6 +26,7 @@ def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
         | {
             name: int(value)
             if name.endswith(("iterations", "n_samples", "n_parameters", "n_nonzero", "folds"))
+            or (name.startswith("tuned_") and not value % 1)
             else value
             for name, value in sorted(
                 entry.metrics.items(), key=lambda item: _metric_order(item[0])

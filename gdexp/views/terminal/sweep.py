@@ -174,7 +174,7 @@ def _tuned(page: Page, comparison: Comparison) -> None:
     def choice(setting: SeedGroup) -> str:
         run = setting.typical
         chosen = {"lr": setting.lr or 0} if run.flat.get("optimizer.lr") == "tune" else {}
-        chosen |= {k.removeprefix("tuned_"): v for k, v in run.metrics.items() if k[:6] == "tuned_"}
+        chosen |= run.tuned_values
         name = [word for word in setting.name.split() if word.partition("=")[0] not in chosen]
         values = [f"{key}={number(value, 6)}" for key, value in chosen.items()]
         return " ".join([*(name or [setting.method]), *values])
