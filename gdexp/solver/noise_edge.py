@@ -12,7 +12,7 @@ from statistics import fmean, geometric_mean, median_low
 import numpy as np
 
 from gdexp.engine.arrays import EPS
-from gdexp.solver.trials import LEAST_MARGIN, Trials, WholeRun, on_grid
+from gdexp.solver.trials import Trials, WholeRun, on_grid
 from gdexp.verdict.levels import LAST_TENTH
 
 LEAST_RUNS = 4  # The choice rests on so many whole runs near it, each on a seed of its own.
@@ -47,7 +47,8 @@ def below_the_edge(trials: Trials, lr: float, most_lr: float, level: float, runs
             break
     lr = safe or lr
     costs = [run.costs.get(level, math.inf) for run in near if run.lr == lr]
-    holds = _pooled_peak(near, [LAST_TENTH] * len(near), lr) * LEAST_MARGIN <= level
+    end = _pooled_peak(near, [LAST_TENTH] * len(near), lr)
+    holds = end * max(run.margin for run in near) <= level
     trials.decide(lr, level, median_low(costs) if holds else math.inf)
     return lr
 

@@ -23,8 +23,9 @@ from gdexp.verdict.levels import LAST_TENTH
 _FIRST_SEED = 2**31 - 1  # Trials count down from here, far from the seeds that people report.
 _EPOCH_ROUNDING = 1e-9  # A run that is cut may end this share short of its horizon.
 _RATES_PER_DOUBLING = 16  # Every η is on a grid with this many, so neighbours are 4% apart.
-# Where seeds differ, a run that ends less than this factor below a level may have been lucky.
-LEAST_MARGIN = 1.4
+# Where seeds differ, a run that ends just below a level may have been lucky. It must be below by the
+# square of the factor by which its late gaps jitter, but by no less and no more than these.
+_LEAST_MARGIN, _MOST_MARGIN = 1.1, 1.4
 _UNCOUNTED = (
     "Tuning compares epochs, and this plug-in's cannot be counted, as it never calls the "
     "objective. Sweep its keys over numbers instead, with report.cost=seconds."
@@ -45,6 +46,7 @@ class WholeRun(NamedTuple):
     shares: Array  # of its epochs
     gaps: Array  # as shares of the first; infinite if it diverged
     costs: dict[float, float]
+    margin: float = _MOST_MARGIN
 
 
 class Trial(NamedTuple):
@@ -161,11 +163,9 @@ class Trials(dict[float, Trial]):
         gap = float(trace.gaps[trace.epochs >= LAST_TENTH * epochs].max())
         late = trace.gaps[trace.epochs >= epochs / 2]
         is_cut = trace.ending == "cap" and epochs >= horizon * (1 - _EPOCH_ROUNDING)
-        if self.depends_on_seed and trace.ending == "cap" and not is_cut:
-            end = gap if self.has_noise_floor else trace.gaps[-1]
-            costs = {
-                k: cost for k, cost in costs.items() if end * LEAST_MARGIN <= k * trace.gaps[0]
-            }
+        if costs and self.depends_on_seed and trace.ending == "cap" and not is_cut:
+            end = (gap if self.has_noise_floor else trace.gaps[-1]) * _margin(run)
+            costs = {k: cost for k, cost in costs.items() if end <= k * trace.gaps[0]}
         is_final = horizon == math.inf and not self._optimizer.uses_seed
         return Trial(
             costs,
@@ -177,9 +177,15 @@ class Trials(dict[float, Trial]):
         )
 
 
+def _margin(run: Evidence) -> float:
+    late = np.maximum(run.gaps_between(0.5, 1), math.ulp(0))
+    jitter = (late / np.minimum.accumulate(late)).max()
+    return float(np.clip(jitter**2, _LEAST_MARGIN, _MOST_MARGIN))
+
+
 def _whole_run(lr: float, run: Evidence, has_diverged: bool) -> WholeRun:
     epochs, gaps = run.trace.epochs, run.trace.gaps
     if has_diverged or not (epochs[-1] and gaps[0]):
         return WholeRun(lr, 1.0, np.ones(1), np.array([math.inf]), {})
     costs = run.confirmed_epochs_to_level
-    return WholeRun(lr, float(epochs[-1]), epochs / epochs[-1], gaps / gaps[0], costs)
+    return WholeRun(lr, float(epochs[-1]), epochs / epochs[-1], gaps / gaps[0], costs, _margin(run))
