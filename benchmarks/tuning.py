@@ -1,7 +1,7 @@
 """How well `lr=tune` holds on new seeds, against a fine grid: python -m benchmarks.tuning
 
 It counts epochs, so its figures do not depend on the machine. The search's constants were chosen on
-problems 0 to 5, and the figures in docs/mathematics.md come from others.
+a9a and on problems below 106, and the figures in docs/mathematics.md come from others.
 """
 
 import argparse

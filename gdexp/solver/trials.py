@@ -23,8 +23,8 @@ from gdexp.verdict.levels import LAST_TENTH
 _FIRST_SEED = 2**31 - 1  # Trials count down from here, far from the seeds that people report.
 _EPOCH_ROUNDING = 1e-9  # A run that is cut may end this share short of its horizon.
 _RATES_PER_DOUBLING = 16  # Every η is on a grid with this many, so neighbours are 4% apart.
-# Where seeds differ, a run that ends just below a level may have been lucky. It must be below by the
-# square of the factor by which its late gaps jitter, but by no less and no more than these.
+# Where seeds differ, a run that ends just below a level may have been lucky. It must be below it by
+# the square of the factor by which its late gaps jitter, kept between these two.
 _LEAST_MARGIN, _MOST_MARGIN = 1.1, 1.4
 _UNCOUNTED = (
     "Tuning compares epochs, and this plug-in's cannot be counted, as it never calls the "
@@ -77,7 +77,7 @@ class Trials(dict[float, Trial]):
         self.first_gap = float(problem.first_gap(plan.start)) or 1.0
         self.anneals = bool(plan.schedule and plan.schedule.ends_at_zero)
         # Only its runs show these of a plug-in.
-        self.samples, self.is_noisy = False, False
+        self.samples = self.is_noisy = self.depends_on_seed = False
         self._epochs_per_step = (optimizer.rows_per_step or 0) / max(problem.count, 1) or 1.0
 
     @property
@@ -85,10 +85,6 @@ class Trials(dict[float, Trial]):
         """The epochs of a run that reaches its cap."""
         steps, epochs = self._optimizer.caps(self.samples)
         return min(epochs or math.inf, math.inf if steps is None else steps * self._epochs_per_step)
-
-    @property
-    def depends_on_seed(self) -> bool:
-        return self._optimizer.uses_seed and (self.samples or self._optimizer.init == "random")
 
     @property
     def has_noise_floor(self) -> bool:
@@ -107,7 +103,7 @@ class Trials(dict[float, Trial]):
         # Rivals meet the same seeds, but runs that are pooled across η must be independent.
         used = 1 + len(self.whole_runs) if self.has_noise_floor else 0
         (trial,) = self._round([lr], horizon, _FIRST_SEED - max(used, self.seeds[lr]))
-        before = self[lr].costs if lr in self else {}
+        before = self.get(lr, trial).costs
         costs = {level: max(cost, trial.cost(level)) for level, cost in before.items()}
         self[lr] = trial._replace(costs=costs)
         self.seeds[lr] += 1
@@ -150,6 +146,7 @@ class Trials(dict[float, Trial]):
         if run.is_uncounted:
             raise Unsuited(_UNCOUNTED)
         self.samples |= trace.sampled
+        self.depends_on_seed |= run.has_drawn_on_seed
         self.is_noisy |= run.is_noisy
         if run.stepper.is_plugin and epochs and run.iterations:
             self._epochs_per_step = epochs / run.iterations
