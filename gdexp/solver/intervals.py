@@ -72,6 +72,9 @@ def from_python(optimizer: Optimizer, given: Any) -> dict[str, Interval]:
             case _:
                 raise GdexpError(f'tune needs (low, high) or (low, high, "log"), not {ends!r}.')
         intervals[key] = checked(schema, key, interval)
+        is_setting = schema is type(optimizer)  # and not a field of a plug-in
+        if is_setting and key not in replace(optimizer, **{key: interval.high}).in_force():
+            raise GdexpError(f"{key} has no effect under these settings. Remove it from tune.")
     return intervals
 
 

@@ -113,6 +113,11 @@ def test_fit_refuses_a_bad_interval(tune, message):
         gdexp.fit(*regression(0), Momentum(), tune=tune)
 
 
+def test_fit_refuses_a_key_that_has_no_effect():
+    with pytest.raises(GdexpError, match="beta has no effect"):
+        gdexp.fit(*regression(0), Momentum(lr="optimal"), tune={"beta": (0, 0.9)})
+
+
 def test_a_method_without_a_learning_rate_gets_a_whole_number():
     x, y = regression(0, columns=8)
     cost = "epochs_to_99.999999"
@@ -173,6 +178,7 @@ def test_a_race_of_noisy_methods_is_tuned_for_the_finest_level_that_one_holds(pr
     assert project.bits() == bits
 
 
+@pytest.mark.slow
 def test_a_repeated_race_computes_nothing(project, monkeypatch):
     project.run(*NOISY_RACE)
     first = [row["run_id"] for row in project.results]
