@@ -25,7 +25,7 @@ _EXPONENTS = 1, 1.8
 _MEAN_ORDER = 4  # Peaks are pooled by a power mean, which rises with their spread.
 # The level must be so many times the typical peak of a settled run, or most runs would cross it
 # once more and have their cost counted from then on,
-_PEAK_MARGIN = 1.15
+_PEAK_MARGIN = 1.35
 _END_MARGIN = 1.6  # and so many times that of the last tenth, where a crossing loses the level.
 _SETTLING = 2  # A run has settled after so many times the epochs at which it first met the level.
 _LATEST = 0.6  # An η is too slow if it first meets the level after this share of a run.
