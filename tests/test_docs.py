@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 
+import pandas as pd
 import pytest
 from jupyter_client.manager import run_kernel
 
@@ -76,21 +77,28 @@ def test_the_plugins(project):
 @pytest.mark.slow  # Tuning, `export` and `reproduce` have quicker tests of their own.
 def test_the_paper(project, tmp_path_factory, monkeypatch):
     (rows,) = follow(project, "docs/paper.md", until=-1)  # The last block is the co-author's.
-    assert len({(row["optimizer.name"], row["lr"]) for row in rows}) == 5 == len(rows) / 5
-    assert {row["optimizer.name"] for row in rows if row["best"] == "true"} <= {"saga", "svrg"}
-    for name in ("gap_passes", "gap_seconds", "cost_of_lr"):
+    assert len(rows) == 3 * 4 * 6
+    for name in ("profile", "1_gap_passes", "2_gap_seconds", "3_cost_of_lr"):
         assert (project.root / "paper" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert ">clipped" in (project.root / "paper" / f"{name}.svg").read_text("utf-8")
+    costs = pd.DataFrame(rows).replace("", "inf").astype({"epochs_to_99": float})
+    medians = costs.groupby(["objective.l2", "optimizer.name"])["epochs_to_99"].median().unstack()
+    ratios = medians.div(medians.min(axis=1), axis=0)
+    corners = read_csv(project.root / "paper" / "profile.csv")
+    assert {corner["method"] for corner in corners} == {"clipped", "sgd", "saga", "lbfgsb"}
+    for corner in corners:
+        within = ratios[corner["method"]] <= float(corner["ratio"]) * (1 + 1e-12)
+        assert float(corner["share"]) == within.mean()
 
     other = tmp_path_factory.mktemp("co-author")
-    for name in ("paper", "odd.svm", "clipped.py"):
+    for name in ("paper", "odd.svm", "clipped.py", "lbfgsb.py"):
         shutil.move(project.root / name, other)
     shutil.rmtree(project.root / "outputs")
     monkeypatch.chdir(other)
     reproduced, reported = (
         project.run(*words) for words in commands(blocks("docs/paper.md")[-1][2])
     )
-    assert "25 runs identical" in reproduced.text
+    assert "72 runs identical" in reproduced.text
     assert "Written: paper" in reported.text
     assert not (other / "outputs").exists()
 

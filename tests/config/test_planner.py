@@ -219,7 +219,7 @@ def test_the_command_line_wins_over_a_study_key_by_key():
 
 def test_a_plus_adds_to_the_options_of_a_study():
     def methods(*words):
-        return values("optimizer.name", *words)
+        return values("optimizer.name", *words, "seed=0")
 
     own = ["sgd", "saga", "svrg"]
     assert methods("experiment=variance_reduction", "+optimizer=cg,sgd") == [*own, "cg"]

@@ -1,7 +1,7 @@
 """The cells of the tables that the terminal, the report and LaTeX all show."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
@@ -25,7 +25,9 @@ def best_of_each(comparison: Comparison) -> Entrants:
     return [(method.name, method.best) for method in comparison.standings]
 
 
-def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
+def race_cells(
+    comparison: Comparison, entrants: Entrants, without: Container[str] = ()
+) -> list[list[str]]:
     """A header, and a row for each entrant. Columns that would say nothing are left out."""
 
     def cost(setting: SeedGroup) -> str:
@@ -55,7 +57,8 @@ def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
         ),
     }
     cells = {name: [cell(setting) for _, setting in entrants] for name, cell in columns.items()}
-    cells = {"method": [name for name, _ in entrants]} | {k: v for k, v in cells.items() if any(v)}
+    cells = {name: column for name, column in cells.items() if any(column) and name not in without}
+    cells = {"method": [name for name, _ in entrants]} | cells
     return [list(cells), *map(list, zip(*cells.values(), strict=True))]
 
 

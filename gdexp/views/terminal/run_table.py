@@ -52,7 +52,7 @@ def _race(page: Page, comparison: Comparison, entrants: Entrants) -> None:
         page.line(f"  analytic: loss {short_value(reference.metrics['final_loss'])}")
     if not entrants:
         return
-    header, *rows = race_cells(comparison, entrants)
+    header, *rows = race_cells(comparison, entrants, without=["tuned"])  # They get a line.
     header = [name.replace(" to ", " to\n").replace(" there", "\nthere") for name in header]
     statuses = ["status", *(setting.typical.status for _, setting in entrants)]
     cells = [[row[0], s, *row[1:]] for row, s in zip([header, *rows], statuses, strict=True)]
