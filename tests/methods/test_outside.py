@@ -153,7 +153,10 @@ def test_a_solver_that_records_one_point_for_ever_is_at_rest():
 
 
 @posix_only
-def test_ctrl_c_unwinds_the_solver():
+def test_ctrl_c_unwinds_the_solver(request):
+    # A test runner in the background ignores the signal.
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
     unwound, calls = threading.Event(), count()
 
     def solve(theta, objective):
