@@ -182,6 +182,7 @@ def test_code_that_was_edited_after_its_import_is_not_cached_as_the_new(tmp_path
     load = "from gdexp.methods.probe import jit, kernel\n"
     edit = "open('gdexp/methods/edited.py', 'w').write('def helper(x): return x + 22')\n"
     run = "print(jit.run_compiled(kernel, 0))"
-    assert python(load + edit + run, tmp_path) == ["1"]
-    assert python(load + run, tmp_path) == ["22"]
+    cache = str(tmp_path / "cache")
+    assert python(load + edit + run, tmp_path, NUMBA_CACHE_DIR=cache) == ["1"]
+    assert python(load + run, tmp_path, NUMBA_CACHE_DIR=cache) == ["22"]
     assert list(tmp_path.rglob("*.nbi"))
