@@ -78,9 +78,11 @@ def test_the_plugins(project):
 def test_the_paper(project, tmp_path_factory, monkeypatch):
     (rows,) = follow(project, "docs/paper.md", until=-1)  # The last block is the co-author's.
     assert len(rows) == 3 * 4 * 6
-    for name in ("profile", "1_gap_passes", "2_gap_seconds", "3_cost_of_lr"):
+    for name in ("profile", "1_gap_passes", "3_gap_seconds", "1_cost_of_lr"):
         assert (project.root / "paper" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert ">clipped" in (project.root / "paper" / f"{name}.svg").read_text("utf-8")
+    hardest = (project.root / "paper" / "3_cost_of_lr.svg").read_text("utf-8")
+    assert "do not hold this level: clipped, sgd" in hardest
     costs = pd.DataFrame(rows).replace("", "inf").astype({"epochs_to_99": float})
     medians = costs.groupby(["objective.l2", "optimizer.name"])["epochs_to_99"].median().unstack()
     ratios = medians.div(medians.min(axis=1), axis=0)
