@@ -190,3 +190,27 @@ def test_a_start_at_the_optimum_and_uncounted_work_do_not_spoil_the_others_recor
             one.config["objective"]["name"] = problem
     found = records(comparisons(runs, ["objective.name", "optimizer.name"], None))
     assert [(r.name, r.solved) for r in found] == [("a", [1, 1]), ("b", [1, 2]), ("c", [2, 4])]
+
+
+def test_settings_that_differ_only_in_where_they_stop_share_their_wins():
+    runs = []
+    for problem in "pq":
+        for name, cost, tol in (("a", 10, 1e-3), ("a", 10, 1e-9), ("b", 30, 1e-9)):
+            runs.append(run(name, 0, cost, False))
+            runs[-1].config["objective"]["name"] = problem
+            runs[-1].config["optimizer"]["tol"] = tol
+    varied = ["objective.name", "optimizer.name", "optimizer.tol"]
+    assert [record.wins for record in records(comparisons(runs, varied, None))] == [2, 2, 0]
+
+
+def test_seeds_that_diverge_do_not_speak_for_the_others():
+    def sentence(*names):
+        runs = [run(name, seed, 10) for name in names for seed in range(2)]
+        for one in runs[1::2]:
+            one.tags |= {"gdexp.status": "diverged", "gdexp.reason": "It grew."}
+        return winner(comparisons(runs, ["optimizer.name", "seed"], None)[0])
+
+    assert sentence("a") == "The seed decides how a ends: 1 as noise_floor, 1 as diverged."
+    assert sentence("a", "b") == (
+        "Every setting diverged on at least half of its seeds, so none wins. It grew."
+    )

@@ -153,3 +153,8 @@ def test_a_method_that_did_not_run_has_not_solved_the_problem(project):
     said = project.run("-m", "objective.l1=0,0.1", "optimizer=fista,lbfgs").text
     assert re.search("fista 2 of 2 .* lbfgs 1 of 2 .* not run l1=0.1", said)
     assert "lbfgs did not run on 1 problem, counted as unsolved." in said
+
+
+def test_a_problem_that_no_method_can_take_is_mentioned(project):
+    said = project.run("-m", "objective.l1=0,0.1", "dataset.condition=10,20", "optimizer=cg,lbfgs")
+    assert "No method ran on 2 further problems." in said.text
