@@ -10,7 +10,8 @@ workers: null # runs at a time; null is one on each core. Results do not depend 
 
 tracking:
   uri: null # null is MLFLOW_TRACKING_URI, or else outputs/mlflow.db
-  experiment: gdexp # the MLflow experiment
+  experiment: gdexp # left as it is, it yields to MLFLOW_EXPERIMENT_NAME and then to a study's name
+  tags: {} # MLflow tags for all runs of a sweep, each added as +tracking.tags.KEY=VALUE
   reuse: true # show a finished run of the same config, data and code instead of repeating it
   curve_points: 100 # points of each curve in MLflow; curve.csv has 500 or this many
 

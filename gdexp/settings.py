@@ -1,5 +1,6 @@
 """Validation shared by every settings class."""
 
+import re
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, ClassVar, get_args, get_type_hints
@@ -13,6 +14,7 @@ Config = dict[str, Any]  # one run's, as it is stored
 # Levels of accuracy: the share of the initial gap that is left, and the percentage that is closed.
 LEVELS = {1e-2: "99", 1e-4: "99.99", 1e-6: "99.9999", 1e-8: "99.999999"}
 NEAR = 1e-3  # the distance within which θ counts as the optimum
+LONGEST_NAME, LONGEST_PARAM, LONGEST_TAG = 250, 6000, 8000  # MLflow's limits, in characters
 
 # The string in an annotation finishes the error message "... must be".
 Finite = Annotated[float, Field(allow_inf_nan=False), "a finite number"]
@@ -84,6 +86,16 @@ class Settings:
     def in_force(self) -> dict[str, Any]:
         """The keys that bear on the result, with their effective values."""
         return {key: getattr(self, key) for key in keys(type(self))}
+
+
+def check_name(kind: str, name: object) -> None:
+    """Refuse a name for a tag or a metric that MLflow would not take on every platform."""
+    parts = name.split("/") if isinstance(name, str) and len(name) <= LONGEST_NAME else [""]
+    if not all(re.fullmatch(r"\w([\w. -]*\w)?", part) for part in parts):
+        raise GdexpError(
+            f"{kind} {name!r} needs another name. MLflow takes up to {LONGEST_NAME} letters, "
+            "digits and underscores, with spaces, dots, dashes or slashes between them."
+        )
 
 
 def dotted(config: Config) -> dict[str, Any]:

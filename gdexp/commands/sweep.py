@@ -53,7 +53,7 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
     arguments, unknown = argument_parser().parse_known_intermixed_args(words)
     if unknown or asks_to_inspect(arguments):
         raise GdexpError("sweep takes key=value overrides and --config-dir=DIR, and nothing else.")
-    rows, folders, notices = [], [], []
+    rows, notices = [], []
     for plan in (plans := make_plans(arguments, Path.cwd())):
         done = run_plan(plan, words)
         reasons = [run.on_screen(run.reason) for run in done.entries]
@@ -64,8 +64,11 @@ def sweep(*overrides: str) -> "pandas.DataFrame":
             row | {"reason": reason} | ({"experiment": plan.study} if plans[1:] else {})
             for row, reason in zip(result_rows(done), reasons, strict=True)
         ]
-        folders.append(str(done.folder))
         notices += [*plan.notices, *(notice for run in done.entries for notice in run.notices)]
     table = pandas.DataFrame(rows)
-    table.attrs = {"folder": folders[-1], "notices": list(dict.fromkeys(notices))}
+    table.attrs = {
+        "folder": str(done.folder),
+        "filter": done.filter,
+        "notices": list(dict.fromkeys(notices)),
+    }
     return table

@@ -8,7 +8,7 @@ from gdexp.commands.outputs import check_sweep_folder
 from gdexp.commands.races import Batches, Races
 from gdexp.config.planner import Plan
 from gdexp.config.resolve import PlannedRun
-from gdexp.errors import GdexpError
+from gdexp.errors import GdexpError, StoreError
 from gdexp.ranking.labels import run_name
 from gdexp.ranking.record import Run
 from gdexp.runner.dispatch import Dispatcher
@@ -101,6 +101,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
                 missing = _missing(_tasks(plan, done, races, digests, places), plan, store, lock)
                 progress.advance(-len(missing))
                 _record(store, _arrivals(dispatcher, missing), plan)
+            _tag(store, done, plan.tracking.tags | done.membership, progress)
         except KeyboardInterrupt:
             progress.say(
                 f"Recorded {count(sum(bool(entry.run_id) for entry in entries), 'run')}. "
@@ -127,6 +128,14 @@ def _record(store: Store, arrivals: Batches, plan: Plan) -> None:
         )
 
 
+def _tag(store: Store, done: Sweep, tags: dict[str, str], progress: Progress) -> None:
+    """Tag all the runs. Someone who may only read the store still gets the reused results."""
+    try:
+        store.tag_runs(done.results, lambda _: tags)
+    except StoreError as error:
+        progress.say(f"The runs did not get this sweep's tags. {error}")
+
+
 def _key(run: PlannedRun, plan: Plan, digests: Digests) -> str:
     inputs = digests.of(run.config, Path.cwd())
     return run_key(run.identity, inputs.data, inputs.code, plan.tracking.curve_points)
@@ -146,7 +155,7 @@ def _tasks(
 ) -> dict[str, Task]:
     """A task for each of these runs, by its key. A run whose inputs cannot be read fails here."""
     root, points, tasks = done.location.root, plan.tracking.curve_points, {}
-    shared = {"gdexp.sweep": done.folder.name, **environment_tags(root)}
+    shared = {"gdexp.sweep": done.folder.name, **environment_tags(root), **plan.tracking.tags}
     for place in places:
         run, entry = races.runs[place], done.entries[place]
         inputs = digests.of(run.config, root)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -27,6 +28,7 @@ _KEYS_OF_NAMES = re.compile(
 )
 # These take one name, even if it looks like a list or a number.
 _KEYS_OF_ONE_NAME = re.compile(r"dataset\.(path|target|sample_weight|positive|sheet)$")
+_TAG = re.compile(r"\+{0,2}(tracking\.tags\.[^][]+)")
 _BRACKETS = str.maketrans("（）", "()")
 
 
@@ -49,6 +51,8 @@ class Parser:
         key, equals, value = line.partition("=")
         if not equals and not key.startswith("~"):
             raise GdexpError(f"{line} is no command and no key=value. See gdexp --help.")
+        if tag := _TAG.fullmatch(key):
+            return self._tag(tag[1], value)
         try:
             repaired = equals + self._repair(key, value) if value else equals
             override = self.grammar.parse_overrides([key + repaired])[0]
@@ -59,6 +63,12 @@ class Parser:
         if isinstance(sweep := override.value(), IntervalSweep):
             return self.parse(literal(key, _interval_as_text(override.key_or_group, sweep)))
         return override
+
+    def _tag(self, key: str, value: str) -> Override:
+        """A tag's name may be Chinese, and its value is text even if it looks like a number."""
+        text = value if value[:1] in ("'", '"') and self._parses(value) else _quoted(value)
+        override = self.grammar.parse_override(f"++key={text}")
+        return replace(override, key_or_group=key, input_line=f"++{key}={text}")
 
     def _repair(self, key: str, value: str) -> str:
         """Quote those parts of a value that the grammar rejects or would misread."""

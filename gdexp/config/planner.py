@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -101,7 +102,8 @@ class Planner(Composer):
             workers = workers or 1
         study = master.hydra.runtime.choices.get("experiment") or "gdexp"
         if tracking.experiment == "gdexp" and "tracking.experiment" not in resolver.typed:
-            tracking = replace(tracking, experiment=study)
+            name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or study
+            tracking = replace(tracking, experiment=name)
         folder = master.hydra.sweep.dir if self.multirun else master.hydra.run.dir
         planned = [replace(run, words=self._words(run, resolver)) for run in runs.values()]
         return Plan(

@@ -1,12 +1,13 @@
 """One run's config: a plain dictionary that can be stored, and the objects that it describes."""
 
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from gdexp.config.plugins import load_class
+from gdexp.config.tags import flat_tags
 from gdexp.errors import GdexpError
 from gdexp.methods.custom import NEEDS_LR, Custom, form_of, why_unused, wrapper_keys
 from gdexp.methods.learning_rate import SCHEDULE_KEYS
@@ -35,6 +36,13 @@ class Tracking(Settings):
     experiment: Annotated[str, Field(min_length=1, max_length=250), "a short name"] = "gdexp"
     reuse: Flag = True
     curve_points: Annotated[Count, Field(ge=2), "a whole number, 2 or more"] = 100
+    tags: Annotated[dict[Any, Any], "set one by one, as +tracking.tags.KEY=VALUE"] = field(
+        default_factory=dict
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "tags", flat_tags(self.tags))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,10 +99,10 @@ def instantiate(group: str, schema: type, values: Config) -> Any:
             choices = suggestion(prefix + key, [prefix + name for name in known])
             remedy = plug_in_remedy(group, key, schema) or choices
             raise GdexpError(f"Unknown key {prefix}{key}. {remedy}")
-    for field in fields(schema):
-        required = field.init and field.default is field.default_factory is MISSING
-        if required and values.get(field.name) is None:
-            raise GdexpError(f"{prefix}{field.name} has no value. Add {prefix}{field.name}=...")
+    for entry in fields(schema):
+        required = entry.init and entry.default is entry.default_factory is MISSING
+        if required and values.get(entry.name) is None:
+            raise GdexpError(f"{prefix}{entry.name} has no value. Add {prefix}{entry.name}=...")
     values = values | {key: span.at(0.5) for key, span in searched(group, schema, values).items()}
     if issubclass(schema, Settings):
         if schema.group != group:

@@ -8,9 +8,8 @@ from typing import Any
 
 from gdexp.errors import StoreError
 from gdexp.ranking.record import Run
+from gdexp.settings import LONGEST_NAME
 from gdexp.store.files import read_curve
-from gdexp.store.new_run import LONGEST_NAME
-from gdexp.store.provenance import digest
 from gdexp.store.store import Store
 from gdexp.store.sweeps import Sweep
 from gdexp.verdict.status import Status
@@ -42,8 +41,8 @@ def _tell_apart(sweep: Sweep, store: Store, colors: dict[str, str]) -> None:
     ):
         taken = Counter(run.tags.get(tag) for run in sweep.results)
         for run in (run for run in sweep.results if run.run_id in wanted):
-            if (own := run.tags.get(tag)) != wanted[run.run_id] and (not own or taken[own] > 1):
-                store.tag_run(run.run_id, tag, wanted[run.run_id])
+            if not (own := run.tags.get(tag)) or taken[own] > 1:
+                store.tag_runs([run], lambda run: {tag: wanted[run.run_id]})  # noqa: B023
 
 
 def _y_range(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
@@ -63,13 +62,8 @@ def _y_range(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
 
 def _save_view(sweep: Sweep, store: Store) -> str:
     runs = sweep.results
-    key = digest(*sorted(run.run_id for run in runs))[:12]
-    # The view's runs get a tag of their own. A filter cannot list thousands of ids, and a reused
-    # run's `gdexp.sweep` tag names the earlier sweep that made it.
-    member = f"gdexp.view.{key}"
-    for run in runs:
-        if member not in run.tags:
-            store.tag_run(run.run_id, member, "true")
+    key, membership = sweep.key, sweep.membership
+    store.tag_runs(runs, lambda _: membership)  # Earlier releases left that to this command.
 
     params = dict.fromkeys([*sweep.varied, "optimizer.lr", "optimizer.tol"])
     columns = [*(f"params.`{name}`" for name in params), "tags.`gdexp.status`"]
@@ -98,7 +92,7 @@ def _save_view(sweep: Sweep, store: Store) -> str:
         sweep.choices[0].winner.loss_metric if sweep.choices else sweep.comparisons[0].cost_metric
     )
     view = {
-        "searchFilter": f"tags.`{member}` = 'true'",
+        "searchFilter": sweep.filter,
         "orderByKey": f"metrics.`{order}`",
         "orderByAsc": True,
         "selectedColumns": columns,

@@ -9,13 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gdexp.settings import Config, dotted, shown
+from gdexp.settings import LONGEST_NAME, LONGEST_PARAM, LONGEST_TAG, Config, dotted, shown
 from gdexp.store.files import FORMAT
 from gdexp.store.provenance import digest
 
 INPUT_TAG = "mlflow.data.context", "training"
-# These are MLflow's limits, in characters.
-LONGEST_NAME, _LONGEST_PARAM, _LONGEST_TAG = 250, 6000, 8000
 
 
 class DatasetInput(NamedTuple):
@@ -56,8 +54,8 @@ class NewRun:
             for key, values in record["curves"].items()
         }
         return cls(
-            {key: shown(value)[:_LONGEST_PARAM] for key, value in dotted(config).items()},
-            {key: value[:_LONGEST_TAG] for key, value in tags.items()},
+            {key: shown(value)[:LONGEST_PARAM] for key, value in dotted(config).items()},
+            {key: value[:LONGEST_TAG] for key, value in tags.items()},
             record["metrics"],
             curves,
             record["dataset"] and _input(record["dataset"], tags["gdexp.data_digest"]),

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from gdexp.errors import GdexpError
 from gdexp.grouping import grouped
-from gdexp.ranking.record import Stored
+from gdexp.ranking.record import Run, Stored
 from gdexp.store import embedded, tables
 from gdexp.store.connection import connect, explaining, in_background
 from gdexp.store.files import THETA
@@ -258,9 +258,23 @@ class Store:
             raise GdexpError(f"The files of run {run_id} are gone from the store. Run it again.")
         return folder
 
-    def tag_run(self, run_id: str, key: str, value: str) -> None:
+    def tag_runs(self, runs: Iterable[Run], tags_of: Callable[[Run], dict[str, str]]) -> None:
+        """Give each of these runs its tags, unless it has them already."""
+        lacking = [run for run in runs if not tags_of(run).items() <= run.tags.items()]
+        tags = {run.run_id: tags_of(run) for run in lacking}
         with explaining(self.location):
-            self.client.set_tag(run_id, key, value)
+            if tags and self.reads_tables:
+                assert self.location.database
+                with embedded.opened(self.location.database) as db:
+                    tables.set_tags(db, tags)
+            elif tags:
+                from mlflow.entities import RunTag
+
+                for run_id, own in tags.items():
+                    batch = [RunTag(key, value) for key, value in own.items()]
+                    self.client.log_batch(run_id, tags=batch, synchronous=True)
+        for run in lacking:
+            run.tags = run.tags | tags[run.run_id]
 
     def tag_experiment(self, key: str, value: str) -> None:
         with explaining(self.location):

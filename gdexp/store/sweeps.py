@@ -14,10 +14,12 @@ from gdexp.ranking.overall import Record, records
 from gdexp.ranking.record import Run
 from gdexp.store.files import FORMAT, write_json
 from gdexp.store.location import ELSEWHERE, LATEST, Location
+from gdexp.store.provenance import digest
 from gdexp.store.replacing import drafting, write_whole
 from gdexp.text import listing, number, without_secrets
 from gdexp.verdict.status import Status
 
+_KEY_DIGITS = 12  # Two of a million sweeps then share a key once in 500 stores.
 MANIFEST, EXPORTED_RUNS = "sweep.json", "runs"
 # These fields of a sweep stand in its manifest.
 FACTS = "experiment", "command", "varied", "fresh", "point", "accuracy", "cost", "given", "date"
@@ -43,6 +45,22 @@ class Sweep:
     def results(self) -> list[Run]:
         """The runs that were carried out, whatever their status."""
         return [entry for entry in self.entries if entry.metrics]
+
+    @property
+    def key(self) -> str:
+        """Equal for sweeps that have the same runs, so that a repeat adds no tag to them."""
+        return digest(*sorted(run.run_id for run in self.results))[:_KEY_DIGITS]
+
+    @property
+    def membership(self) -> dict[str, str]:
+        """The tag that its runs have, and no others. A run can belong to many sweeps."""
+        return {f"gdexp.sweep.{self.key}": "true"}
+
+    @property
+    def filter(self) -> str:
+        """What finds its runs in MLflow. A filter could not list thousands of ids."""
+        [(tag, value)] = self.membership.items()
+        return f"tags.`{tag}` = '{value}'"
 
     @property
     def places(self) -> list[Path]:
@@ -96,6 +114,9 @@ class Sweep:
             "root": _relative(self.location.root, self.folder),
             "uri": named and without_secrets(named),
         }
+        tag = self.membership.items()
+        if all(tag <= run.tags.items() for run in self.results):  # It was not cut short.
+            store["filter"] = self.filter
         with drafting(self.folder) as draft:
             write_json(draft / MANIFEST, self.manifest() | store)
         if any(entry.run_id for entry in self.entries):

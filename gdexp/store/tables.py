@@ -143,6 +143,14 @@ def read_run(db: Database, run_id: str) -> Stored:
     return Stored(run_id, metrics, dict(tags))
 
 
+def set_tags(db: Database, tags: dict[str, dict[str, str]]) -> None:
+    """Add or change the tags of each of these runs. Its name has a column too."""
+    rows = [(key, value, run_id) for run_id, own in tags.items() for key, value in own.items()]
+    db.executemany("INSERT OR REPLACE INTO tags (key, value, run_uuid) VALUES (?, ?, ?)", rows)
+    names = [(value, run_id) for key, value, run_id in rows if key == "mlflow.runName"]
+    db.executemany("UPDATE runs SET name = ? WHERE run_uuid = ?", names)
+
+
 def own_experiments(db: Database) -> dict[int, str]:
     """The artifact location of each experiment that keeps its files beside the database."""
     if not _columns(db, "experiment_tags"):
