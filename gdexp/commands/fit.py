@@ -24,11 +24,13 @@ from gdexp.objectives.base import needs_data
 from gdexp.objectives.custom.loss import CustomLoss, is_users_row_loss
 from gdexp.objectives.least_squares import LeastSquares
 from gdexp.objectives.row_loss import RowLoss
+from gdexp.redaction import on_screen
 from gdexp.reference.problems import make_problem
 from gdexp.runner.assess import assess
 from gdexp.runner.validate import DOUBT, cross_validated
 from gdexp.solver.intervals import from_python
 from gdexp.solver.solve import solve
+from gdexp.solver.users_metrics import NO_METRICS, last_values, users_curves
 
 
 class _Steps(Protocol):
@@ -94,6 +96,8 @@ def result_of(
     if data and data.folds:
         outcome, doubts = cross_validated(outcome, problem, objective, data.folds, run)
         notices += doubts
+    own, doubts = users_curves(outcome, optimizer, objective, outcome.curve["step"])
+    warn(doubts := [on_screen(doubt) for doubt in doubts], NO_METRICS, depth=4)
     classes = data and data.recipe.classes
     return Result(
         status=str(outcome.status),
@@ -102,9 +106,9 @@ def result_of(
         iterations=int(outcome.metrics["iterations"]),
         theta=outcome.theta,
         optimum=outcome.optimum,
-        metrics=outcome.metrics,
-        curve=outcome.curve,
-        notices=notices,
+        metrics=outcome.metrics | last_values(own),
+        curve=outcome.curve | own,
+        notices=notices + doubts,
         classes=_as_given(classes, y) if classes else None,
         recipe=data.recipe if data else None,
         variables=[] if data else problem.variables,

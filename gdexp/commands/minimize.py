@@ -98,4 +98,5 @@ def minimize(
     if init is not None and isinstance(method, Iterative):
         method = replace(method, init=np.asarray(init).tolist())
     with one_blas_thread():
-        return result_of(make_problem(objective, None), None, method, seed, accuracy, tune)
+        problem = make_problem(objective, None)
+        return result_of(problem, None, method, seed, accuracy, tune, objective=objective)

@@ -3,12 +3,13 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from gdexp.descent.dynamics import Dynamics, Stability, given_lr
 from gdexp.descent.outside import concluded, on_own_clock, warm_up
-from gdexp.descent.rehearsal import check_compiled_steps
+from gdexp.descent.rehearsal import RandomState, check_compiled_steps, global_random_state
 from gdexp.engine.arrays import Array
 from gdexp.engine.lockstep import has_company
 from gdexp.engine.loop import Caps, Stepper, descend
@@ -43,6 +44,7 @@ class Plan:
     stepper: Stepper
     dynamics: Dynamics
     clock: Stopwatch  # It times the set-up and the steps, and leaves the scoring out.
+    random_state: RandomState | None  # that a plug-in has found the global generators in
 
     @staticmethod
     def of(problem: Problem, optimizer: Iterative, start: Array, seed: int) -> "Plan":
@@ -61,21 +63,22 @@ class Plan:
             )
         batch = 1 if isinstance(optimizer, Custom) else optimizer.rows_per_step
         objective = Objective(problem, start, seed, batch, optimizer.shuffles)
+        random_state = global_random_state() if isinstance(optimizer, Custom) else None
         with Stopwatch() as clock:
             stepper = optimizer.start(start, objective)
         if isinstance(optimizer, Custom) and stepper.can_compile() and not problem.interpreted:
             check_compiled_steps(problem, optimizer, start, seed)
         dynamics = Dynamics.declared(optimizer, stepper, objective)
-        return Plan(problem, optimizer, start, objective, stepper, dynamics, clock)
+        return Plan(problem, optimizer, start, objective, stepper, dynamics, clock, random_state)
+
+    def caps(self, horizon: float = math.inf) -> Caps:
+        steps, epochs = self.optimizer.caps(self.objective.sampled_rows > 0)
+        return Caps(steps, min(epochs or math.inf, horizon))
 
     def run(self, horizon: float = math.inf) -> Trace:
         """Take the steps. `horizon` cuts the run after so many epochs, but changes no step."""
         problem, optimizer, objective = self.problem, self.optimizer, self.objective
-
-        def caps() -> Caps:
-            steps, epochs = optimizer.caps(objective.sampled_rows > 0)
-            return Caps(steps, min(epochs or math.inf, horizon))
-
+        caps = partial(self.caps, horizon)
         warmup = self.schedule.warmup if self.schedule else 0
         rules = Rules(optimizer.stop, optimizer.tolerance, self._fatal_rise, self._surely_descends)
         chunks = descend(

@@ -49,15 +49,27 @@ def check_compiled_steps(problem: Problem, optimizer: Custom, start: Array, seed
         raise fault
 
 
+RandomState = tuple[Any, Any]  # of NumPy's global generator, and of Python's
+
+
+def global_random_state() -> RandomState:
+    return np.random.get_state(), random.getstate()
+
+
+def _set_global_random_state(state: RandomState) -> None:
+    np.random.set_state(state[0])
+    random.setstate(state[1])
+
+
 @contextmanager
-def global_random_state_kept() -> Iterator[None]:
+def global_random_state_kept(meanwhile: RandomState | None = None) -> Iterator[None]:
     """Put the global generators back afterwards, since a copy of a plug-in may draw from them."""
-    states = np.random.get_state(), random.getstate()
+    before = global_random_state()
     try:
+        _set_global_random_state(meanwhile or before)
         yield
     finally:
-        np.random.set_state(states[0])
-        random.setstate(states[1])
+        _set_global_random_state(before)
 
 
 class _HurriedObjective(Objective):

@@ -31,6 +31,7 @@ from gdexp.runner.validate import cross_validated
 from gdexp.settings import as_words, shown
 from gdexp.solver.intervals import intervals_in
 from gdexp.solver.solve import solve
+from gdexp.solver.users_metrics import last_values, users_curves
 from gdexp.store.curves import POINTS, for_storage, thinned
 from gdexp.store.files import FORMAT, Artifacts, write_result
 from gdexp.store.provenance import data_path, digest, file_stamp, plugin_targets
@@ -129,8 +130,8 @@ class ProblemCache:
         outcome = fit(problem)
         with own_core():
             outcome, notices = assess(problem, data, outcome, optimizer, curvature=True)
+        objective = build(config, "objective", job.root)
         if data and data.folds:
-            objective = build(config, "objective", job.root)
             outcome, doubts = cross_validated(outcome, problem, objective, data.folds, fit)
             notices += doubts
         theta = outcome.theta.tolist()
@@ -146,8 +147,6 @@ class ProblemCache:
         tags["gdexp.interpreted"] = shown(outcome.is_interpreted)
         tags["gdexp.dense_steps"] = shown(outcome.takes_dense_steps)
         tags["gdexp.limit_is_sharp"] = shown(outcome.limit_is_sharp)
-        if notices:
-            tags["gdexp.notices"] = "\n".join(" ".join(notice.split("\n")) for notice in notices)
         if data and (data.test or data.folds):
             tags["gdexp.target"] = data.recipe.target
         if self.generated_digest:
@@ -156,14 +155,21 @@ class ProblemCache:
         if not job.whole_curve:
             run = Run(config, "", metrics=outcome.metrics, tags=tags)
             curve = for_storage(curve, run, max(POINTS, job.curve_points))
+        with own_core():
+            own, doubts = users_curves(outcome, optimizer, objective, curve["step"])
+        curve, notices = curve | own, [*notices, *map(on_record, doubts)]
+        if notices:
+            tags["gdexp.notices"] = "\n".join(" ".join(notice.split("\n")) for notice in notices)
         logged = thinned(curve, job.curve_points)
         record = {
             "tags": tags,
-            "metrics": outcome.metrics | leading,
+            "metrics": outcome.metrics | leading | last_values(own),
             "steps": logged["step"].tolist(),
-            "curves": {name: logged[name].tolist() for name in ("loss", "gap") if name in curve},
+            "curves": {
+                name: logged[name].tolist() for name in ("loss", "gap", *own) if name in curve
+            },
             "dataset": data and _dataset_facts(job, data),
-            "screen_wordings": data.screen_wordings if data else {},
+            "screen_wordings": (data.screen_wordings if data else {}) | screen_wordings(doubts),
         }
         model = {
             "format": FORMAT,

@@ -1,6 +1,7 @@
 """One run: a pure function from a problem and an optimizer to its outcome, in the user's units."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdexp.descent.plan import Plan, starting_point
-from gdexp.engine.arrays import Array
+from gdexp.descent.replay import replayed
+from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.problem import Problem
 from gdexp.engine.threads import own_core
 from gdexp.errors import Unsuited
@@ -51,6 +53,8 @@ class Outcome:
     is_interpreted: bool = False  # whether a user's code kept its steps from compiling
     takes_dense_steps: bool = False  # on sparse rows
     scores: Array | None = None  # of the training rows at θ, if they have been worked out
+    # It takes the steps again, and gives the user's method and θ after those that it is asked for.
+    replay: Callable[[Indices], Iterator[tuple[Any, Array]]] | None = None
 
 
 def solve(
@@ -190,6 +194,7 @@ def _report(run: Evidence) -> Outcome:
         is_random=run.has_drawn_on_seed,
         is_interpreted=run.is_interpreted,
         scores=run.evaluation.scores,
+        replay=lambda steps: ((user, problem.reported(at)) for user, at in replayed(run, steps)),
     )
 
 

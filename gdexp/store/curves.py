@@ -1,5 +1,6 @@
 """What is stored of a run's curve: enough to draw it, and too little to work out the data."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from gdexp.ranking.record import Run
 Columns = Mapping[str, Any]
 
 POINTS = 500  # No figure draws more of one curve.
-_PATH = "theta_", "gradient_"  # The columns of θ's path start with these.
+_PATH = re.compile(r"(theta|gradient)_\d+")  # the columns of θ's path
 # Each loss is an equation in the table's cells. With fewer equations than rows, not even one
 # column can be solved for; a half leaves room for θ and the other metrics.
 _POINTS_PER_ROW = 0.5
@@ -21,7 +22,7 @@ _LEAST_ROWS_APART = 10  # The fall in the loss over one row would tell of that r
 def for_storage(curve: Columns, run: Run, points: int = POINTS) -> dict[str, Any]:
     """The curve with at most so many points, and without θ's path if the data is a user's."""
     if is_on_users_data(run):
-        curve = {name: column for name, column in curve.items() if not name.startswith(_PATH)}
+        curve = {name: column for name, column in curve.items() if not _PATH.fullmatch(name)}
     if (most := most_points(run)) is None:
         return thinned(curve, points)
     curve = thinned(curve, min(points, most))

@@ -1,6 +1,7 @@
 """The CSV files of a sweep: its results, its summary, its choice among models and its curves."""
 
 import math
+import re
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -15,6 +16,8 @@ from gdexp.store.sweeps import Sweep
 from gdexp.verdict.levels import USUAL_LEVEL
 from gdexp.views.files.spreadsheet import csv_line, for_excel, safe_cell
 
+_MAY_BE_WHOLE = re.compile(r".*(iterations|n_samples|n_parameters|n_nonzero|folds)|tuned_.*")
+
 
 def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
     """The rows of results.csv: one for each run, with its metrics and its config."""
@@ -24,10 +27,7 @@ def result_rows(sweep: Sweep) -> list[dict[str, Any]]:
         | {key: entry.flat.get(key) for key in sweep.varied}
         | {"best": id(entry) in best, "reused": entry.reused}
         | {
-            name: int(value)
-            if name.endswith(("iterations", "n_samples", "n_parameters", "n_nonzero", "folds"))
-            or (name.startswith("tuned_") and not value % 1)
-            else value
+            name: int(value) if _MAY_BE_WHOLE.fullmatch(name) and not value % 1 else value
             for name, value in sorted(
                 entry.metrics.items(), key=lambda item: _metric_order(item[0])
             )

@@ -70,7 +70,9 @@ def _starts(comparison: Comparison) -> str | None:
     certified = comparison.has_optimum
 
     def place(run: Run) -> str:
-        theta = (value for name, value in sorted(run.metrics.items()) if name.startswith("theta_"))
+        theta = (
+            run.metrics[k] for j in range(len(run.metrics)) if (k := f"theta_{j}") in run.metrics
+        )
         return f" at ({', '.join(number(round(value, 2) + 0.0) for value in theta)})"
 
     several = len({place(run) for run in comparison.runs if run.status == "converged"}) > 1
