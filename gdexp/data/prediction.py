@@ -4,7 +4,7 @@
 table readers are imported only when they are needed, so that predicting from an array stays quick.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,9 +48,50 @@ def predictions(recipe: Recipe, scores: Array) -> Predictions:
 
 def new_rows(recipe: Recipe, given: Any) -> InMemoryTable:
     """A Python caller's new rows. A flat array is one row, unless the fit had one column."""
-    if np.ndim(given) == 1 and not hasattr(given, "tocsr") and own_width(recipe) > 1:
+    if hasattr(given, "tocsr"):  # It comes first, because SciPy's `dok_array` is a dictionary too.
+        return as_table(given, "X")
+    if isinstance(given, Mapping) or _is_records(given):
+        given = _frame(given)
+    if np.ndim(given) == 1 and own_width(recipe) > 1:
         given = given.to_frame().T.infer_objects() if hasattr(given, "iloc") else [given]
-    return as_table(given, "X")
+    rows = as_table(given, "X")
+    if rows.headings and _lacks_names(recipe, rows.headings):
+        return InMemoryTable(rows.values.to_numpy(), None, rows.labels)
+    return rows
+
+
+def _is_records(given: Any) -> bool:
+    return isinstance(given, list) and all(isinstance(row, Mapping) for row in given)
+
+
+def _frame(given: Mapping[Any, Any] | list[Mapping[Any, Any]]) -> Any:
+    """A DataFrame from a dictionary of columns, a dictionary of one row, or a list of rows."""
+    import pandas
+
+    def plain(named: Mapping[Any, Any]) -> dict[Any, Any]:
+        """MLflow's server gives a cell as an array without axes, and a column with one or two."""
+        return {
+            name: (v[:, 0] if v.shape[1:] == (1,) else v[()]) if isinstance(v, np.ndarray) else v
+            for name, v in named.items()
+        }
+
+    if isinstance(given, list):
+        return pandas.DataFrame([plain(row) for row in given])
+    columns = plain(given)
+    is_one_row = not any(map(pandas.api.types.is_list_like, columns.values()))
+    try:
+        return pandas.DataFrame([columns] if is_one_row else columns)
+    except ValueError as error:
+        raise GdexpError(
+            "X is a dictionary whose values do not form a table. Give each name one cell, or a "
+            "flat list with a cell for each row."
+        ) from error
+
+
+def _lacks_names(recipe: Recipe, headings: list[str]) -> bool:
+    """Whether the headings are only pandas' own 0, 1, …, and name none of the fit's columns."""
+    counted = all(heading == str(j) for j, heading in enumerate(headings))
+    return counted and set(headings).isdisjoint(source.name for source in recipe.inputs)
 
 
 def score(recipe: Recipe, theta: Array, rows: "InMemoryTable | Table | SparseTable") -> Scores:

@@ -17,8 +17,6 @@ FORMAT = 3
 THETA, CURVE, CONFIG, TRIALS = "theta.json", "curve.csv", "config.yaml", "tuning.csv"
 _RECORD, _ARTIFACTS = "record.json", "artifacts"
 _MOST_INDENTED = 1000  # Nobody reads a longer θ by eye, and indenting makes writing JSON slow.
-# With this file beside it, theta.json is a model for `mlflow.pyfunc`.
-_MLMODEL = "flavors:\n  python_function:\n    loader_module: gdexp.pyfunc\n    data: theta.json\n"
 
 
 class Artifacts(NamedTuple):
@@ -43,9 +41,9 @@ def write_result(folder: Path, record: dict[str, Any], artifacts: Artifacts | No
         if trials:
             write_curve(inner / TRIALS, trials)
         if theta["recipe"] and theta["status"] != "diverged":
-            (inner / "model").mkdir()
-            (inner / "model" / "MLmodel").write_text(_MLMODEL)
-            shutil.copyfile(inner / THETA, inner / "model" / THETA)
+            from gdexp.store.model import write_model  # Only workers need what it imports.
+
+            write_model(inner / "model", inner / THETA, theta)
     try:
         draft.rename(folder)
     except OSError:  # A requeued cluster job has got there first.
