@@ -26,7 +26,6 @@ hydra:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
     dir: ${hydra.run.dir}
-  output_subdir: null # each run's config is in MLflow
   help:
     template: |
       gdexp: gradient-descent sweeps that end in a verdict.
@@ -37,6 +36,7 @@ hydra:
         gdexp experiment=learning_rate         a study, with its report
         gdexp ui                               compare the latest sweep in MLflow
         gdexp list                             the sweeps so far
+        gdexp show RUN_ID                      a run's verdict, config, θ and command
         gdexp report [SWEEP_DIR ...] [-o FILE] one HTML file
         gdexp export [SWEEP_DIR ...] -o DIR    figures, tables and runs for a paper
         gdexp predict RUN_ID TABLE [-o FILE]   apply a run to new rows
@@ -51,5 +51,6 @@ hydra:
       Change a key with key=value:
 
       $CONFIG
-      --cfg job prints the config, --config-dir DIR adds your own YAML files,
-      and --hydra-help lists Hydra's other flags.
+      Your own YAML files in ./conf add options, and those in --config-dir DIR
+      can also replace them. --cfg job prints the config, and --hydra-help lists
+      Hydra's other flags.

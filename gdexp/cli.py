@@ -17,6 +17,7 @@ _STORE = "tracking.uri=URI names another store"
 _COMMANDS = {
     "ui": f"Compare a sweep's runs in MLflow's UI. {_STORE}.",
     "list": "Show this project's sweeps, each with its command and its best result.",
+    "show": f"Print a run's verdict, config and θ, and the command that repeats it. {_STORE}.",
     "report": f"Write one interactive HTML file about a sweep, or several as one. {_STORE}.",
     "export": f"Write figures, tables and runs for a paper or a co-author. {_STORE}.",
     "reproduce": f"Run again from the stored config, and compare the numbers. {_STORE}.",
@@ -127,6 +128,10 @@ def _command(name: str, words: list[str]) -> int:
         from gdexp.commands.listing import list_sweeps
 
         return list_sweeps(uri)
+    if name == "show":
+        from gdexp.commands.show import show
+
+        return show(given.run, uri)
     if name == "predict":
         from gdexp.commands.predict import predict
 

@@ -1,9 +1,12 @@
-"""Checks that keep a command from writing over its own inputs or over a user's files."""
+"""Keeping a command from writing over its own inputs or over a user's files."""
 
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from gdexp.errors import GdexpError
 from gdexp.store import embedded, tables
@@ -11,8 +14,9 @@ from gdexp.store.files import read_json
 from gdexp.store.history import is_export
 from gdexp.store.location import LATEST, Location
 from gdexp.store.provenance import data_path
+from gdexp.store.replacing import write_whole
 from gdexp.store.sweeps import MANIFEST, Sweep
-from gdexp.text import user_path
+from gdexp.text import user_path, without_secrets
 
 REPORT = "report.html"
 # A sweep replaces these files in its folder, but only if their first bytes show that gdexp
@@ -25,6 +29,7 @@ _OPENINGS = {
     MANIFEST: b'{"format": ',
 }
 _OPENING_BYTES = 2000  # A report's title comes within these, even after a long experiment name.
+_YAML_OPENING = b"# Written by gdexp.\n"
 
 
 def check_sweep_folder(sweep: Sweep) -> None:
@@ -38,6 +43,28 @@ def check_sweep_folder(sweep: Sweep) -> None:
                 raise GdexpError(f"gdexp would replace {path}, which is yours. {remedy}")
     if holds_a_sweep and _belongs_to_export(manifest):
         raise GdexpError(f"{sweep.folder} holds an export. Choose another hydra.run.dir.")
+
+
+def write_hydra_files(folder: Path, contents: dict[str, Any]) -> None:
+    """Write .hydra/, unless the folder is another Hydra program's, which has its own there."""
+    paths = {folder / name: content for name, content in contents.items()}
+    if any(path.exists() and not path.read_bytes().startswith(_YAML_OPENING) for path in paths):
+        return
+    for path, content in paths.items():
+        text = yaml.dump(
+            _masked(content), Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, _YAML_OPENING + text.encode())
+
+
+def _masked(node: Any) -> Any:
+    """Mask each string by itself, since a mask in the finished text could break its quoting."""
+    if isinstance(node, dict):
+        return {key: _masked(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_masked(value) for value in node]
+    return without_secrets(node) if isinstance(node, str) else node
 
 
 def _belongs_to_export(manifest: Path) -> bool:

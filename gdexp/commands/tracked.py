@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from gdexp.commands.outputs import check_sweep_folder
+from gdexp.commands.outputs import check_sweep_folder, write_hydra_files
 from gdexp.commands.races import Batches, Races
 from gdexp.config.planner import Plan
 from gdexp.config.resolve import PlannedRun
@@ -112,6 +112,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
             if any(entry.status != "pending" for entry in entries):
                 done.save()
                 write_tables(done, done.folder)
+                write_hydra_files(done.folder, plan.hydra_files)
     _check_point(plan, done)
     return done
 

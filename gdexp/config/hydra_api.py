@@ -7,12 +7,15 @@ from typing import Any
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
+from hydra.plugins.config_source import ConfigSource
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
@@ -21,6 +24,8 @@ from gdexp.errors import GdexpError, usage_error
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package, and a checkout beside it.
 PACKAGED_CONFIGS = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+_LOCAL = "launch-directory"  # the provider of ./conf in Hydra's search path
+_PLAIN_KEYS = "seed", "workers"  # Hydra would take these for groups if a folder had their name.
 
 
 def argument_parser() -> argparse.ArgumentParser:
@@ -34,8 +39,19 @@ def argument_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def create_hydra(folders: list[str]) -> Hydra:
-    """Create a Hydra that looks in these folders first, without touching the global instance."""
+class _Repository(ConfigRepository):
+    """Asks ./conf last, even after the configs that Hydra and its plug-ins define in Python."""
+
+    def _find_object_source(self, config_path: str, object_type: Any) -> ConfigSource | None:
+        for source in sorted(self.sources, key=lambda source: source.provider == _LOCAL):
+            has = source.is_config if object_type == ObjectType.CONFIG else source.is_group
+            if has(config_path) and not (source.provider == _LOCAL and config_path in _PLAIN_KEYS):
+                return source
+        return None
+
+
+def create_hydra(folders: list[str], local: Path | None) -> Hydra:
+    """Create a Hydra that looks in `folders` first and in `local` last, beside the global one."""
     if not version.getbase() or not version.base_at_least("1.2"):
         version.setbase("1.3")
     search_path = create_config_search_path(f"file://{PACKAGED_CONFIGS}")
@@ -43,7 +59,17 @@ def create_hydra(folders: list[str]) -> Hydra:
         if not Path(folder).is_dir():
             raise GdexpError(f"The config folder {folder} does not exist. Check --config-dir.")
         search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
-    return Hydra("gdexp", ConfigLoaderImpl(search_path))
+    if local:
+        search_path.prepend(_LOCAL, f"file://{local}", SearchPathQuery(provider="schema"))
+    loader = ConfigLoaderImpl(search_path)
+    loader.repository = _Repository(search_path)
+    return Hydra("gdexp", loader)
+
+
+def default_groups(loader: Any, config_name: str) -> set[str]:
+    """The groups that a primary config lists among its defaults."""
+    found = create_defaults_list(loader.repository, config_name, [], False, skip_missing=True)
+    return set(found.overrides.known_choices)
 
 
 class JobComposer:
@@ -56,6 +82,7 @@ class JobComposer:
     def __init__(self, loader: Any, config_name: str, overrides: list[str]) -> None:
         self.loader, self.config_name = loader, config_name
         _, self.files = loader._parse_overrides_and_create_caching_repo(config_name, overrides)
+        self.used: set[str] = set()  # the files so far, named as in `optimizer/sgd`
 
     def compose(self, overrides: list[Override]) -> tuple[DictConfig, dict[str, Any]]:
         """The config, and the option that it takes from each group."""
@@ -63,6 +90,7 @@ class JobComposer:
             self.files, self.config_name, overrides, prepend_hydra=True, skip_missing=True
         )
         own = [entry for entry in found.defaults if str(entry.package).split(".")[0] != "hydra"]
+        self.used |= {str(entry.config_path) for entry in own}
         job = self.loader._compose_config_from_defaults_list(own, self.files)
         job.pop("hydra", None)
         return job, dict(found.overrides.known_choices)

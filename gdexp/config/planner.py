@@ -7,7 +7,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from gdexp.config.run import GROUPS, Report, Tracking
 from gdexp.errors import GdexpError
 from gdexp.ranking.labels import switched_keys
 from gdexp.settings import Config, dotted
-from gdexp.text import user_path
+from gdexp.text import listing, user_path
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Launch:
     """What another process needs to start the launcher that the user chose."""
 
     folders: list[str]
+    local: Path | None
     config_name: str
     overrides: list[str]
 
@@ -52,6 +53,7 @@ class Plan:
     typed: set[str]  # the keys on the command line
     study: str
     given: list[str]  # those keys, and the ones that a study sets
+    hydra_files: dict[str, Any]  # the content of each file in .hydra/, by its path in the folder
 
 
 def make_plans(arguments: Namespace, root: Path) -> list[Plan]:
@@ -84,6 +86,7 @@ class Planner(Composer):
         structural = [choices(o)[:1] for o in self.typed if self.is_structural(o)]
         first = [option for options in structural for option in options]
         master = self.compose(first)
+        self._complete(master)
         axes = self._axes(master)
 
         resolver = self.resolver
@@ -94,8 +97,9 @@ class Planner(Composer):
         resolver.superseded = {key for key in keys if key.startswith("optimizer.")} - later
         runs: dict[str, PlannedRun] = {}
         for config, chosen in self._configs(master, axes, resolver):
-            run = resolver.resolve(config, chosen)
+            run = resolver.resolve(config, chosen, partial(self._is_read, axes))
             runs.setdefault(run.identity, run)
+        readers = self._readers_of_helpers()
 
         tracking, report, workers = resolver.shared_settings()
         if report.cost == "seconds":  # Runs that share the cores would disturb each other's times.
@@ -108,23 +112,78 @@ class Planner(Composer):
         planned = [replace(run, words=self._words(run, resolver)) for run in runs.values()]
         return Plan(
             planned,
-            _varied(axes, planned),
+            _varied(axes, planned, readers),
             self.root / user_path(folder),
             tracking,
             report,
             workers,
             self._launch(master, first),
-            resolver.notices(planned),
+            self.shadow_notices() + resolver.notices(planned),
             resolver.typed,
             study,
-            sorted(resolver.swept),
+            sorted(resolver.swept - resolver.helpers),
+            self._hydra_files(master),
         )
+
+    def _complete(self, master: DictConfig) -> None:
+        """Give the sweep's own config the typed values, which Hydra's node may read."""
+        self.interpolations.add(OmegaConf.to_container(master))
+        for override in (o for o in self.typed if not o.is_hydra_override()):
+            if not (self.is_structural(override) or override.is_delete()):
+                key = override.key_or_group
+                self.interpolations.add(str(override.input_line), key)
+                if not override.is_sweep_override():
+                    OmegaConf.update(master, key, override.value(), force_add=True)
+
+    def _study_overrides(self, master: DictConfig) -> list[Override]:
+        """A study's `params`. One that reads a key of the sweep is resolved for each run."""
+        if not (self.multirun and (params := master.hydra.sweeper.get("params"))):
+            return []
+        written: Any = OmegaConf.to_container(params)
+        self.interpolations.add({key.lstrip("+~"): value for key, value in written.items()})
+        typed = {o.key_or_group: o.is_sweep_override() for o in self.typed}
+        swept = {key.lstrip("+~"): True for key in written} | typed
+        late = {r for key in swept if swept[key] for r in self.interpolations.readers(key)}
+        late -= self.groups
+        return [
+            self.parser.parse(f"{key}={value if key.lstrip('+~') in late else params[key]}")
+            for key, value in written.items()
+        ]
+
+    def _is_read(self, axes: list[list[Override]], key: str) -> bool:
+        """Whether an interpolation reads a key, in any of the files that the sweep chooses."""
+        options = ([o for o in axis if self.is_structural(o)] for axis in axes)
+        for point in itertools.product(*filter(None, options)):
+            self.compose_job(list(point))
+        return bool(self.interpolations.readers(key))
+
+    def _readers_of_helpers(self) -> dict[str, list[str]]:
+        """The keys that each helper key sets. A typed one that sets nothing is refused."""
+        typed = {o.key_or_group for o in self.typed if "${" not in str(o.input_line)}
+        replaced = typed | {f"hydra.sweeper.params.{key}" for key in typed}
+        readers = {key: self.interpolations.readers(key, replaced) for key in self.resolver.helpers}
+        for key in sorted(typed & set(readers)):
+            if set(readers[key]) <= set(readers):
+                others = listing(r for r in self.interpolations.readers(key) if r in typed)
+                raise GdexpError(f"No run uses {key}, since you also set {others}. Remove one.")
+        return readers
+
+    def _hydra_files(self, master: DictConfig) -> dict[str, Any]:
+        """What Hydra keeps of a job. Interpolations stay as they are written, as there."""
+        if not (folder := master.hydra.output_subdir):
+            return {}
+        node: Any = OmegaConf.to_container(master.hydra)
+        added = [f"+{o.input_line}" for o in self.added]
+        task = [o.input_line for o in self.typed if not o.is_hydra_override()] + added
+        node["overrides"]["task"] = task
+        node["mode"] = "MULTIRUN" if self.multirun else "RUN"
+        contents = {"config": self._first_job, "overrides": task, "hydra": {"hydra": node}}
+        return {f"{folder}/{name}.yaml": content for name, content in contents.items()}
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:
         """The values of each key. The command line's replace those of a study."""
         self.multirun = self.multirun or master.hydra.mode == RunMode.MULTIRUN
-        study = (master.hydra.sweeper.get("params") or {}) if self.multirun else {}
-        overrides = [self.parser.parse(f"{key}={value}") for key, value in study.items()]
+        overrides = self._study_overrides(master)
         latest = {(o.key_or_group, o.package): o for o in [*overrides, *self.typed]}.values()
         for override in latest:
             if override.is_sweep_override() and not self.multirun:
@@ -167,7 +226,7 @@ class Planner(Composer):
             HydraConfig.get().runtime.choices
         )  # which `${hydra:runtime.choices...}` reads
         last_chosen = None
-        for point in itertools.product(*axes):
+        for index, point in enumerate(itertools.product(*axes)):
             job, chosen = self.compose_job([o for o in point if self.is_structural(o)])
             if chosen is not last_chosen:
                 with read_write(in_view), open_dict(in_view):
@@ -177,6 +236,8 @@ class Planner(Composer):
             if any(o.type != OverrideType.CHANGE or isinstance(o.value(), dict) for o in values):
                 job = copy.deepcopy(job)
             apply_overrides(values, job)
+            if not index:
+                self._first_job = OmegaConf.to_container(job)
             resolver.swept |= {o.key_or_group for o in values}
             config: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
             yield config, chosen
@@ -188,22 +249,25 @@ class Planner(Composer):
             )
         if master.hydra.runtime.choices["hydra/launcher"] == "basic":
             return None
-        return Launch(self.folders, self.config_name, [str(o.input_line) for o in structural])
+        lines = [str(o.input_line) for o in structural]
+        return Launch(self.folders, self.local, self.config_name, lines)
 
     def _words(self, run: PlannedRun, resolver: Resolver) -> tuple[str, ...]:
         """The overrides that ask for this run alone."""
-        words = [word for folder in self.folders[:1] for word in ("--config-dir", folder)]
+        words = list(itertools.chain(*self.flags.items()))
         words += run.options
         words += [
             literal(key, value)
             for key, value in (dotted(run.config) | run.unstored).items()
-            if key in run.explicit or key in resolver.swept
+            if key in run.explicit or key in resolver.swept or key in self.interpolations.sources
         ]
         return tuple(words)
 
 
-def _varied(axes: list[list[Override]], runs: list[PlannedRun]) -> list[str]:
-    """The swept keys whose values really differ among the runs."""
+def _varied(
+    axes: list[list[Override]], runs: list[PlannedRun], readers: dict[str, list[str]]
+) -> list[str]:
+    """The swept keys whose values really differ among the runs. A helper key's readers count."""
     keys = []
     for override in (option for options in axes if len(options) > 1 for option in options):
         key, value = override.key_or_group, override.value()
@@ -212,7 +276,7 @@ def _varied(axes: list[list[Override]], runs: list[PlannedRun]) -> list[str]:
         else:
             keys.append(f"{key}.name" if key in GROUPS else key)
     flat = [dotted(run.config) for run in runs]
-    keys = list(dict.fromkeys(keys))
+    keys = list(dict.fromkeys(name for key in keys for name in readers.get(key, [key])))
     varied = [key for key in keys if len({str(c[key]) for c in flat if key in c}) > 1]
     varied += switched_keys(flat, keys, varied)
     return sorted(varied, key=keys.index)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
+from gdexp.config.interpolations import leaves
 from gdexp.config.plugins import load_class
 from gdexp.config.run import (
     GROUPS,
@@ -75,6 +77,7 @@ class Resolver:
         self.root, self.typed = root, typed
         self.superseded: set[str] = set()  # keys that were typed before their group's last choice
         self.swept: set[str] = set()  # keys that a study or the command line sets
+        self.helpers: set[str] = set()  # the user's own keys, which interpolations read
         self.used: set[str] = set()
         self.accepted: set[str] = set()
         self.names: dict[str, set[str]] = {group: set() for group in GROUPS}
@@ -82,20 +85,18 @@ class Resolver:
         self._shared: set[str] = set()
         self._settings: tuple[Tracking, Report, int | None]
 
-    def resolve(self, composed: Config, chosen: dict[str, str]) -> PlannedRun:
+    def resolve(
+        self, composed: Config, chosen: dict[str, str], is_read: Callable[[str], bool]
+    ) -> PlannedRun:
+        """`is_read` tells whether an interpolation refers to a key."""
         sections = {
             name: composed.pop(name, None) or {} for name in (*GROUPS, "tracking", "report")
         }
         for name, node in sections.items():
             if not isinstance(node, dict):
                 raise GdexpError(f"{name} is a group of keys. Set one of them, as {name}.KEY=...")
-        for name, node in composed.items():
-            if name not in accepted_keys("", TopLevel):
-                key = f"{name}.{next(iter(node))}" if node and isinstance(node, dict) else name
-                known = ["seed", "workers", *(f"{g}.{k}" for g, n in sections.items() for k in n)]
-                ending = [k for k in known if k.endswith(f".{key}")]
-                hint = suggestion(ending[0] if ending else key, known).split("Choose")[0]
-                raise GdexpError(f"Unknown key {key}. {hint}gdexp --help lists the keys.")
+        if others := [name for name in composed if name not in accepted_keys("", TopLevel)]:
+            self._check_helpers({name: composed.pop(name) for name in others}, sections, is_read)
         top = instantiate("", TopLevel, composed)
         self._settings = (
             instantiate("tracking", Tracking, sections["tracking"]),
@@ -128,6 +129,24 @@ class Resolver:
         self.used |= set(unstored)
         is_timed = self._settings[1].cost == "seconds" and isinstance(optimizer, Iterative)
         return PlannedRun(config, uses_seed, frozenset(explicit), options, unstored, is_timed)
+
+    def _check_helpers(
+        self, others: Config, sections: Config, is_read: Callable[[str], bool]
+    ) -> None:
+        """A key that gdexp does not know is a helper if another reads it, and else a mistake."""
+        found = [key for key, _ in leaves(others) if key not in self.helpers]
+        self.helpers |= set(filter(is_read, found))
+        for key in (key for key in found if key not in self.helpers):
+            known = ["seed", "workers", *(f"{g}.{k}" for g, n in sections.items() for k in n)]
+            if key in known:
+                group, name = key.split(".", 1)
+                raise GdexpError(f"A YAML file has the key {key}. Indent {name} under {group}:.")
+            ending = [k for k in known if k.endswith(f".{key}")]
+            hint = suggestion(ending[0] if ending else key, [*known, *self.helpers])
+            raise GdexpError(
+                f"Unknown key {key}. {hint.split('Choose')[0]}gdexp --help lists the keys, and "
+                f"one of your own must be read somewhere as ${{{key}}}."
+            )
 
     def _group(
         self, group: str, node: Config, chosen: dict[str, str], seed: int

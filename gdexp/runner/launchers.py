@@ -27,12 +27,13 @@ def launch(
     jobs: int | None,
 ) -> None:
     """Call `work` on chunks of the items, wherever the launcher puts them."""
-    hydra = create_hydra(spec.folders)
+    hydra = create_hydra(spec.folders, spec.local)
     overrides = [
         "hydra/hydra_logging=disabled",
         "hydra/job_logging=disabled",
         *spec.overrides,
         "hydra.job.chdir=false",
+        "hydra.output_subdir=null",
         "++tracking.uri=null",  # Launchers write the config to disk, and it may hold a password.
         f"hydra.job.name={job_name(folder)}",
         literal("hydra.sweep.dir", str(folder / "jobs")),
