@@ -12,7 +12,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS, JobComposer, create_hydra, default_groups
-from gdexp.config.interpolations import Interpolations
+from gdexp.config.interpolations import Interpolations, leaves
 from gdexp.config.overrides import Parser
 from gdexp.config.run import GROUPS
 from gdexp.errors import GdexpError
@@ -100,6 +100,12 @@ class Composer:
                 self._composed[lines] = self._jobs.compose(overrides)
             self.interpolations.add(OmegaConf.to_container(self._composed[lines][0]))
         return self._composed[lines]
+
+    def keys_beyond_options(self) -> set[str]:
+        """The keys of a run that a study or a primary config sets over those of its options."""
+        files = (name for name in self._jobs.used if name.split("/")[0] not in (*GROUPS, "common"))
+        keys = (key for name in files for key, _ in leaves(self._jobs.content(name)))
+        return {key for key in keys if key.split(".")[0] in GROUPS}
 
     def shadow_notices(self) -> list[str]:
         """Name the options in ./conf that lost to packaged ones with other contents."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.hydra import Hydra
@@ -17,7 +17,7 @@ from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigSource
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from gdexp.errors import GdexpError, usage_error
 
@@ -94,6 +94,17 @@ class JobComposer:
         job = self.loader._compose_config_from_defaults_list(own, self.files)
         job.pop("hydra", None)
         return job, dict(found.overrides.known_choices)
+
+    def content(self, name: str) -> Any:
+        """What one file holds by itself."""
+        return OmegaConf.to_container(self.files.load_config(name).config)
+
+
+def override_dirname(overrides: list[Override], config: DictConfig) -> str:
+    """`hydra.job.override_dirname`, without the tracking URI, which may hold a password."""
+    style = config.hydra.job.config.override_dirname
+    left_out = [*style.exclude_keys, "tracking", "tracking.uri"]
+    return get_overrides_dirname(overrides, left_out, style.item_sep, style.kv_sep)
 
 
 def apply_overrides(overrides: list[Override], config: DictConfig) -> None:

@@ -10,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from gdexp.config.composer import Composer, explained
+from gdexp.config.overrides import choices
 from gdexp.text import without_secrets
 
 _NO_GROUPS = "common", "dataset/generated", "objective/mgh"
@@ -30,7 +31,10 @@ def _inspect(arguments: Namespace, parser: ArgumentParser, root: Path) -> None:
     try:
         composer = Composer(arguments, root)
         hydra, name = composer.hydra, composer.config_name
-        arguments.overrides = [str(override.input_line) for override in composer.typed]
+        typed = composer.typed
+        if arguments.multirun:  # A sweep is shown by its first run.
+            typed = [first for override in typed for first in choices(override)[:1]]
+        arguments.overrides = [str(override.input_line) for override in typed]
         # common/ holds shared keys, and the help's own text tells of the folders of test problems.
         every_group = hydra.list_all_config_groups
         hydra.list_all_config_groups = lambda parent="": [  # type: ignore[method-assign]

@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from gdexp.config.composer import Composer, explained
-from gdexp.config.hydra_api import apply_overrides
+from gdexp.config.hydra_api import apply_overrides, override_dirname
 from gdexp.config.overrides import MOST_RUNS, choices, literal
 from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
@@ -109,7 +109,8 @@ class Planner(Composer):
             name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or study
             tracking = replace(tracking, experiment=name)
         folder = master.hydra.sweep.dir if self.multirun else master.hydra.run.dir
-        planned = [replace(run, words=self._words(run, resolver)) for run in runs.values()]
+        changed = resolver.swept | self.keys_beyond_options() | set(self.interpolations.sources)
+        planned = [replace(run, words=self._words(run, changed)) for run in runs.values()]
         return Plan(
             planned,
             _varied(axes, planned, readers),
@@ -128,7 +129,12 @@ class Planner(Composer):
     def _complete(self, master: DictConfig) -> None:
         """Give the sweep's own config the typed values, which Hydra's node may read."""
         self.interpolations.add(OmegaConf.to_container(master))
-        for override in (o for o in self.typed if not o.is_hydra_override()):
+        task = [o for o in self.typed if not o.is_hydra_override()]
+        master.hydra.overrides.task = [o.input_line for o in task] + [
+            f"+{o.input_line}" for o in self.added
+        ]
+        master.hydra.job.override_dirname = override_dirname(task, master)
+        for override in task:
             if not (self.is_structural(override) or override.is_delete()):
                 key = override.key_or_group
                 self.interpolations.add(str(override.input_line), key)
@@ -173,9 +179,7 @@ class Planner(Composer):
         if not (folder := master.hydra.output_subdir):
             return {}
         node: Any = OmegaConf.to_container(master.hydra)
-        added = [f"+{o.input_line}" for o in self.added]
-        task = [o.input_line for o in self.typed if not o.is_hydra_override()] + added
-        node["overrides"]["task"] = task
+        task = node["overrides"]["task"]
         node["mode"] = "MULTIRUN" if self.multirun else "RUN"
         contents = {"config": self._first_job, "overrides": task, "hydra": {"hydra": node}}
         return {f"{folder}/{name}.yaml": content for name, content in contents.items()}
@@ -252,14 +256,16 @@ class Planner(Composer):
         lines = [str(o.input_line) for o in structural]
         return Launch(self.folders, self.local, self.config_name, lines)
 
-    def _words(self, run: PlannedRun, resolver: Resolver) -> tuple[str, ...]:
-        """The overrides that ask for this run alone."""
+    def _words(self, run: PlannedRun, changed: set[str]) -> tuple[str, ...]:
+        """The overrides that ask for this run alone. Its options may not give `changed` keys."""
         words = list(itertools.chain(*self.flags.items()))
+        if len(run.options) < sum(group in run.config for group in GROUPS):
+            words += ["--config-name", self.config_name]  # It spells a group out by itself.
         words += run.options
         words += [
             literal(key, value)
             for key, value in (dotted(run.config) | run.unstored).items()
-            if key in run.explicit or key in resolver.swept or key in self.interpolations.sources
+            if key in run.explicit or key in changed
         ]
         return tuple(words)
 

@@ -119,7 +119,7 @@ class Resolver:
             config["report"] = {"accuracy": self._settings[1].accuracy}
             explicit.add("report.accuracy")
         uses_seed = isinstance(optimizer, Iterative) and optimizer.uses_seed
-        options = tuple(f"{g}={chosen.get(g) or config[g]['name']}" for g in GROUPS if g in config)
+        options = tuple(f"{g}={chosen[g]}" for g in GROUPS if g in config and chosen.get(g))
         schema = self._schemas["optimizer", config["optimizer"]["_target_"]]
         unstored = {
             f"optimizer.{key}": value
@@ -138,6 +138,8 @@ class Resolver:
         self.helpers |= set(filter(is_read, found))
         for key in (key for key in found if key not in self.helpers):
             known = ["seed", "workers", *(f"{g}.{k}" for g, n in sections.items() for k in n)]
+            if key.startswith("experiment."):
+                raise GdexpError("A study's file must start with the line: # @package _global_")
             if key in known:
                 group, name = key.split(".", 1)
                 raise GdexpError(f"A YAML file has the key {key}. Indent {name} under {group}:.")
@@ -158,7 +160,7 @@ class Resolver:
             self._schemas[group, target] = schema_of(group, target, self.root)
         schema = self._schemas[group, target]
         accepted = accepted_keys(group, schema)
-        name: Any = node.get("name", option and option.rpartition("/")[2])
+        name: Any = node.get("name", (option or _option_for(group, target)).rpartition("/")[2])
         if "name" not in accepted:  # It only labels the runs, unless a plug-in has such a field.
             node.pop("name", None)
         # A key that was set for the whole sweep is dropped from the runs with no use for it.
@@ -204,6 +206,7 @@ class Resolver:
         ]
 
 
+@cache
 def _built_in(group: str) -> dict[str, str]:
     """The `_target_` of each packaged option of a group."""
     files = sorted((PACKAGED_CONFIGS / group).glob("*.yaml"))
@@ -222,6 +225,12 @@ def _set_by_option(group: str, option: str) -> Config:
 def _takers(group: str, key: str) -> list[str]:
     targets = _built_in(group).items()
     return [option for option, target in targets if key in keys(load_class(target, Path()))]
+
+
+def _option_for(group: str, target: str) -> str:
+    """A name for a group that a config spells out, as the one in .hydra/ does."""
+    options = (option for option, known in _built_in(group).items() if known == target)
+    return next(options, target.rpartition(".")[2])
 
 
 def _built_in_target(group: str, option: str | None) -> str:

@@ -82,6 +82,28 @@ def test_a_key_that_nothing_reads_is_a_mistake(project, more, word, message):
         rates(project, "experiment=mine", word)
 
 
+def test_a_study_without_its_header_is_told_so(project):
+    project.write("conf/experiment/mine.yaml", "seed: 1\n")
+    with pytest.raises(GdexpError, match="# @package _global_"):
+        rates(project, "+experiment=mine")
+
+
+def test_a_runs_command_keeps_what_a_study_set_back_to_a_default(project):
+    project.write("conf/experiment/mine.yaml", "# @package _global_\nobjective:\n  l2: 0\n")
+    run = plan("+experiment=mine", "dataset=iris", root=project.root).runs[0]
+    assert plan(*run.words, root=project.root).runs[0].config["objective"]["l2"] == 0
+
+
+def test_a_folder_may_be_named_after_the_overrides_but_for_a_password():
+    words = "seed=1", "optimizer=sgd", "tracking.uri=http://mei:secret@localhost"
+    folder = plan(*words, "hydra.run.dir=${hydra.job.override_dirname}").folder
+    assert folder.name == "optimizer=sgd,seed=1"
+
+
+def test_cfg_shows_the_first_run_of_a_sweep(project):
+    assert "lr: 0.3\n" in project.run("-m", "optimizer.lr=0.3,0.4", "--cfg", "job").out
+
+
 def test_a_sweep_leaves_its_config_where_hydra_would(project):
     words = ["optimizer.lr=0.1,0.01", "dataset.noise=0.5"]
     for _ in range(2):  # The folder is still free for a repeat.
@@ -89,6 +111,9 @@ def test_a_sweep_leaves_its_config_where_hydra_would(project):
     files = {f.stem: yaml.safe_load(f.read_bytes()) for f in project.root.glob("here/0.5/.hydra/*")}
     assert files["overrides"] == files["hydra"]["hydra"]["overrides"]["task"] == words
     assert (files["config"]["optimizer"]["lr"], files["config"]["dataset"]["noise"]) == (0.1, 0.5)
+    run = plan("--config-path=here/0.5/.hydra", root=project.root).runs[0]
+    assert run.config == plan("optimizer.lr=0.1", "dataset.noise=0.5").runs[0].config
+    assert plan(*run.words, root=project.root).runs[0].config == run.config
 
     theirs = project.write("theirs/.hydra/config.yaml", "model: resnet\n")
     project.run("-m", *words, "hydra.run.dir=theirs")
