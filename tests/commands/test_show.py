@@ -1,6 +1,6 @@
 import os
 import re
-import shutil
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.store.test_server import SECRET, free_port, mlflow_server
+from tests.store.test_stored_formats import restore
 from tests.support import CHECKOUT, TABLE_A, posix_only
 
 TABLE = TABLE_A.replace("x,y", "面积 (m²),价格$")
@@ -34,14 +35,16 @@ def test_a_long_theta_is_cut_to_its_largest_entries(project):
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_runs_of_older_formats_are_shown(project, version):
-    stored = CHECKOUT / "tests" / "store" / f"format_{version}"
-    shutil.copytree(stored, project.root, dirs_exist_ok=True)
+    restore(project, version)
     runs = project.runs()
     assert runs
     for run in runs:
         said = project.run("show", run.info.run_id[:8])
         assert f"{run.data.tags['gdexp.status']}: {run.data.tags['gdexp.reason']}" in said.text
-        assert said.out.endswith(run.data.tags["gdexp.command"].removeprefix("gdexp") + "\n")
+        assert "intercept 11 11 x 2 2" in said.text
+        command = said.out.splitlines()[-1]
+        project.run(*shlex.split(command[command.index("dataset=") :]))
+        assert project.theta() == pytest.approx([11, 2, -10], rel=1e-5)
 
 
 @posix_only
