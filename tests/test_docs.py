@@ -59,7 +59,8 @@ def test_the_tutorial(project):
 
 @pytest.mark.slow  # Each kind of plug-in has quicker tests of its own.
 def test_the_plugins(project):
-    sweeps = follow(project, "docs/extending.md")
+    *sweeps, shared_rate = follow(project, "docs/extending.md")
+    assert [row["optimizer.lr"] for row in shared_rate] == ["0.1", "0.01"]
     optimizers, (mine, svrg), scipy, liblinear, (saga, exact), objectives, group_lasso, study = (
         sweeps
     )

@@ -41,10 +41,11 @@ def test_runs_of_older_formats_are_shown(project, version):
     for run in runs:
         said = project.run("show", run.info.run_id[:8])
         assert f"{run.data.tags['gdexp.status']}: {run.data.tags['gdexp.reason']}" in said.text
-        assert "intercept 11 11 x 2 2" in said.text
+        assert re.search(r"intercept \S+ 11 城市=北京 \S+ -10 x \S+ 2 ", said.text)
         command = said.out.splitlines()[-1]
-        project.run(*shlex.split(command[command.index("dataset=") :]))
-        assert project.theta() == pytest.approx([11, 2, -10], rel=1e-5)
+        project.run(*shlex.split(command[command.index("dataset=") :]), "hydra.run.dir=outputs/z")
+        assert project.results[0]["run_id"] != run.info.run_id
+        assert project.theta() == pytest.approx(project.theta({"run_id": run.info.run_id}))
 
 
 @posix_only
