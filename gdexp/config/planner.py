@@ -179,9 +179,20 @@ class Planner(Composer):
         if not (folder := master.hydra.output_subdir):
             return {}
         node: Any = OmegaConf.to_container(master.hydra)
+        del node["job"]["override_dirname"]  # It only repeats the overrides.
+        # A helper key that the tracking URI reads may be its password.
+        reads = self.interpolations.readers
+        secret = {key for key in self.resolver.helpers if "tracking.uri" in reads(key)}
+        config = OmegaConf.create(self._first_job)
+        for key in secret:
+            OmegaConf.update(config, key, "***")
         task = node["overrides"]["task"]
+        for index, key in enumerate(line.partition("=")[0] for line in task):
+            if key.lstrip("+") in secret:
+                task[index] = f"{key}=***"
         node["mode"] = "MULTIRUN" if self.multirun else "RUN"
-        contents = {"config": self._first_job, "overrides": task, "hydra": {"hydra": node}}
+        job = OmegaConf.to_container(config)
+        contents = {"config": job, "overrides": task, "hydra": {"hydra": node}}
         return {f"{folder}/{name}.yaml": content for name, content in contents.items()}
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:

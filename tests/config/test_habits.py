@@ -100,6 +100,12 @@ def test_a_folder_may_be_named_after_the_overrides_but_for_a_password():
     assert folder.name == "optimizer=sgd,seed=1"
 
 
+def test_a_password_in_a_helper_key_is_not_kept():
+    files = plan("+word=hunter2", "tracking.uri='http://mei:${word}@localhost'").hydra_files
+    assert files[".hydra/config.yaml"]["word"] == "***"
+    assert "hunter2" not in str(files)
+
+
 def test_cfg_shows_the_first_run_of_a_sweep(project):
     assert "lr: 0.3\n" in project.run("-m", "optimizer.lr=0.3,0.4", "--cfg", "job").out
 
