@@ -59,11 +59,10 @@ def test_the_tutorial(project):
 
 @pytest.mark.slow  # Each kind of plug-in has quicker tests of its own.
 def test_the_plugins(project):
-    *sweeps, shared_rate = follow(project, "docs/extending.md")
+    *sweeps, own_curves, study, shared_rate = follow(project, "docs/extending.md")
+    assert len(own_curves) == 1
     assert [row["optimizer.lr"] for row in shared_rate] == ["0.1", "0.01"]
-    optimizers, (mine, svrg), scipy, liblinear, (saga, exact), objectives, group_lasso, study = (
-        sweeps
-    )
+    optimizers, (mine, svrg), scipy, liblinear, (saga, exact), objectives, group_lasso = sweeps
     assert statuses(scipy + liblinear) == ["converged"] * 4
     assert statuses(optimizers + objectives) == ["converged"] * 7
     assert len((project.root / "trial_search.py").read_text().splitlines()) < 30
