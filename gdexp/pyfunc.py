@@ -52,7 +52,8 @@ def _leave_inputs_to_gdexp() -> None:
     arrays and whole numbers. MLflow has no setting for that, so its private check is wrapped.
     """
     names = vars(mlflow.pyfunc)
-    enforce = names["_enforce_schema"]
+    if not (enforce := names.get("_enforce_schema")):
+        return  # Under a later MLflow without it, stored models still load and take DataFrames.
 
     def enforce_for_others(data: Any, schema: Any, loader_module: str | None = None) -> Any:
         return data if loader_module == __name__ else enforce(data, schema, loader_module)
