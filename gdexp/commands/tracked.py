@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gdexp.commands.outputs import check_sweep_folder, write_hydra_files
 from gdexp.commands.races import Batches, Races
+from gdexp.config.overrides import masked
 from gdexp.config.planner import Plan
 from gdexp.config.resolve import PlannedRun
 from gdexp.errors import GdexpError, StoreError
@@ -21,7 +22,7 @@ from gdexp.store.provenance import environment_tags, run_key
 from gdexp.store.store import Store
 from gdexp.store.sweep_lock import SweepLock
 from gdexp.store.sweeps import Sweep
-from gdexp.text import command_line, count, listing, without_secrets
+from gdexp.text import command_line, count, listing
 from gdexp.views.files.csv_files import write_tables
 from gdexp.views.terminal.progress import Progress
 
@@ -58,7 +59,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
     root = Path.cwd()
     location = Location.of(root, plan.tracking.uri)
     entries = [Run(run.config, run_name(run.config, plan.varied)) for run in plan.runs]
-    command = command_line(["gdexp", *map(without_secrets, words)])
+    command = command_line(["gdexp", *masked(words, plan.secret_keys)])
     done = Sweep(
         plan.folder,
         location,

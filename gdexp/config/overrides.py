@@ -20,6 +20,7 @@ from hydra.core.override_parser.types import (
 from hydra.errors import HydraException
 
 from gdexp.errors import GdexpError
+from gdexp.text import without_secrets
 
 MOST_RUNS = 100_000  # A larger sweep is most likely a typing error, and is slow even to plan.
 # The values of these keys are the user's own names, in which brackets call no function.
@@ -130,6 +131,15 @@ def literal(key: str, value: Any) -> str:
     plain = re.fullmatch(r"(?!(?:null|true|false|nan|inf)$)[a-z][\w./-]*", value, re.A | re.I)
     escaped = value.replace("${", "\\${")
     return f"{key}={value if plain else _quoted(escaped)}"
+
+
+def masked(words: list[str], secret_keys: set[str]) -> list[str]:
+    """The words of a command line without the values of these keys, or any URI's password."""
+    keys = (word.partition("=")[0] for word in words)
+    return [
+        f"{key}=***" if key.lstrip("+") in secret_keys else without_secrets(word)
+        for key, word in zip(keys, words, strict=True)
+    ]
 
 
 def _quoted(text: str) -> str:

@@ -21,7 +21,7 @@ from yaml import YAMLError
 
 from gdexp.config.composer import Composer, explained
 from gdexp.config.hydra_api import apply_overrides, override_dirname
-from gdexp.config.overrides import MOST_RUNS, choices, literal
+from gdexp.config.overrides import MOST_RUNS, choices, literal, masked
 from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
 from gdexp.errors import GdexpError
@@ -54,6 +54,7 @@ class Plan:
     study: str
     given: list[str]  # those keys, and the ones that a study sets
     hydra_files: dict[str, Any]  # the content of each file in .hydra/, by its path in the folder
+    secret_keys: set[str]  # whose values no record may show
 
 
 def make_plans(arguments: Namespace, root: Path) -> list[Plan]:
@@ -124,6 +125,7 @@ class Planner(Composer):
             study,
             sorted(resolver.swept - resolver.helpers),
             self._hydra_files(master),
+            self._secret_keys,
         )
 
     def _complete(self, master: DictConfig) -> None:
@@ -174,22 +176,22 @@ class Planner(Composer):
                 raise GdexpError(f"No run uses {key}, since you also set {others}. Remove one.")
         return readers
 
+    @property
+    def _secret_keys(self) -> set[str]:
+        """A helper key that the tracking URI reads may be its password."""
+        reads = self.interpolations.readers
+        return {key for key in self.resolver.helpers if "tracking.uri" in reads(key)}
+
     def _hydra_files(self, master: DictConfig) -> dict[str, Any]:
         """What Hydra keeps of a job. Interpolations stay as they are written, as there."""
         if not (folder := master.hydra.output_subdir):
             return {}
         node: Any = OmegaConf.to_container(master.hydra)
         del node["job"]["override_dirname"]  # It only repeats the overrides.
-        # A helper key that the tracking URI reads may be its password.
-        reads = self.interpolations.readers
-        secret = {key for key in self.resolver.helpers if "tracking.uri" in reads(key)}
         config = OmegaConf.create(self._first_job)
-        for key in secret:
+        for key in self._secret_keys:
             OmegaConf.update(config, key, "***")
-        task = node["overrides"]["task"]
-        for index, key in enumerate(line.partition("=")[0] for line in task):
-            if key.lstrip("+") in secret:
-                task[index] = f"{key}=***"
+        task = node["overrides"]["task"] = masked(node["overrides"]["task"], self._secret_keys)
         node["mode"] = "MULTIRUN" if self.multirun else "RUN"
         job = OmegaConf.to_container(config)
         contents = {"config": job, "overrides": task, "hydra": {"hydra": node}}

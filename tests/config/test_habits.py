@@ -8,6 +8,7 @@ import yaml
 
 from gdexp import GdexpError
 from gdexp.config.hydra_api import argument_parser
+from gdexp.config.overrides import masked
 from gdexp.config.planner import make_plans
 from tests.support import CHECKOUT, plan
 
@@ -101,7 +102,9 @@ def test_a_folder_may_be_named_after_the_overrides_but_for_a_password():
 
 
 def test_a_password_in_a_helper_key_is_not_kept():
-    files = plan("+word=hunter2", "tracking.uri='http://mei:${word}@localhost'").hydra_files
+    words = ["+word=hunter2", "tracking.uri='http://mei:${word}@localhost'"]
+    files, secret_keys = (planned := plan(*words)).hydra_files, planned.secret_keys
+    assert masked(words, secret_keys)[0] == "+word=***"
     assert files[".hydra/config.yaml"]["word"] == "***"
     assert "hunter2" not in str(files)
 
