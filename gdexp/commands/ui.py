@@ -10,13 +10,16 @@ from threading import Thread
 from gdexp.errors import GdexpError
 from gdexp.store.connection import explaining
 from gdexp.store.history import is_export, open_sweep, read_manifest
-from gdexp.store.links import RUNS_AT_FIRST, save_views
+from gdexp.store.links import OWN_VIEW, RUNS_AT_FIRST, save_views
 from gdexp.store.server import serve
 from gdexp.store.store import Store
+from gdexp.store.sweeps import COLOR_TAG
 from gdexp.text import without_secrets
 from gdexp.views.figures.looks import run_colors
 
 _HOST = "127.0.0.1"
+# A server's page is MLflow's alone, so it lacks the script with which gdexp's keeps a view.
+_KEEPING_THE_VIEW = 'Click "Override saved view" there, so that Back and reload keep this view.'
 
 
 def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
@@ -25,7 +28,7 @@ def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
     sweep = open_sweep(folder, uri)
     store = Store(sweep.location)
     store.use_experiment(sweep.experiment)
-    runs, curves = save_views(sweep, store, run_colors(sweep))
+    runs, curves = save_views(sweep, store, run_colors(sweep, store.tag_values(COLOR_TAG)))
 
     def show(address: str) -> None:
         print(f"Runs:   {address}{runs}\nCurves: {address}{curves}", flush=True)
@@ -41,6 +44,8 @@ def ui(folder: Path | None, uri: str | None, port: int, browser: bool) -> int:
         return 0
     if sweep.location.is_server:
         show(without_secrets(sweep.location.uri).replace("***@", "").rstrip("/"))
+        if OWN_VIEW in runs:
+            print(_KEEPING_THE_VIEW, file=sys.stderr)
         return 0
     try:
         listener = socket.create_server((_HOST, port))

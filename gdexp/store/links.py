@@ -1,20 +1,23 @@
 """Links into MLflow's UI that open on one sweep. The format of a view is the UI's own."""
 
 import json
-import math
 import sys
-from collections import Counter
 from typing import Any
+
+import numpy as np
 
 from gdexp.errors import StoreError
 from gdexp.ranking.record import Run
 from gdexp.settings import LONGEST_NAME
 from gdexp.store.files import read_curve
 from gdexp.store.store import Store
-from gdexp.store.sweeps import Sweep
+from gdexp.store.sweeps import COLOR_TAG, Sweep
 from gdexp.verdict.status import Status
 
-_METRICS = ("iterations", "final_loss")
+VIEW_TAG, OWN_VIEW = "mlflow.sharedViewState.", "gdexp-"  # how a view's tag and its key start
+_NAME_TAG, _LR_PARAM = "mlflow.runName", "optimizer.lr"
+# These are columns where a run has them. `lr` is the η that was used, even for `tune` or `auto`.
+_METRICS = "lr", "iterations", "final_loss", "cv_loss", "test_loss"
 RUNS_AT_FIRST = 100  # MLflow's UI loads this many runs until it is asked for more.
 _MOST_LINEAR_STEPS = 200  # Longer curves get a log axis, on which their early steps stay visible.
 
@@ -34,47 +37,56 @@ def save_views(sweep: Sweep, store: Store, colors: dict[str, str]) -> tuple[str,
 
 
 def _tell_apart(sweep: Sweep, store: Store, colors: dict[str, str]) -> None:
-    """Rename and recolour the runs that share a name or a colour, as reused runs may."""
-    for tag, wanted in (
-        ("mlflow.runName", {run.run_id: run.name[:LONGEST_NAME] for run in sweep.results}),
-        ("mlflow.runColor", colors),
-    ):
-        taken = Counter(run.tags.get(tag) for run in sweep.results)
-        for run in (run for run in sweep.results if run.run_id in wanted):
-            if not (own := run.tags.get(tag)) or taken[own] > 1:
-                store.tag_runs([run], lambda run: {tag: wanted[run.run_id]})  # noqa: B023
+    store.tag_runs(
+        sweep.results, lambda run: {_NAME_TAG: _name(run), COLOR_TAG: colors[run.run_id]}
+    )
 
 
-def _y_range(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
-    """A range for a log axis that leaves diverged runs out, so they do not flatten the rest."""
-    undiverged = [
-        run for run in runs if run.status != Status.DIVERGED and f"final_{metric}" in run.metrics
-    ]
-    if not undiverged or len(undiverged) == len(runs):
-        return {}
-    curves = (read_curve(store.artifacts(run.run_id))[metric] for run in undiverged[:RUNS_AT_FIRST])
-    heights = [height for curve in curves for height in curve[curve > 0]] or [1.0]
-    low, high = math.log10(min(heights)), math.log10(max(heights))
-    return {
-        "range": {"yMin": low - 0.05 * (high - low) - 0.01, "yMax": high + 0.2 * (high - low) + 0.3}
-    }
+def _name(run: Run) -> str:
+    """Its name in this sweep, then the rest of its stored name.
+
+    MLflow has one name for each run, and the rest tells this one apart in other sweeps' views.
+    """
+    words = run.name.split(" ")
+    rest = [word for word in run.tags.get(_NAME_TAG, "").split() if word not in words]
+    return " ".join(words + rest)[:LONGEST_NAME]
+
+
+def _y_axis(runs: list[Run], store: Store, metric: str) -> dict[str, Any]:
+    """The scale, and a range that leaves diverged runs out, so they do not flatten the rest."""
+    runs = [run for run in runs if f"final_{metric}" in run.metrics]
+    undiverged = [run for run in runs if run.status != Status.DIVERGED]
+    # A gap is negative only by rounding.
+    is_log = metric == "gap" or all(run.metrics["final_loss"] >= 0 for run in undiverged or runs)
+    axis = {"scaleType": "log" if is_log else "linear"}
+    if len(undiverged) in (0, len(runs)):
+        return axis
+    curves = [read_curve(store.artifacts(run.run_id))[metric] for run in undiverged[:RUNS_AT_FIRST]]
+    heights = np.concatenate(curves)
+    heights = np.log10(heights[heights > 0]) if is_log else heights
+    if not (heights := heights[np.isfinite(heights)]).size:
+        return axis
+    low, high = float(heights.min()), float(heights.max())
+    span = high - low or abs(high) or 1
+    # There is more room above, where a diverged run leaves the chart.
+    return axis | {"range": {"yMin": low - 0.05 * span, "yMax": high + 0.25 * span}}
 
 
 def _save_view(sweep: Sweep, store: Store) -> str:
     runs = sweep.results
-    key, membership = sweep.key, sweep.membership
+    key, membership = OWN_VIEW + sweep.key, sweep.membership
     store.tag_runs(runs, lambda _: membership)  # Earlier releases left that to this command.
 
-    params = dict.fromkeys([*sweep.varied, "optimizer.lr", "optimizer.tol"])
-    columns = [*(f"params.`{name}`" for name in params), "tags.`gdexp.status`"]
-    columns += [f"metrics.`{name}`" for name in _METRICS]
+    params = dict.fromkeys(name for name in [*sweep.varied, "optimizer.tol"] if name != _LR_PARAM)
+    recorded = {name for run in runs for name in run.metrics}
+    columns = [f"metrics.`{name}`" for name in _METRICS if name in recorded]
+    columns += ["tags.`gdexp.status`", *(f"params.`{name}`" for name in params)]
     charts = [
         {
             "uuid": f"gdexp-{metric}",
             "type": "LINE",
             "metricKey": metric,
             "metricSectionId": "curves",
-            "scaleType": "log" if positive else "linear",
             "xAxisScaleType": "log"
             if max(run.metrics["iterations"] for run in runs) > _MOST_LINEAR_STEPS
             else "linear",
@@ -83,14 +95,16 @@ def _save_view(sweep: Sweep, store: Store) -> str:
             "runsCountToCompare": RUNS_AT_FIRST,
             "deleted": False,
             "isGenerated": False,
-            **(_y_range(runs, store, metric) if positive else {}),
+            **_y_axis(runs, store, metric),
         }
         for metric in ("loss", "gap")
-        for positive in [all(run.metrics["final_loss"] >= 0 for run in runs) or metric == "gap"]
+        if f"final_{metric}" in recorded
     ]
     order = (
         sweep.choices[0].winner.loss_metric if sweep.choices else sweep.comparisons[0].cost_metric
     )
+    if order not in recorded:  # No run held the level, or there is no optimum to measure it from.
+        order = "final_loss"
     view = {
         "searchFilter": sweep.filter,
         "orderByKey": f"metrics.`{order}`",
@@ -106,10 +120,10 @@ def _save_view(sweep: Sweep, store: Store) -> str:
                 "name": "Curves",
                 "display": True,
                 "isReordered": True,
-                "columns": 2,
+                "columns": len(charts),
                 "cardHeight": 500,
             }
         ],
     }
-    store.tag_experiment(f"mlflow.sharedViewState.{key}", json.dumps(view))
+    store.tag_experiment(VIEW_TAG + key, json.dumps(view))
     return key

@@ -54,7 +54,7 @@ class NewRun:
             for key, values in record["curves"].items()
         }
         return cls(
-            {key: shown(value)[:LONGEST_PARAM] for key, value in dotted(config).items()},
+            {key: _param(value)[:LONGEST_PARAM] for key, value in dotted(config).items()},
             {key: value[:LONGEST_TAG] for key, value in tags.items()},
             record["metrics"],
             curves,
@@ -69,6 +69,13 @@ class NewRun:
 
     def copy_files(self, target: Path) -> None:
         shutil.copytree(self.artifacts, target, copy_function=shutil.copyfile)
+
+
+def _param(value: Any) -> str:
+    """A value as people type it, with 1e-8 for 1e-08, since MLflow's filters compare text."""
+    if isinstance(value, list):
+        return shown([_param(item) for item in value])
+    return shown(value).replace("e-0", "e-") if isinstance(value, float) else shown(value)
 
 
 def _input(facts: dict[str, Any], data_digest: str) -> DatasetInput:

@@ -5,13 +5,29 @@ import socket
 import warnings
 from typing import Any
 
+from gdexp.store.links import OWN_VIEW, VIEW_TAG
 from gdexp.store.store import Store
 
-# Otherwise the UI opens an assistant's panel over the table, and a run's page in its GenAI view.
-_PREFERENCES = (
-    b'<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"]=true;'
-    b'localStorage["mlflow.workflowType_v1"]=\'"machine_learning"\'</script>'
-)
+_SCRIPT = """<script>
+// Otherwise the UI opens an assistant's panel over the table, and a run's page in its GenAI view.
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true;
+localStorage["mlflow.workflowType_v1"] = '"machine_learning"';
+
+// The UI applies a link's view once. After Back or reload it asks the browser's storage for its
+// columns and charts instead, so answer with the view for as long as the address names it.
+{
+  const getItem = Storage.prototype.getItem;
+  Storage.prototype.getItem = function (name) {
+    const link = /^#.experiments.(\\d+).*[?&]viewStateShareKey=(OWN_VIEW\\w+)/.exec(location.hash);
+    if (!link || !String(name).includes("-ExperimentPage-")) return getItem.call(this, name);
+    const request = new XMLHttpRequest();
+    request.open("GET", "ajax-api/2.0/mlflow/experiments/get?experiment_id=" + link[1], false);
+    request.send();
+    const tags = JSON.parse(request.responseText).experiment?.tags ?? [];
+    return tags.find(tag => tag.key === "VIEW_TAG" + link[2])?.value ?? getItem.call(this, name);
+  };
+}
+</script>""".replace("OWN_VIEW", OWN_VIEW).replace("VIEW_TAG", VIEW_TAG)
 
 
 def serve(store: Store, listener: socket.socket) -> None:
@@ -30,7 +46,7 @@ def serve(store: Store, listener: socket.socket) -> None:
     def open_on_the_table(response: Any) -> Any:
         if request.path == "/" and response.status_code == 200:
             response.direct_passthrough = False
-            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _PREFERENCES))
+            response.set_data(response.get_data().replace(b"<head>", b"<head>" + _SCRIPT.encode()))
         return response
 
     with warnings.catch_warnings(action="ignore"):

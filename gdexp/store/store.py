@@ -276,6 +276,14 @@ class Store:
         for run in lacking:
             run.tags = run.tags | tags[run.run_id]
 
+    def tag_values(self, key: str) -> set[str]:
+        """The values that one of gdexp's or MLflow's tags has among the experiment's runs."""
+        if self.reads_tables:
+            with self._reading() as db:
+                return set(tables.tag_by_run(db, int(self.experiment_id), "FINISHED", key).values())
+        with explaining(self.location):
+            return {run.data.tags[key] for run in self._search(f"tags.`{key}` != ''")}
+
     def tag_experiment(self, key: str, value: str) -> None:
         with explaining(self.location):
             self.client.set_experiment_tag(self.experiment_id, key, value)

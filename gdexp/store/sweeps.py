@@ -21,6 +21,7 @@ from gdexp.verdict.status import Status
 
 _KEY_DIGITS = 12  # Two of a million sweeps then share a key once in 500 stores.
 MANIFEST, EXPORTED_RUNS = "sweep.json", "runs"
+COLOR_TAG = "mlflow.runColor"  # a run's colour in MLflow's UI
 # These fields of a sweep stand in its manifest.
 FACTS = "experiment", "command", "varied", "fresh", "point", "accuracy", "cost", "given", "date"
 

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import socket
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
@@ -12,6 +13,9 @@ from playwright.sync_api import expect
 from gdexp.store.history import open_sweep
 from gdexp.store.links import save_views
 from gdexp.store.store import Store
+from gdexp.store.sweeps import COLOR_TAG
+from gdexp.views.figures.looks import run_colors
+from tests.store.test_server import free_port, mlflow_server
 from tests.support import MAIN_SWEEP, TABLE_A, posix_only, read_csv
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>面积"
@@ -138,7 +142,7 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
             ["lr=0.1", "lr=0.01", "lr=0.001"], timeout=60_000
         )
         for heading in (
-            "optimizer.lr",
+            re.compile(r"^\s*lr\s*$"),
             "optimizer.tol",
             "gdexp.status",
             "iterations",
@@ -168,14 +172,98 @@ def test_the_ui_links_land_on_the_sweeps_runs_and_curves(project, page):
         server.kill()
 
 
-def test_a_view_renames_twins_and_frames_the_runs_that_did_not_diverge(project):
-    for method in ("batch", "momentum"):
-        project.run("-m", f"optimizer={method}", "optimizer.lr=0.1,9")
-    project.run("-m", "optimizer=batch,momentum", "optimizer.lr=0.1,9")
-    store = Store((sweep := open_sweep(None, None)).location)
-    store.use_experiment("gdexp")
-    save_views(sweep, store, {})
-    assert {run.info.run_name for run in project.runs()} == {row["name"] for row in project.results}
-    ((view,),) = project.sql("select value from experiment_tags where key like '%sharedView%'")
+def test_views_tell_runs_apart_in_every_sweep_and_frame_those_that_did_not_diverge(project):
+    for methods in ("batch", "momentum", "batch,momentum"):
+        project.run("-m", f"optimizer={methods}", "optimizer.lr=0.1,9", "optimizer.tol=1e-8")
+        store = Store((sweep := open_sweep(None, None)).location)
+        store.use_experiment("gdexp")
+        save_views(sweep, store, run_colors(sweep, store.tag_values(COLOR_TAG)))
+    runs = project.runs()
+    assert {run.info.run_name for run in runs} == {row["name"] for row in project.results}
+    assert len({run.data.tags[COLOR_TAG] for run in runs}) == 4
+    assert {run.data.params["optimizer.tol"] for run in runs} == {"1e-8"}
+    ((view,),) = project.sql(
+        f"select value from experiment_tags where key like '%View%{sweep.key}'"
+    )
     start = float(read_csv(project.artifact(project.results[0], "curve.csv"))[0]["loss"])
     assert start < 10 ** json.loads(view)["compareRunCharts"][0]["range"]["yMax"] < 100 * start
+
+
+def test_a_view_has_columns_for_held_out_losses(project):
+    project.run("dataset=blobs", "dataset.test_fraction=0.2", "dataset.folds=2")
+    store = Store((sweep := open_sweep(None, None)).location)
+    store.use_experiment("gdexp")
+    save_views(sweep, store, run_colors(sweep, set()))
+    ((view,),) = project.sql("select value from experiment_tags where key like '%View%'")
+    assert {"metrics.`cv_loss`", "metrics.`test_loss`"} < set(json.loads(view)["selectedColumns"])
+
+
+@contextmanager
+def served_by_gdexp(project, folder):
+    """The links of `gdexp ui` for a sweep, while it serves them."""
+    with project.start("ui", str(folder)) as server:
+        try:
+            yield [server.stdout.readline().split()[1] for _ in range(2)]
+        finally:
+            server.kill()
+
+
+def expect_view(page, names):
+    """The table and the chart show just these runs of the quartic, each in its own colour."""
+    expect(page.get_by_role("link", name=re.compile("lr="))).to_have_count(
+        len(names), timeout=20_000
+    )
+    for name in names:
+        expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
+    if "CHART" not in page.url:
+        used = page.locator("[col-id='metrics.`lr`']").filter(has_text=re.compile(r"^0\.\d+$"))
+        expect(used).to_have_count(len(names))
+        return
+    chart = page.locator(".js-plotly-plot").first
+    lines = chart.locator(".scatterlayer .js-line")
+    expect(lines.nth(len(names) - 1)).to_be_attached(timeout=20_000)
+    assert len(set(lines.evaluate_all("all => all.map(line => line.style.stroke)"))) == len(names)
+    # The function is 6 at the start, and its minima are -1.07 and -3.51.
+    low, high = chart.evaluate("chart => chart.layout.yaxis.range")
+    assert -5 < low < -1.07 < 6 < high < 10
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("on_server", [False, True], ids=["embedded", "server"])
+def test_the_views_of_overlapping_sweeps_survive_back_and_reload(
+    project, page, on_server, tmp_path_factory, monkeypatch
+):
+    quartic = "-m", "objective=formula", "objective.f=x^4-3x^2+x", "optimizer.init=[2]"
+    # A plain server's assistant would look for language-model servers.
+    page.route("**/mlflow/assistant/**", lambda route: route.abort())
+    with ExitStack() as stack:
+        if on_server:
+            stack.enter_context(
+                mlflow_server(tmp_path_factory.mktemp("server"), port := free_port())
+            )
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        links = []
+        for grid in (
+            ["optimizer.lr=0.01,0.05,0.2", "optimizer.tol=1e-8"],
+            ["optimizer.lr=0.05,0.2,auto", "optimizer.tol=1e-8", "optimizer=batch,momentum"],
+        ):
+            project.run(*quartic, *grid)
+            if on_server:
+                links.append(project.run("ui").out.split()[1::2])
+            else:
+                links.append(stack.enter_context(served_by_gdexp(project, project.folder)))
+        first = ["lr=0.01", "lr=0.05 batch", "lr=0.2 batch"]
+        second = [f"lr={lr} {m}" for m in ("batch", "momentum") for lr in (0.05, 0.2, "auto")]
+        for link, names in (links[0][1], first), (links[1][0], second):
+            page.goto("about:blank")
+            page.goto(link)
+            expect_view(page, names)
+            if on_server:
+                page.get_by_role("button", name="Override saved view").click()
+            page.get_by_role("link", name=names[0], exact=True).click()
+            expect(page.get_by_text("Run ID")).to_be_visible(timeout=20_000)
+            page.go_back()
+            expect_view(page, names)
+            page.reload()
+            expect_view(page, names)

@@ -1,12 +1,15 @@
 """Which settings a figure shows, and in what colour. A method keeps its colour through a sweep."""
 
+import colorsys
 import math
+from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
-from gdexp.store.sweeps import Sweep
-from gdexp.views.figures.plot import DASHES, FEW, colors_of
+from gdexp.store.sweeps import COLOR_TAG, Sweep
+from gdexp.views.figures.plot import DASHES, FEW, PALETTE, colors_of
 from gdexp.views.summary.race import setting_name
 
 Colors = dict[str, str]  # by the name of a method
@@ -27,11 +30,32 @@ def method_colors(sweep: Sweep) -> Colors:
     return dict(zip(names, colors_of(len(names)), strict=True))
 
 
-def run_colors(sweep: Sweep) -> dict[str, str]:
-    """A colour for each run id, for MLflow's UI. The seeds of a setting share one."""
-    groups = grouped(sweep.results, lambda run: (run.problem, run.setting))
-    pairs = zip(groups, colors_of(len(groups)), strict=True)
-    return {run.run_id: color for runs, color in pairs for run in runs}
+def run_colors(sweep: Sweep, in_use: set[str]) -> dict[str, str]:
+    """A colour of its own for each run id, for MLflow's UI.
+
+    A run keeps its colour unless another in the sweep has it. It then gets one that is not
+    `in_use` by any run, since it is in the view of another sweep too.
+    """
+    stored = {run.run_id: run.tags.get(COLOR_TAG) for run in sweep.results}
+    owners = {color: run_id for run_id, color in stored.items() if color}
+    colors = {run_id: color for color, run_id in owners.items()}
+    taken = set(owners)
+    free = (color for color in _endless_colors() if color not in taken)
+    unused = (color for color in _endless_colors() if color not in taken and color not in in_use)
+    for run_id, old in stored.items():
+        if run_id not in colors:
+            colors[run_id] = next(unused if old else free)
+            taken.add(colors[run_id])
+    return colors
+
+
+def _endless_colors() -> Iterator[str]:
+    """The palette, then colours that irrational steps spread over hue, lightness and saturation."""
+    yield from PALETTE
+    for index in count():
+        hue, light, vivid = (index * math.sqrt(prime) % 1 for prime in (2, 3, 7))
+        channels = colorsys.hls_to_rgb(hue, 0.3 + 0.35 * light, 0.5 + 0.5 * vivid)
+        yield "#" + "".join(f"{round(255 * channel):02X}" for channel in channels)
 
 
 def looks(comparison: Comparison, colors: Colors) -> list[Look]:
