@@ -113,6 +113,22 @@ def test_a_declared_minimum_is_checked(f, minimum, reason):
     assert ("final_gap" in result.metrics) == (not reason)
 
 
+@pytest.mark.parametrize(
+    ("name", "theta", "status"),
+    [
+        # These lie in the valley, to either side of the minimum at x2 = 9.106.
+        ("powell_badly_scaled", [1e-4 / 9.01, 9.01], "max_iter"),
+        ("powell_badly_scaled", [1e-4 / 9.15, 9.15], "max_iter"),
+        # A sum of squares that is 0 wherever x1 = x2 and x3 = 0.
+        ("box_3d", [27.1, 27.1, 0], "converged"),
+        ("box_3d", [34.2, 34.2, 0], "converged"),
+    ],
+)
+def test_a_valley_with_steep_walls_is_no_endless_fall(name, theta, status):
+    function = gdexp.Formula(f=formula(name).f)
+    assert gdexp.minimize(function, theta, gdexp.LBFGS(max_iter=0)).status == status
+
+
 def test_a_badly_scaled_minimum_is_found_without_being_declared():
     function = formula("powell_badly_scaled", minimum=None)
     assert gdexp.minimize(function, None, gdexp.Newton()).status == "converged"

@@ -12,7 +12,7 @@ from gdexp.reference.local.findings import (
     LocalAnalysis,
     PointKind,
 )
-from gdexp.reference.local.probes import Face, Probes, extent
+from gdexp.reference.local.probes import MOST_CURVED, Face, Probes, extent
 from gdexp.reference.local.surface import End, Sample, Surface, is_far_below, is_out_of_reach
 from gdexp.reference.local.surroundings import Surroundings
 from gdexp.settings import NEAR
@@ -36,7 +36,7 @@ def examine(problem: Problem, theta: Array, start: Array, typical_change: float)
     origin, sample = surface.locate(start), surface.locate(theta)
     end = _first_descent(surface, sample, origin)
     below = Surroundings(surface, end.sample, origin.z).focused()
-    ahead = _follow(below, end.at_rest, origin)
+    ahead = _checked(problem, _follow(below, end.at_rest, origin))
     if is_out_of_reach(sample) and is_far_below(sample, origin):  # Its slope may have underflowed.
         return LocalAnalysis(PointKind.SLOPE, ahead)
 
@@ -61,10 +61,29 @@ def follow_descent(problem: Problem, start: Array) -> DescentEnd:
     """Descend carefully from `start`, and go on past any point that is no minimum."""
     if problem.needs_prox:
         return nonsmooth.follow_descent(problem, start)
-    surface = Surface(problem)
+    return _checked(problem, _follow_from(Surface(problem), start))
+
+
+def _follow_from(surface: Surface, start: Array) -> DescentEnd:
     origin = surface.locate(start)
     end = _first_descent(surface, origin, origin)
     return _follow(Surroundings(surface, end.sample, origin.z).focused(), end.at_rest, origin)
+
+
+def _checked(problem: Problem, end: DescentEnd) -> DescentEnd:
+    """Look at an endless fall again, with each entry of θ in units of its own size.
+
+    Where they differ by orders of magnitude, the walls of a valley can hide its minimum.
+    """
+    sizes = np.abs(end.theta)
+    is_uneven = 0 < sizes.min() < NEAR * sizes.max() < np.inf
+    if not (end.keeps_falling and is_uneven and len(sizes) <= MOST_CURVED):
+        return end
+    again = _follow_from(surface := Surface(problem, np.diag(sizes)), end.theta)
+    if not (again.is_minimum and again.loss <= end.loss):
+        return end
+    centre = surface.locate(again.theta)
+    return again if Surroundings(surface, centre, centre.z).focused().is_enclosed else end
 
 
 def _first_descent(surface: Surface, sample: Sample, start: Sample) -> End:

@@ -12,7 +12,7 @@ from gdexp.settings import NEAR
 PRECISION = 1e-6  # of a radius. A descent may miss the floor of a valley by this much.
 ONWARDS = -1  # Stands in for an axis, and means the line along which θ has come from the start.
 _MOST_AXES = 4  # With more parameters, only the most suspicious axes are searched.
-_MOST_CURVED = 200  # parameters for which the Hessian is worth its differences
+MOST_CURVED = 200  # parameters for which the Hessian is worth its differences
 _NUDGE = 0.01  # of a radius, for those differences
 _TRUSTED_CONDITION = 1e8  # Differences give no smaller eigenvalue reliably.
 _ZOOMS = 1.0, 0.1, 0.01, 1e-3, 1e-4  # factors on the radii, which are tried in turn
@@ -101,7 +101,7 @@ class Probes:
     @cached_property
     def curvature(self) -> tuple[Array, Array]:
         """The Hessian's rising eigenvalues and its eigenvectors, in units of the radii."""
-        if len(self.radii) > _MOST_CURVED:
+        if len(self.radii) > MOST_CURVED:
             return np.empty(0), np.empty((0, len(self.radii)))
         nudges, z = np.diag(_NUDGE * self.radii), self.centre.z
         rows = np.array([self._slope(z + nudge) - self._slope(z - nudge) for nudge in nudges])
@@ -124,7 +124,7 @@ class Probes:
             for box in (10, 1 / NEAR)
         )
         leads = [*((sample.z - z) / self.radii for sample in lowest), *self.curvature[1][:2]]
-        if len(self.radii) <= _MOST_CURVED:  # Add an axis with a wall on one side only.
+        if len(self.radii) <= MOST_CURVED:  # Add an axis with a wall on one side only.
             moves = np.diag(self.radii) / NEAR
             sides = np.array([self.surface.changes(self.centre, m) for m in (moves, -moves)])
             leads.append((sides.min(axis=0) <= self.rounding) & (sides.max(axis=0) > self.rounding))

@@ -26,7 +26,7 @@ _IDLE_MOVE, _IDLE_FALL, _IDLE_STEPS, _IDLE_STEPS_IN_A_BOX = 1e-10, 1e-15, 3, 2
 _LOWEST_LOSS, _LARGEST_ENTRY = -1e250, 1e60  # Beyond these, products in a descent would overflow.
 _NOISE_MARGIN = 16  # A search among many values finds errors well beyond those of a few samples.
 # Shares of θ by which it is moved to measure J's rounding. Where terms cancel, J moves in stairs,
-# and the smallest nudge may not first_length the next one.
+# and the smallest nudge may not reach the next one.
 _NUDGES = 8 * EPS, 8e3 * EPS, 8e6 * EPS
 _FAR = 1e12  # times θ's length at the start, which is then all but lost in rounding
 
@@ -46,11 +46,11 @@ class End(NamedTuple):
 
 
 class Surface:
-    """J in coordinates z, with θ = z·`whitened_basis` where the problem has one."""
+    """J in coordinates z, with θ = z·`basis`. That is the problem's whitened one by default."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, basis: Array | None = None) -> None:
         self.model, self.rows = problem.model(by_rows=False), problem.all_rows
-        self.basis = problem.whitened_basis
+        self.basis = problem.whitened_basis if basis is None else basis
         affordable = _OPERATIONS / (problem.gap_cost + 4 * _MEMORY * problem.size)
         self.evaluations_left = np.clip(affordable, _LEAST_EVALUATIONS, _MOST_EVALUATIONS)
         self.gradient_calls = problem.gradient_calls

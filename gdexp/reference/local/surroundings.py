@@ -133,7 +133,8 @@ class Surroundings(Probes):
         If it does, as max(0, x)² does, each fall by the same factor takes far less way than the
         one before. If J only tends to the level, and rounding hides the rest, each takes as much.
         """
-        if not (rising := [box for box in self.boxes if self._is_higher(face, box)]):
+        higher = (box for box in self.boxes if self._is_higher(face, box))
+        if not (rising := [box for box in higher if not self._goes_on_level(face, box)]):
             return False
         box = max(rising, key=lambda box: self.lowest(face, box).loss)
         first, rise = self._depth_of_rise(face, box, 0.0, _CLEAR_RISE * left)
@@ -143,6 +144,19 @@ class Surroundings(Probes):
         second, rise = self._depth_of_rise(face, box, first, factor * rise)
         third, _ = self._depth_of_rise(face, box, second, factor * rise)
         return bool(second - first > (third - second) / factor ** (1 / _HIGHEST_POWER))
+
+    def _goes_on_level(self, face: Face, box: float) -> bool:
+        """Whether a straight, level valley leads from the box before to this face.
+
+        Its walls may be so steep there that the search of the face has missed it.
+        """
+        if box == 1 or self._is_higher(face, box / 10):
+            return False
+        way = self.lowest(face, box / 10).z - self.centre.z
+        sample = self.surface.at(self.centre.z + 10 * way)
+        return bool(
+            sample.loss - self.centre.loss < self._error_of_rise(face, box, sample) < np.inf
+        )
 
     def _depth_of_rise(
         self, face: Face, box: float, low: float, wanted: float
