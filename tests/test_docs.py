@@ -78,7 +78,7 @@ def test_the_plugins(project):
 def test_the_paper(project, tmp_path_factory, monkeypatch):
     (rows,) = follow(project, "docs/paper.md", until=-1)  # The last block is the co-author's.
     assert len(rows) == 3 * 4 * 6
-    for name in ("profile", "1_gap_passes", "3_gap_seconds", "1_cost_of_lr"):
+    for name in ("profile", "1_gap_passes", "3_gap_passes", "1_cost_of_lr"):
         assert (project.root / "paper" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert ">clipped" in (project.root / "paper" / f"{name}.svg").read_text("utf-8")
     hardest = (project.root / "paper" / "3_cost_of_lr.svg").read_text("utf-8")

@@ -23,8 +23,8 @@ from gdexp.store.history import open_sweeps, read_manifest
 from gdexp.store.replacing import drafting
 from gdexp.store.sweeps import EXPORTED_RUNS, MANIFEST, Sweep
 from gdexp.text import count, listing
+from gdexp.views.figures.catalog import Catalog
 from gdexp.views.figures.printing import save
-from gdexp.views.figures.sweep import Figures, drawn_problems, for_print
 from gdexp.views.files.csv_files import write_curves, write_overall, write_tables
 from gdexp.views.files.latex import overall_table, summary_table
 from gdexp.views.terminal.page import Page, near
@@ -105,14 +105,18 @@ def _is_old(run: Run) -> bool:
 
 def _write_figures(sweep: Sweep, folder: Path) -> list[str]:
     remarks, lacking = [], set()
-    for name, figure in for_print(sweep).items():
-        lacking |= save(figure, folder / name)
+    catalog = Catalog(sweep, lambda run: None)
+    for entry in catalog.wanted:
+        if entry.kind not in ("tolerances", "lr_by_tol", "seeds") and (
+            figure := catalog.drawn(entry)
+        ):
+            lacking |= save(figure, folder / entry.name)
     if lacking:
         remarks.append(
             f"No installed font has {listing(sorted(lacking), 5)}, so the PDF figures show boxes "
             "instead. For Chinese, install Noto Sans CJK and export again."
         )
-    if any(Figures(sweep, comparison).coarse for comparison in drawn_problems(sweep)):
+    if any(figures.coarse for figures in catalog.problems):
         remarks.append(
             "Some curves have only a few points, because more would give rows of the table away. "
             "gdexp report draws them whole, from the file."

@@ -55,7 +55,4 @@ def _of_sweep(rows: Any) -> Figure | None:
     sweep = replace(sweep, entries=[run for run in sweep.entries if run.run_id in wanted])
     if len(sweep.comparisons) != 1:
         raise GdexpError("A figure shows one problem. Pass the rows of one dataset and objective.")
-    figures = Figures(sweep, sweep.comparisons[0])
-    if figures.coarse and (scene := scene_of(figures.coarse[0], sweep.places)):
-        figures.repeat(figures.coarse, scene)
-    return figures.descent()
+    return Figures(sweep, sweep.comparisons[0], lambda run: scene_of(run, sweep.places)).descent()

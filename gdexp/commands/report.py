@@ -10,6 +10,7 @@ from gdexp.errors import GdexpError
 from gdexp.store.history import open_sweeps
 from gdexp.store.replacing import write_whole
 from gdexp.store.sweeps import Sweep
+from gdexp.views.figures.catalog import Catalog
 from gdexp.views.report.page import render
 from gdexp.views.terminal.page import Page, near
 
@@ -30,7 +31,7 @@ def write_report(sweep: Sweep, output: Path | None, name: str = REPORT) -> None:
         output = (sweep.folder if writable else Path(tempfile.mkdtemp(prefix="gdexp-"))) / name
         check_own(output, REPORT, "Rename it, or name another file with -o.")
     check_output(output, sweep.location, data_files(sweep))
-    finding, html = render(sweep, lambda run: scene_of(run, sweep.places))
+    finding, html = render(Catalog(sweep, lambda run: scene_of(run, sweep.places)))
     write_whole(output, html.encode())
     page = Page()
     page.line(f"Written: {near(output)}")

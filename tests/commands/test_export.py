@@ -21,7 +21,7 @@ def test_an_export_keeps_names_as_text_and_the_author_out(project):
     project.run("export", "-o", "out")
     out = project.root / "out"
     assert r"\textbf{path==50\%\_\$x\$ 房价.csv}" in (out / "summary.tex").read_text("utf-8")
-    assert {"1_cost_of_lr.pdf", "2_gap_seconds.svg"} <= {file.name for file in out.iterdir()}
+    assert {"1_cost_of_lr.pdf", "2_gap_passes.svg"} <= {file.name for file in out.iterdir()}
     first = project.results[0]
     points = [row for row in read_csv(out / "curves.csv") if row["run_id"] == first["run_id"]]
     assert len(points) == int(first["iterations"]) + 1

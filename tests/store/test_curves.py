@@ -117,7 +117,7 @@ def test_a_long_run_stores_little_and_an_old_one_is_read_one_at_a_time(project):
         curve = dict.fromkeys(("step", "epoch", "seconds", "loss", "gap"), steps)
         write_curve(project.artifact(row, "curve.csv"), curve)
     sweep, peaks = open_sweep(None, None), []
-    figures = Figures(sweep, sweep.comparisons[0])
+    figures = Figures(sweep, sweep.comparisons[0], lambda run: None)
     for work in (figures.descent, lambda: write_curves(sweep, project.root / "curves.csv")):
         work()  # It may import libraries.
         peaks.append(peak_memory(work))

@@ -25,3 +25,6 @@ class Scene(NamedTuple):
         inner = np.array([self.problem.coordinates.from_user(theta) for theta in thetas])
         with np.errstate(all="ignore"):
             return self.problem.gap(inner) * self.problem.loss_scale
+
+
+Scenes = Callable[[Run], Scene | None]  # sets a run's problem up again

@@ -1,34 +1,37 @@
-"""The figures of a sweep, from its stored files. The report and the export draw the same ones."""
+"""The figures of one problem of a sweep, from its stored files and, where needed, its data."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from gdexp.data.recipe import Recipe
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.record import Run
-from gdexp.store.curves import most_points, thinned
-from gdexp.store.files import TRIALS, read_curve, read_theta
+from gdexp.store.curves import has_path, most_points, thinned
+from gdexp.store.files import TRIALS, named_thetas, read_curve, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.views.figures import costs
 from gdexp.views.figures.curves import Series, descent
-from gdexp.views.figures.growth import growth_figures, laws
+from gdexp.views.figures.fit import fit_figure, is_drawable
 from gdexp.views.figures.looks import looks, method_colors
-from gdexp.views.figures.models import loss_figures
+from gdexp.views.figures.path import path_figure, with_paths
 from gdexp.views.figures.plot import Figure
-from gdexp.views.figures.profile import profile
-from gdexp.views.figures.scene import Scene
+from gdexp.views.figures.scene import Scene, Scenes
 from gdexp.views.summary.fairness import handicaps
 
-MOST_PROBLEMS = 12  # Each has half a dozen figures, and a page with more is slow to open.
-_X_COLUMNS = {"passes": "epoch", "seconds": "seconds"}  # by the ending of a printed figure's name
+_LEAST_SECONDS = 0.01  # Where no run takes longer, a figure of the times shows mostly overhead.
 _SMOOTH_POINTS = 40  # A curve with no more points than this shows its corners.
 # To stay quick, a report repeats at most so many runs of one problem, and only if together they
 # took no longer than this.
 _MOST_REPEATED_RUNS = 200
-MOST_REPEATED_SECONDS = 30
+_MOST_REPEATED_SECONDS = 30
+_NO_SCENE = (
+    "The data or the objective has changed or moved, so the figures that need it are left out or "
+    "drawn from a few recorded points."
+)
 
 
 def drawn_problems(sweep: Sweep) -> list[Comparison]:
@@ -37,20 +40,63 @@ def drawn_problems(sweep: Sweep) -> list[Comparison]:
     return winners or sweep.comparisons
 
 
-def is_quick_to_repeat(runs: list[Run]) -> bool:
-    """Whether a report may carry these runs out again."""
-    seconds = sum(run.metrics["solve_seconds"] for run in runs)
-    return len(runs) <= _MOST_REPEATED_RUNS and seconds <= MOST_REPEATED_SECONDS
-
-
 class Figures:
-    """The figures of one problem of a sweep."""
+    """The figures of one problem. Its data is loaded only when a figure needs it."""
 
-    def __init__(self, sweep: Sweep, comparison: Comparison) -> None:
+    def __init__(self, sweep: Sweep, comparison: Comparison, scenes: Scenes) -> None:
         self.comparison, self.colors = comparison, method_colors(sweep)
         self.looks = looks(comparison, self.colors)
-        self._artifacts = sweep.artifacts
-        self._repeated: dict[str, dict[str, Any]] = {}
+        self.run = comparison.usable or comparison.runs[0]  # whose fit is drawn
+        self.omissions: list[str] = []  # what the figures drawn so far leave out, and why
+        self._artifacts, self._point, self._scenes = sweep.artifacts, sweep.point, scenes
+        self._repeated: dict[str, dict[str, Any] | None] = {}
+
+    @property
+    def kinds(self) -> dict[str, Callable[[], Figure | None]]:
+        """What draws each figure, in the order of their interest. Most suit only some sweeps."""
+        comparison = self.comparison
+        kinds: dict[str, Callable[[], Figure | None]] = {
+            "tolerances": partial(costs.tolerances, comparison),
+            "gap_passes": self.descent,
+            "gap_seconds": partial(self.descent, "seconds"),
+            "cost_of_lr": lambda: self.rates() or self.trials(),
+            "lr_search": lambda: self.rates() and self.trials(),  # beside a grid of η
+            "lr_by_tol": partial(costs.rate_by_tolerance, comparison),
+            "seeds": partial(costs.seed_shares, comparison, self.looks),
+            "path": self.path,
+            "fit": self.fit,
+        }
+        if "dataset" not in self.run.config:
+            return {"path": self.path, **kinds}
+        return kinds if comparison.runs[1:] else {"fit": self.fit, **kinds}
+
+    def is_usual(self, kind: str) -> bool:
+        """Times are drawn unasked if they decide a race, or if they can tell methods apart."""
+        if kind != "gap_seconds" or self.comparison.unit == "seconds":
+            return True
+        if any(run.is_uncounted for run in self._drawn_runs):  # No other figure shows it.
+            return True
+        longest = max((run.total("seconds") for run in self._drawn_runs), default=0)
+        return len(self.comparison.methods) > 1 and longest >= _LEAST_SECONDS
+
+    @cached_property
+    def model(self) -> dict[str, Any]:
+        """The content of the run's theta.json."""
+        return read_theta(self._artifacts(self.run.run_id))
+
+    @cached_property
+    def scene(self) -> Scene | None:
+        if not (scene := self._scenes(self.run)):
+            self._omit(_NO_SCENE)
+        return scene
+
+    @property
+    def _drawn_runs(self) -> list[Run]:
+        return [run for look in self.looks for run in look.setting.runs]
+
+    def _omit(self, reason: str) -> None:
+        if reason not in self.omissions:
+            self.omissions.append(reason)
 
     def curve(self, run: Run) -> dict[str, Any]:
         """The run's curve, thinned because older formats stored more points than a figure needs."""
@@ -61,26 +107,26 @@ class Figures:
         """The runs with few stored points, since more would have given the user's rows away."""
         return [
             run
-            for look in self.looks
-            for run in look.setting.runs
+            for run in self._drawn_runs
             if (most := most_points(run))
             and not (run.is_uncounted and most > _SMOOTH_POINTS)  # Only that limit thins these.
             and len(self.curve(run)["step"]) <= min(_SMOOTH_POINTS, run.metrics["iterations"])
         ]
 
-    def repeat(self, runs: Iterable[Run], scene: Scene) -> None:
+    def _repeat(self, runs: Iterable[Run]) -> None:
         """Carry these runs out again to get their whole curves, unless that would take long."""
         runs = [run for run in runs if run.run_id not in self._repeated]
-        if not is_quick_to_repeat(runs):
+        if not (runs and _is_quick_to_repeat(runs) and self.scene):
             return
         for run in runs:
-            if curve := scene.repeat(run, read_theta(self._artifacts(run.run_id))["theta"]):
-                stored = self.curve(run)
-                if "seconds" in stored:  # The figure shows the recorded times, not the new ones.
-                    curve["seconds"] = np.interp(curve["step"], stored["step"], stored["seconds"])
-                self._repeated[run.run_id] = curve
+            stored = self.curve(run)
+            curve = self.scene.repeat(run, read_theta(self._artifacts(run.run_id))["theta"])
+            if curve and "seconds" in stored:  # The figure shows the recorded times, not new ones.
+                curve["seconds"] = np.interp(curve["step"], stored["step"], stored["seconds"])
+            self._repeated[run.run_id] = curve
 
     def descent(self, x_column: str | None = None) -> Figure | None:
+        self._repeat(self.coarse)
         series = [
             Series(
                 *look[1:],
@@ -92,7 +138,7 @@ class Figures:
         ]
         drawn = descent(series, x_column)
         if drawn and x_column == "seconds":
-            caveats = handicaps([run for look in self.looks for run in look.setting.runs])
+            caveats = handicaps(self._drawn_runs)
             return replace(drawn, caption=" ".join([drawn.caption, *caveats]))
         return drawn
 
@@ -105,25 +151,31 @@ class Figures:
         searches = [(look, read_curve(folder, TRIALS)) for look, folder in folders]
         return costs.trials(searches, self.comparison.level)
 
+    def path(self) -> Figure | None:
+        """On a user's data the path is never stored, so the runs have to be repeated."""
+        if not self.looks or len(named_thetas(self.model)) > 2 or not self.scene:
+            return None
+        shown = with_paths(self.looks)
+        runs = [look.setting.typical for look in shown]
+        lacking = [run for run in runs if not has_path(self.curve(run))]
+        self._repeat(lacking)
+        if all(has_path(self.curve(run)) for run in lacking):
+            return path_figure(shown, self.curve, self.model, self.scene)
+        cause = (
+            "the runs now end elsewhere than they did"
+            if _is_quick_to_repeat(lacking)
+            else f"the runs would take over {_MOST_REPEATED_SECONDS} seconds to repeat"
+        )
+        self._omit(f"The path downhill is left out: it is not recorded, and {cause}.")
+        return None
 
-def for_print(sweep: Sweep) -> dict[str, Figure]:
-    """The figures by their files' names, which start with the problem's number among several."""
-    groups: list[dict[str, Figure | None]] = []
-    for comparison in drawn_problems(sweep)[:MOST_PROBLEMS]:
-        figures = Figures(sweep, comparison)
-        groups.append({f"gap_{name}": figures.descent(key) for name, key in _X_COLUMNS.items()})
-        groups[-1] |= {"cost_of_lr": figures.rates() or figures.trials()}
-    for group, choice in zip(groups, sweep.choices, strict=False):
-        group |= loss_figures(choice)
-    found = {
-        f"{index}_{name}" if groups[1:] else name: figure
-        for index, group in enumerate(groups, 1)
-        for name, figure in group.items()
-        if figure
-    }
-    if drawn := profile(sweep):
-        found["profile"] = drawn
-    if growth := laws(sweep):
-        names = (f"growth_{key.partition('.')[2]}" for key in growth.axes)
-        found |= dict(zip(names, growth_figures(growth), strict=True))
-    return found
+    def fit(self) -> Figure | None:
+        recipe = self.run.status != "diverged" and self.model["recipe"]
+        if recipe and is_drawable(Recipe.from_json(recipe)) and self.scene:
+            return fit_figure(self.model, self.scene, self._point)
+        return None
+
+
+def _is_quick_to_repeat(runs: list[Run]) -> bool:
+    seconds = sum(run.metrics["solve_seconds"] for run in runs)
+    return len(runs) <= _MOST_REPEATED_RUNS and seconds <= _MOST_REPEATED_SECONDS

@@ -1,6 +1,5 @@
 """The report's page: findings, the figures that suit the sweep, and tables."""
 
-from collections.abc import Callable
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -10,25 +9,12 @@ from gdexp.data.recipe import Recipe
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
-from gdexp.store.curves import has_path
-from gdexp.store.files import named_thetas, read_theta
+from gdexp.store.files import named_thetas
 from gdexp.store.sweeps import Sweep
 from gdexp.text import listing, number
-from gdexp.views.figures import costs
-from gdexp.views.figures.fit import fit_figure, is_drawable, prediction_clause
-from gdexp.views.figures.growth import growth_figures, laws
-from gdexp.views.figures.models import loss_figures
-from gdexp.views.figures.path import path_figure, with_paths
-from gdexp.views.figures.plot import Figure
-from gdexp.views.figures.profile import profile
-from gdexp.views.figures.scene import Scene
-from gdexp.views.figures.sweep import (
-    MOST_PROBLEMS,
-    MOST_REPEATED_SECONDS,
-    Figures,
-    drawn_problems,
-    is_quick_to_repeat,
-)
+from gdexp.views.figures.catalog import MOST_PROBLEMS, Catalog
+from gdexp.views.figures.fit import prediction_clause
+from gdexp.views.figures.sweep import Figures
 from gdexp.views.report.markup import figure, paragraph, table
 from gdexp.views.summary import models
 from gdexp.views.summary.cells import best_of_each, figure_cells, race_cells, race_legend
@@ -42,18 +28,19 @@ _MOST_TABULATED = 100  # problems. summary.csv has the rest.
 _FIRST_STEPS = 5  # A student can check about so many by hand.
 _MOST_STEP_TABLES = 6  # They stand side by side.
 _MOST_RUNS_WITH_EVERY_REASON = 12  # In a longer table, converged runs go without theirs.
-Scenes = Callable[[Run], Scene | None]  # sets a run's problem up again
 
 
-def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
+def render(catalog: Catalog) -> tuple[str, str]:
     """Return the sweep's main finding, and the HTML page that opens with it."""
-    if found := laws(sweep):
-        finding, *more = found.sentences
-        body = [paragraph(" ".join(more), "lead"), *map(figure, growth_figures(found))]
-        body += _across_problems(sweep)
+    sweep, drawn = catalog.sweep, catalog.figures(None)
+    profile = [figure(drawn.pop("profile"))] if "profile" in drawn else []
+    if catalog.laws:
+        finding, *more = catalog.laws.sentences
+        body = [paragraph(" ".join(more), "lead"), *map(figure, drawn.values())]
+        body += _across_problems(sweep, profile)
     else:
-        finding, body = _problems(sweep, scenes)
-        body = _across_problems(sweep) + body
+        finding, body = _problems(catalog)
+        body = _across_problems(sweep, profile) + body
     body.insert(0, paragraph(" ".join(inequalities(sweep))))
     page = Template(
         files("gdexp.views.report").joinpath("report.html").read_text("utf-8")
@@ -69,15 +56,14 @@ def render(sweep: Sweep, scenes: Scenes) -> tuple[str, str]:
     return finding, page
 
 
-def _across_problems(sweep: Sweep) -> list[str]:
+def _across_problems(sweep: Sweep, profile: list[str]) -> list[str]:
     """The table of the methods' records, their profile, and who leads on each problem."""
     if not sweep.records:
         return []
     header, *rows = overall_cells(sweep.records)
     parts = [table("All problems", header, rows), paragraph(overall_legend(sweep))]
-    parts += [figure(drawn)] if (drawn := profile(sweep)) else []
     header, *rows = problem_cells(sweep.comparisons)
-    return [*parts, table("The best on each problem", header, rows)]
+    return [*parts, *profile, table("The best on each problem", header, rows)]
 
 
 def _standings(comparison: Comparison) -> str:
@@ -91,11 +77,12 @@ def _standings(comparison: Comparison) -> str:
     return table("Each method at its best η", header, rows) + paragraph(legend)
 
 
-def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
+def _problems(catalog: Catalog) -> tuple[str, list[str]]:
     """The main finding, and the HTML of every problem that is drawn."""
-    groups, sections = drawn_problems(sweep), []
-    for index, comparison in enumerate(groups[:MOST_PROBLEMS]):
-        name, (sentence, parts) = comparison.name, _section(sweep, comparison, scenes)
+    sweep, sections = catalog.sweep, []
+    groups = [figures.comparison for figures in catalog.problems]
+    for index, figures in enumerate(catalog.problems[:MOST_PROBLEMS]):
+        name, (sentence, parts) = figures.comparison.name, _section(catalog, figures)
         for choice in sweep.choices[index : index + 1]:
             heading = [f"<h2>The winner: {escape(name)}</h2>", paragraph(sentence, "lead")]
             name, (sentence, *more) = choice.name, models.verdict(choice)
@@ -104,7 +91,7 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
             )
             opening = [
                 paragraph(" ".join(more), "lead"),
-                *map(figure, loss_figures(choice).values()),
+                *map(figure, catalog.figures(choice).values()),
             ]
             parts = [*opening, table("The models", header, rows), *heading, *parts]
         sections.append((name, sentence, parts))
@@ -125,10 +112,10 @@ def _problems(sweep: Sweep, scenes: Scenes) -> tuple[str, list[str]]:
     return f"{winners}." if winners else overall(sweep), body
 
 
-def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str, list[str]]:
+def _section(catalog: Catalog, figures: Figures) -> tuple[str, list[str]]:
     """The main finding about one problem, and the HTML that follows it."""
-    figures, run = Figures(sweep, comparison), comparison.usable or comparison.runs[0]
-    model, sentences = read_theta(sweep.artifacts(run.run_id)), findings(comparison)
+    sweep, comparison, run = catalog.sweep, figures.comparison, figures.run
+    model, sentences = figures.model, findings(comparison)
     recipe = model["recipe"] and Recipe.from_json(model["recipe"])
     usable, alone = run.status != "diverged", len(comparison.runs) == 1
     if recipe and usable and ("accuracy" in run.metrics or (sweep.point and "r2" in run.metrics)):
@@ -144,60 +131,16 @@ def _section(sweep: Sweep, comparison: Comparison, scenes: Scenes) -> tuple[str,
     sentences += models.validation(run)
 
     has_drawable_theta = len(named_thetas(model)) <= 2
-    has_drawable_data = usable and recipe and is_drawable(recipe)
-    scene = scenes(run) if has_drawable_theta or has_drawable_data or figures.coarse else None
-    if scene:
-        figures.repeat(figures.coarse, scene)
-    fit = fit_figure(model, scene, sweep.point) if scene and has_drawable_data else None
-    path, missing = _path(figures, model, scene) if scene and has_drawable_theta else (None, "")
     several = len({setting.method for setting in comparison.settings}) > 1
-    drawn = [
-        fit if alone else None,
-        None if recipe else path,
-        costs.tolerances(comparison),
-        figures.descent(),
-        figures.descent("seconds") if several and (recipe or sweep.cost == "seconds") else None,
-        figures.rates(),
-        figures.trials(),
-        costs.rate_by_tolerance(comparison),
-        costs.seed_shares(comparison, figures.looks),
-        path if recipe else None,
-        None if alone else fit,
-    ]
     parts = [paragraph(" ".join(sentences[1:]), "lead"), paragraph(methods_used(comparison))]
     if several or 1 < len(comparison.methods) < len(comparison.runs):
         parts.append(_standings(comparison))
-    parts += [figure(one) for one in drawn if one]
-    if (has_drawable_theta or has_drawable_data or figures.coarse) and not scene:
-        missing = (
-            "The data or the objective has changed or moved, so the figures that need it are left "
-            "out or drawn from a few recorded points."
-        )
-    if missing:
-        parts.append(paragraph(missing))
+    parts += map(figure, catalog.figures(figures).values())
+    parts += map(paragraph, figures.omissions)
     if not recipe and has_drawable_theta and len(comparison.runs) <= _MOST_STEP_TABLES:
         steps = (_first_steps(run, figures.curve(run), model["names"]) for run in comparison.runs)
         parts.append(f'<div class="beside">{"".join(steps)}</div>')
     return sentences[0], [*parts, _thetas(run, model), *map(paragraph, model["notices"])]
-
-
-def _path(figures: Figures, model: dict[str, Any], scene: Scene) -> tuple[Figure | None, str]:
-    """The figure of θ's path, or else the reason why it is left out.
-
-    On a user's data the path is never stored, so the runs have to be repeated.
-    """
-    looks = with_paths(figures.looks)
-    runs = [look.setting.typical for look in looks]
-    lacking = [run for run in runs if not has_path(figures.curve(run))]
-    figures.repeat(lacking, scene)
-    if all(has_path(figures.curve(run)) for run in lacking):
-        return path_figure(looks, figures.curve, model, scene), ""
-    cause = (
-        "the runs now end elsewhere than they did"
-        if is_quick_to_repeat(lacking)
-        else f"the runs would take over {MOST_REPEATED_SECONDS} seconds to repeat"
-    )
-    return None, f"The path downhill is left out: it is not recorded, and {cause}."
 
 
 def _first_steps(run: Run, curve: dict[str, Any], names: list[str]) -> str:
