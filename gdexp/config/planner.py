@@ -21,7 +21,8 @@ from yaml import YAMLError
 
 from gdexp.config.composer import Composer, explained
 from gdexp.config.hydra_api import apply_overrides, override_dirname
-from gdexp.config.overrides import MOST_RUNS, choices, literal, masked
+from gdexp.config.hydra_files import hydra_files
+from gdexp.config.overrides import MOST_RUNS, choices, literal
 from gdexp.config.resolve import PlannedRun, Resolver, check_all_used
 from gdexp.config.run import GROUPS, Report, Tracking
 from gdexp.errors import GdexpError
@@ -124,7 +125,7 @@ class Planner(Composer):
             resolver.typed,
             study,
             sorted(resolver.swept - resolver.helpers),
-            self._hydra_files(master),
+            hydra_files(master, self._first_job, self._secret_keys, self.multirun),
             self._secret_keys,
         )
 
@@ -181,21 +182,6 @@ class Planner(Composer):
         """A helper key that the tracking URI reads may be its password."""
         reads = self.interpolations.readers
         return {key for key in self.resolver.helpers if "tracking.uri" in reads(key)}
-
-    def _hydra_files(self, master: DictConfig) -> dict[str, Any]:
-        """What Hydra keeps of a job. Interpolations stay as they are written, as there."""
-        if not (folder := master.hydra.output_subdir):
-            return {}
-        node: Any = OmegaConf.to_container(master.hydra)
-        del node["job"]["override_dirname"]  # It only repeats the overrides.
-        config = OmegaConf.create(self._first_job)
-        for key in self._secret_keys:
-            OmegaConf.update(config, key, "***")
-        task = node["overrides"]["task"] = masked(node["overrides"]["task"], self._secret_keys)
-        node["mode"] = "MULTIRUN" if self.multirun else "RUN"
-        job = OmegaConf.to_container(config)
-        contents = {"config": job, "overrides": task, "hydra": {"hydra": node}}
-        return {f"{folder}/{name}.yaml": content for name, content in contents.items()}
 
     def _axes(self, master: DictConfig) -> list[list[Override]]:
         """The values of each key. The command line's replace those of a study."""
