@@ -1,7 +1,6 @@
 """One fit on arrays. It writes nothing, and needs neither Hydra nor MLflow."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -26,10 +25,9 @@ from gdexp.objectives.least_squares import LeastSquares
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.redaction import on_screen
 from gdexp.reference.problems import make_problem
-from gdexp.runner.assess import assess
-from gdexp.runner.validate import DOUBT, cross_validated
+from gdexp.runner.assess import solve_and_assess
+from gdexp.runner.validate import DOUBT
 from gdexp.solver.intervals import from_python
-from gdexp.solver.solve import solve
 from gdexp.solver.users_metrics import NO_METRICS, last_values, users_curves
 
 
@@ -89,13 +87,16 @@ def result_of(
     y: Any = None,
     objective: Any = None,
 ) -> Result:
-    accuracy, intervals = Report(accuracy=accuracy).accuracy, from_python(optimizer, tune or {})
-    run = partial(solve, optimizer=optimizer, seed=seed, accuracy=accuracy, intervals=intervals)
-    outcome = run(problem)
-    outcome, notices = assess(problem, data, outcome, optimizer, isinstance(optimizer, Iterative))
-    if data and data.folds:
-        outcome, doubts = cross_validated(outcome, problem, objective, data.folds, run)
-        notices += doubts
+    outcome, notices = solve_and_assess(
+        problem,
+        data,
+        objective,
+        optimizer,
+        seed=seed,
+        accuracy=Report(accuracy=accuracy).accuracy,
+        intervals=from_python(optimizer, tune or {}),
+        curvature=isinstance(optimizer, Iterative),
+    )
     own, doubts = users_curves(outcome, optimizer, objective, outcome.curve["step"])
     warn(doubts := [on_screen(doubt) for doubt in doubts], NO_METRICS, depth=4)
     classes = data and data.recipe.classes

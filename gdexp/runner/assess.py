@@ -1,20 +1,50 @@
 """A run's outcome together with what the data says about it."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gdexp.data.prepare import Prepared
 from gdexp.engine.problem import Problem
+from gdexp.engine.threads import own_core
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.reference.complexity import effective_parameters
-from gdexp.solver.solve import Outcome, finite
+from gdexp.runner.validate import cross_validated
+from gdexp.solver.intervals import Intervals
+from gdexp.solver.solve import Outcome, finite, solve
 
 
-def assess(
+def solve_and_assess(
+    problem: Problem,
+    data: Prepared | None,
+    objective: Any,
+    optimizer: Optimizer,
+    *,
+    seed: int,
+    accuracy: float | None,
+    intervals: Intervals,
+    curvature: bool,
+) -> tuple[Outcome, list[str]]:
+    """A run with its fit's scores, cross-validated if the data has folds, and all its notices.
+
+    `curvature` asks for L and μ too.
+    """
+    fit = partial(solve, optimizer=optimizer, seed=seed, accuracy=accuracy, intervals=intervals)
+    outcome = fit(problem)
+    with own_core():
+        outcome, notices = _assess(problem, data, outcome, optimizer, curvature)
+    if data and data.folds:
+        outcome, doubts = cross_validated(outcome, problem, objective, data.folds, fit)
+        notices += doubts
+    return outcome, notices
+
+
+def _assess(
     problem: Problem, data: Prepared | None, outcome: Outcome, optimizer: Optimizer, curvature: bool
 ) -> tuple[Outcome, list[str]]:
-    """Score the fit, and gather the notices. `curvature` asks for L and μ too."""
+    """Score the fit, and gather the notices."""
     if data is None:
         return outcome, problem.notices
     design, notices = data.design, [*data.notices, *problem.notices]
