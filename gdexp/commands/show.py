@@ -46,7 +46,7 @@ def _verdict(page: Page, run: Run) -> None:
     facts += [f"{label} {number(metrics[key])}" for key, label in labels.items() if key in metrics]
     page.paragraph(", ".join(facts) + ".")
     if held := [level for level in LEVELS if metric(level) in metrics]:
-        level, epochs = f"{min(held):.0e}".replace("-0", "-"), run.cost(min(held))
+        level, epochs = number(min(held)), run.cost(min(held))
         page.paragraph(f"The gap stayed below {level} of its start after {count(epochs, 'epoch')}.")
     for notice in run.notices:
         page.paragraph(notice)

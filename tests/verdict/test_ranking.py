@@ -38,9 +38,7 @@ def test_the_finest_level_that_is_held_decides_unless_one_is_fixed():
     race = compared(QUICK, SLOWER, SLOW)
     assert (race.level, race.best, race.usable) == (1e-6, SLOW, SLOW)
     assert winner(race) == (
-        "quick leads early: it closes 99.99% of the gap in 2 epochs, but stalls at a gap of 0.5. "
-        "In the end, slow wins: it closes 99.9999% of the gap in 20 epochs, 2 times as fast "
-        "as slower, the next best."
+        "slow wins: it cuts the gap to 1e-6 of its start in 20 epochs, 2 times as fast as slower."
     )
     fixed = compared(QUICK, SLOWER, SLOW, accuracy=1e-2)
     assert (fixed.best, fixed.usable) == (QUICK, SLOWER)

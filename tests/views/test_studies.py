@@ -32,33 +32,22 @@ def race(rows, key):
     """The sentences about a race of several methods, or of several η, from its numbers."""
     cost, groups = costs(rows, key)
     level = max(i for i in range(4) if min(c[i] for c in cost.values()) < np.inf)
-    leaders = [min(cost, key=lambda name, i=i: cost[name][i]) for i in range(level + 1)]
-    best, early = leaders[-1], leaders[0]
-
-    def closes(name, i):
-        seeds = f" (the median of {len(groups[name])} seeds)" if groups[name][1:] else ""
-        return f"it closes {PERCENTS[i]}% of the gap in {count(cost[name][i], 'epoch')}{seeds}"
+    best = min(cost, key=lambda name: cost[name][level])
 
     def is_ahead(name, other, i):
         """By 5%, and on every seed, as the sign test demands of six seeds."""
         both = (numbers(groups[key], f"epochs_to_{PERCENTS[i]}") for key in (name, other))
         return 1.05 * cost[name][i] <= cost[other][i] and all(map(operator.lt, *both))
 
-    opening = ""
-    if is_ahead(early, best, 0):
-        last = max(i for i, name in enumerate(leaders) if name == early)
-        gap = number(np.median(numbers(groups[early], "final_gap")), 2)
-        fate = "loses that lead" if cost[early][level] < np.inf else f"stalls at a gap of {gap}"
-        opening = f"{early} leads early: {closes(early, last)}, but {fate}. "
-        opening += "In the end, "
     method = {name: same[0]["optimizer.name"] for name, same in groups.items()}
     others = [name for name in cost if method[name] != method[best]] or set(cost) - {best}
     rival = min(others, key=lambda name: cost[name][level])
     if not is_ahead(best, rival, level):
-        return f"{opening}{best} and {rival} are too close to tell"
+        return f"{best} and {rival} are too close to tell"
     ratio = number(cost[rival][level] / cost[best][level], 3)
-    margin = f"{ratio} times as fast as {rival}, the next best"
-    return f"{opening}{best} wins: {closes(best, level)}, {margin}."
+    epochs = "a median of " * (len(groups[best]) > 1) + count(cost[best][level], "epoch")
+    goal = f"cuts the gap to {number(0.01 ** (level + 1))} of its start"
+    return f"{best} wins: it {goal} in {epochs}, {ratio} times as fast as {rival}."
 
 
 def learning_rate(project, rows):

@@ -5,14 +5,13 @@ from collections.abc import Callable, Container
 
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
-from gdexp.settings import LEVELS
 from gdexp.text import amount, number
 
 Entrants = list[tuple[str, SeedGroup]]  # the rows of a table: each one's name and its setting
 
 
 def cost_heading(comparison: Comparison) -> str:
-    goal = f"{LEVELS[comparison.level]}%" if comparison.has_optimum else "converge"
+    goal = number(comparison.level) if comparison.has_optimum else "converge"
     return f"{comparison.unit} to {goal}"
 
 

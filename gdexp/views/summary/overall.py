@@ -5,7 +5,6 @@ import math
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.overall import Record
-from gdexp.settings import LEVELS
 from gdexp.store.sweeps import Sweep
 from gdexp.text import count, listing, number
 from gdexp.views.summary.cells import cost_cell
@@ -80,10 +79,10 @@ def problem_cells(problems: list[Comparison]) -> list[list[str]]:
             return [problem.name, "unsolved", "", ""]
         names = [setting_name(setting) for setting in problem.leaders]
         best = " or ".join(names[:2]) + (f" or {len(names) - 2} more" if names[2:] else "")
-        level = f"{LEVELS[problem.level]}%" if problem.has_optimum else "converged"
+        level = number(problem.level) if problem.has_optimum else "converged"
         return [problem.name, best, level, cost_cell(problem.costs(problem.leaders[0]).median)]
 
-    return [["problem", "best", "gap closed", problems[0].unit], *map(row, problems)]
+    return [["problem", "best", "level", problems[0].unit], *map(row, problems)]
 
 
 def overall_legend(sweep: Sweep) -> str:
@@ -91,7 +90,7 @@ def overall_legend(sweep: Sweep) -> str:
 
     def goal(problem: Comparison) -> str:
         if problem.has_optimum:
-            return f"closing {LEVELS[problem.level]}% of the gap"
+            return f"cutting the gap to {number(problem.level)} of its start"
         return "converging to the lowest loss found"
 
     solved = [problem for problem in sweep.comparisons if problem.leaders] or sweep.comparisons

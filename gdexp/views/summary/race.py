@@ -59,18 +59,26 @@ def winner(comparison: Comparison) -> str:
         return f"{opening}: {name} {end}."
     if not comparison.leaders:
         if not best.held:
-            gap = number(best.gap, 3)
-            return f"No setting closes 99% of the gap; {name} gets nearest, to {gap}."
-        opening = f"No setting closes {LEVELS[comparison.level]}% of the gap"
-        return f"{opening}; {name} gets nearest, and {_closes(comparison, best, min(best.held))}."
-    return f"{_early_lead(comparison)}{_outcome(comparison)}."
+            nearest = f"{name} gets nearest, to a gap of {number(best.gap, 3)}"
+            return f"No setting {_cuts(max(LEVELS))}; {nearest}."
+        cost = _cost(comparison, best, level := min(best.held))
+        nearest = f"{name} gets nearest, to {number(level)} in {cost}"
+        return f"No setting {_cuts(comparison.level)}; {nearest}."
+    return f"{_outcome(comparison)}."
 
 
-def _closes(comparison: Comparison, setting: SeedGroup, level: float) -> str:
-    goal = f"closes {LEVELS[level]}% of the gap" if comparison.has_optimum else "converges"
+def _cuts(level: float) -> str:
+    return f"cuts the gap to {number(level)} of its start"
+
+
+def _cost(comparison: Comparison, setting: SeedGroup, level: float | None = None) -> str:
     cost = count(comparison.costs(setting, level).median, comparison.unit[:-1])
-    seeds = f" (the median of {len(setting.tried)} seeds)" if setting.tried[1:] else ""
-    return f"{goal} in {cost}{seeds}"
+    return f"a median of {cost}" if setting.tried[1:] else cost
+
+
+def _reaches(comparison: Comparison, setting: SeedGroup) -> str:
+    goal = _cuts(comparison.level) if comparison.has_optimum else "converges"
+    return f"{goal} in {_cost(comparison, setting)}"
 
 
 def _outcome(comparison: Comparison) -> str:
@@ -78,18 +86,18 @@ def _outcome(comparison: Comparison) -> str:
     best, level = comparison.leaders[0], comparison.level
     if comparison.leaders[1:]:
         return _tie(comparison)
-    wins = f"{setting_name(best)} wins: it {_closes(comparison, best, level)}"
+    wins = f"{setting_name(best)} wins: it {_reaches(comparison, best)}"
     rivals = comparison.rivals(best)
     costs = {s: comparison.costs(s, level).median for s in (best, *rivals)}
     if not (runner_up := min(rivals, key=costs.__getitem__, default=None)):
-        return f"{setting_name(best)} {_closes(comparison, best, level)}"
+        return f"{setting_name(best)} {_reaches(comparison, best)}"
     if costs[runner_up] == math.inf:
         kind = "setting" if runner_up.method == best.method else "method"
         return f"{wins}, and no other {kind} does"
     if runner_up in comparison.outclassed and costs[runner_up] <= costs[best]:
         return f"{wins}; {setting_name(runner_up)} is there as soon, but stops falsely"
     ratio = number(costs[runner_up] / costs[best], 3) if costs[best] else "∞"
-    return f"{wins}, {ratio} times as fast as {setting_name(runner_up)}, the next best"
+    return f"{wins}, {ratio} times as fast as {setting_name(runner_up)}"
 
 
 def _tie(comparison: Comparison) -> str:
@@ -104,16 +112,16 @@ def _tie(comparison: Comparison) -> str:
         else f"{listing(names)} and {last}"
     )
     opening = f"{who} are too close to tell"
-    closes = _closes(comparison, best, level)
+    reaches = _reaches(comparison, best)
     if second_costs.median == first_costs.median:
-        facts = f"each {closes}" if len(leaders) == 2 else f"the first two tie, as each {closes}"
+        facts = f"each {reaches}" if len(leaders) == 2 else f"the first two tie, as each {reaches}"
     elif second_costs.median < math.inf:
         cost = count(second_costs.median, comparison.unit[:-1])
-        facts = f"{names[0]} {closes}, and {setting_name(second)} in {cost}"
+        facts = f"{names[0]} {reaches}, and {setting_name(second)} in {cost}"
     else:
         seeds = count(len(second.tried), "seed")
         missed = f" on {second_costs.reached} of {seeds}" if second_costs.reached else ""
-        facts = f"{names[0]} {closes}, and {setting_name(second)} "
+        facts = f"{names[0]} {reaches}, and {setting_name(second)} "
         facts += f"does so{missed}" if missed else "not within its budget"
     needed = seeds_to_settle(first_costs, second_costs, lead)
     if needed is None:
@@ -124,19 +132,3 @@ def _tie(comparison: Comparison) -> str:
     else:
         hint = f'. About {needed} seeds might settle it: "seed=range({needed})"'
     return f"{opening}: {facts}{hint}"
-
-
-def _early_lead(comparison: Comparison) -> str:
-    """The opening of a sentence, if another setting beats the best at coarser levels."""
-    best, level = comparison.leaders[0], comparison.level
-    leaders = {coarse: comparison.ranking(coarse)[0] for coarse in LEVELS if coarse > level}
-    ahead = [coarse for coarse, s in leaders.items() if comparison.beats(s, best, coarse)]
-    if not ahead:
-        return ""
-    early = leaders[ahead[0]]
-    lead = _closes(comparison, early, min(coarse for coarse in ahead if leaders[coarse] is early))
-    ends = "reaches its cap" if early.typical.status == Status.MAX_ITER else "stalls"
-    fate = (
-        "loses that lead" if level in early.held else f"{ends} at a gap of {number(early.gap, 2)}"
-    )
-    return f"{setting_name(early)} leads early: it {lead}, but {fate}. In the end, "

@@ -5,8 +5,7 @@ from rich.text import Text
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
-from gdexp.settings import LEVELS
-from gdexp.text import amount
+from gdexp.text import amount, number
 from gdexp.verdict.status import Status
 from gdexp.views.summary.cells import Entrants, best_of_each, figure_cells, race_cells
 from gdexp.views.summary.overall import problem_cells
@@ -78,7 +77,7 @@ def _in_order(comparison: Comparison) -> list[Run]:
 
 def _cost_heading(comparison: Comparison) -> str:
     """Without an optimum there are no levels, so the cost is that of the whole run."""
-    level = f" to\n{LEVELS[comparison.level]}%" if comparison.has_optimum else ""
+    level = f" to\n{number(comparison.level)}" if comparison.has_optimum else ""
     return comparison.unit + level
 
 
