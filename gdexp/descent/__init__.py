@@ -7,4 +7,6 @@ reruns.py     Running a method again with one thing changed, to explain how its 
 replay.py     Taking the same steps again, to look at a plug-in on the way.
 outside.py    The warm-up, the clock and the ending of an outside solver's run.
 rehearsal.py  Checking a plug-in's compiled steps against the interpreter.
+
+Whatever runs a copy of a plug-in puts the global generators back, with `random_state.py`.
 """

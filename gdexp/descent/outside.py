@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gdexp.descent.rehearsal import global_random_state_kept
+from gdexp.descent.random_state import global_random_state_kept
 from gdexp.engine.arrays import Array
 from gdexp.engine.loop import Caps, Chunk
 from gdexp.engine.milestones import Milestone

@@ -9,7 +9,8 @@ import numpy as np
 
 from gdexp.descent.dynamics import Dynamics, Stability, given_lr
 from gdexp.descent.outside import concluded, on_own_clock, warm_up
-from gdexp.descent.rehearsal import RandomState, check_compiled_steps, global_random_state
+from gdexp.descent.random_state import RandomState, global_random_state
+from gdexp.descent.rehearsal import check_compiled_steps
 from gdexp.engine.arrays import Array
 from gdexp.engine.lockstep import has_company
 from gdexp.engine.loop import Caps, Stepper, descend

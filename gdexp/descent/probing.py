@@ -24,7 +24,7 @@ import numpy as np
 
 from gdexp.descent.dynamics import Dynamics
 from gdexp.descent.plan import Plan
-from gdexp.descent.rehearsal import global_random_state_kept
+from gdexp.descent.random_state import global_random_state_kept
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.loop import Stepper
 from gdexp.engine.models import Model

@@ -5,15 +5,15 @@ still differ, both repeat the step from states that differ only by rounding. If 
 scatter as widely, the method is merely sensitive, as it is at a tie between two branches.
 """
 
-import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gdexp.descent.random_state import global_random_state_kept
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.loop import SETTLING_STEPS, advance, kernel_for
 from gdexp.engine.models import Model
@@ -47,29 +47,6 @@ def check_compiled_steps(problem: Problem, optimizer: Custom, start: Array, seed
 
     if fault := problem.remembered(name, rehearse):
         raise fault
-
-
-RandomState = tuple[Any, Any]  # of NumPy's global generator, and of Python's
-
-
-def global_random_state() -> RandomState:
-    return np.random.get_state(), random.getstate()
-
-
-def _set_global_random_state(state: RandomState) -> None:
-    np.random.set_state(state[0])
-    random.setstate(state[1])
-
-
-@contextmanager
-def global_random_state_kept(meanwhile: RandomState | None = None) -> Iterator[None]:
-    """Put the global generators back afterwards, since a copy of a plug-in may draw from them."""
-    before = global_random_state()
-    try:
-        _set_global_random_state(meanwhile or before)
-        yield
-    finally:
-        _set_global_random_state(before)
 
 
 class _HurriedObjective(Objective):
@@ -177,7 +154,7 @@ def _first_fault(
             kernel = kernel or kernel_for(*state.arguments(), at_rest or step >= SETTLING_STEPS)
         except GdexpError as refusal:
             return refusal
-        if at_rest or watch.seconds + watch.clock() > _SECONDS:
+        if at_rest or watch.so_far > _SECONDS:
             return None
         try:
             after = state.interpreted(watch)

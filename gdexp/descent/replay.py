@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Any
 
 from gdexp.descent.plan import Plan
-from gdexp.descent.rehearsal import global_random_state_kept
+from gdexp.descent.random_state import global_random_state_kept
 from gdexp.engine.arrays import Array, Indices
 from gdexp.engine.loop import Caps, descend
 from gdexp.methods.outside import Outside

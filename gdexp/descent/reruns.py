@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gdexp.descent.plan import Plan
-from gdexp.descent.rehearsal import global_random_state_kept
+from gdexp.descent.random_state import global_random_state_kept
 from gdexp.engine.arrays import Array, Indices, digest
 from gdexp.engine.loop import update
 from gdexp.engine.models import Model
