@@ -65,6 +65,8 @@ class Settings:
     """Checks its fields when it is built, from the command line and from Python alike."""
 
     group: ClassVar[str] = ""
+    # With these values a key is switched off and is not stored, so a run compares with older ones.
+    unstored: ClassVar[dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
         users = (cls for cls in type(self).__mro__ if not cls.__module__.startswith("gdexp."))
@@ -85,7 +87,10 @@ class Settings:
 
     def in_force(self) -> dict[str, Any]:
         """The keys that bear on the result, with their effective values."""
-        return {key: getattr(self, key) for key in keys(type(self))}
+        return self._without_unstored({key: getattr(self, key) for key in keys(type(self))})
+
+    def _without_unstored(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in values.items() if (k, v) not in self.unstored.items()}
 
 
 def check_name(kind: str, name: object) -> None:

@@ -123,7 +123,7 @@ class Resolver:
         schema = self._schemas["optimizer", config["optimizer"]["_target_"]]
         unstored = {
             f"optimizer.{key}": value
-            for key, value in getattr(optimizer, "unstored", {}).items()
+            for key, value in optimizer.unstored.items()
             if key in accepted_keys("optimizer", schema) and key not in config["optimizer"]
         }
         self.used |= set(unstored)

@@ -19,6 +19,7 @@ class Dataset(Settings):
     group = "dataset"
     # Runs of formats 1 and 2 lack these keys, and were prepared as if they were false.
     newer_keys: ClassVar = "stratify", "drop_counters", "drop_sums", "cross_categories"
+    unstored: ClassVar = {"sample_weight": None, "class_weight": None, "folds": None}
 
     intercept: Flag = True
     degree: Annotated[int, Field(ge=1, le=100), "a whole number from 1 to 100"] = 1
@@ -38,9 +39,6 @@ class Dataset(Settings):
             used.pop("cross_categories", None)
         if not (self.test_fraction or self.folds):
             del used["stratify"]
-        for key in ("sample_weight", "class_weight", "folds"):
-            if key in used and used[key] is None:  # Runs from before these keys then compare.
-                del used[key]
         return used
 
 
@@ -56,12 +54,7 @@ class Synthetic(Dataset):
     density: Annotated[float, Field(gt=0, le=1), "a number above 0, and at most 1"] = 1.0
     classes: Flag = False
 
-    def in_force(self) -> dict[str, Any]:
-        used = super().in_force()
-        for key in ("density", "classes"):
-            if used[key] == getattr(Synthetic, key):  # Runs from before these keys then compare.
-                del used[key]
-        return used
+    unstored: ClassVar = Dataset.unstored | {"density": density, "classes": classes}
 
 
 @dataclass(frozen=True, kw_only=True)

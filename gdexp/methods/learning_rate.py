@@ -26,8 +26,7 @@ SCHEDULE_KEYS = "schedule", "decay", "warmup"
 class Scheduled(Iterative):
     """A method whose learning rate can follow a `Schedule`: a built-in one, or a plug-in."""
 
-    # With these values a key is switched off and is not stored, so a run compares with older ones.
-    unstored: ClassVar[dict[str, Any]] = {"warmup": 0}
+    unstored: ClassVar = {"warmup": 0}
 
     schedule: ScheduleName = "auto"
     decay: Positive = 0.1
@@ -57,9 +56,7 @@ class Scheduled(Iterative):
         used = super().in_force() | {"schedule": self.rate_schedule}
         if not SHAPES[self.rate_schedule].uses_decay:
             del used["decay"]
-        return {
-            key: value for key, value in used.items() if (key, value) not in self.unstored.items()
-        }
+        return self._without_unstored(used)  # `auto` may have turned out to be such a value.
 
 
 class GradientStepper(Stepper):

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -19,6 +19,7 @@ class Formula(Settings):
     """
 
     group = "objective"
+    unstored: ClassVar = {"start": None, "minimum": None, "minimizer": None}
 
     f: Annotated[str, Field(max_length=2000), "a formula of at most 2,000 characters"] = (
         "x^2+10*y^2"
@@ -38,6 +39,3 @@ class Formula(Settings):
                     f"objective.{key} has {count(len(point), 'number')}. Give one for each "
                     f"variable of objective.f: {listing(variables)}."
                 )
-
-    def in_force(self) -> dict[str, Any]:
-        return {key: value for key, value in super().in_force().items() if value is not None}

@@ -55,6 +55,7 @@ class RowLoss(Settings):
     """
 
     group = "objective"
+    unstored: ClassVar = {"lower": None, "upper": None}
 
     reduction: Annotated[Literal["mean", "sum"], "mean or sum"] = "mean"
     l2: NonNegative = 0.0
@@ -161,10 +162,6 @@ class RowLoss(Settings):
                 "lies between them. Mend one of the two."
             )
         return lower, upper
-
-    def in_force(self) -> dict[str, Any]:
-        used = super().in_force()
-        return {k: v for k, v in used.items() if v is not None or k not in ("lower", "upper")}
 
 
 def _spelled_out(key: str, bound: Any, absent: float, coefficients: int) -> Array:

@@ -49,7 +49,7 @@ def settled(loss, y, weights=None):
 def test_every_fact_and_method_has_a_check():
     keys = {key.name for key in fields(RowLoss)}
     derived = {name for name, member in vars(RowLoss).items() if isinstance(member, property)}
-    derived |= {"group", "is_quadratic", "bounds", "in_force"}
+    derived |= {"group", "is_quadratic", "bounds", "unstored"}
     # `scales_with_target` checks `in_units`, and the optimum checks `for_engine`.
     indirect = {"in_units", "for_engine", "escape_cause", "notices"}
     public = {name for name in vars(RowLoss) if not name.startswith("_")}
