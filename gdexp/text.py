@@ -10,6 +10,7 @@ from pathlib import Path
 _LARGEST_IN_FULL = 1e5  # A smaller number is about as short without an exponent.
 _LEAST_SIMILARITY = 0.7  # This allows about one wrong letter in four, and no unrelated name.
 _MOST_CHOICES = 20
+_MOST_COORDINATES = 6
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -20,10 +21,11 @@ def number(value: float, digits: int = 4) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
-def point(values: Iterable[float], most: int = 6) -> str:
+def point(values: Iterable[float]) -> str:
     """A point's first coordinates, as in (1, 2.5, …)."""
     numbers = [number(value + 0.0) for value in values]
-    return f"({', '.join(numbers[:most])}{', …' if numbers[most:] else ''})"
+    shown, left_out = numbers[:_MOST_COORDINATES], numbers[_MOST_COORDINATES:]
+    return f"({', '.join(shown)}{', …' if left_out else ''})"
 
 
 def amount(value: float) -> str:

@@ -186,5 +186,6 @@ def _serve(requests: list[_Request]) -> None:
     except BaseException as error:
         if len(requests) == 1:
             requests[0].error = error
-        for waiting in requests if len(requests) > 1 else ():
-            _serve([waiting])
+        else:
+            for waiting in requests:
+                _serve([waiting])

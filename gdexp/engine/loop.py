@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gdexp.engine.arrays import Array, Indices, Mask, zeros
 from gdexp.engine.objective import Objective
 from gdexp.engine.snapshots import ENDLESS, MOST_KEPT_PASSES, Snapshots, Spacing, chunk_rows
-from gdexp.engine.stepping import Stepping
+from gdexp.engine.stepping import ChunkRunner
 from gdexp.errors import Uncompilable
 from gdexp.jit import compiled
 from gdexp.timing import Stopwatch, thread_clock
@@ -142,10 +142,10 @@ def descend(
     kernel: Any = None
     # A plug-in may use threads of its own, which only the wall clock sees.
     if stepper.is_plugin:
-        stepping = Stepping(objective, time.perf_counter, None)
+        runner = ChunkRunner(objective, time.perf_counter, None)
     else:
-        stepping = Stepping(objective, thread_clock, objective.packer())
-    watch, next_kept = stepping.stopwatch, 0
+        runner = ChunkRunner(objective, thread_clock, objective.packer())
+    watch, next_kept = runner.stopwatch, 0
     while True:
         step, work = objective.iterations, objective.work
         sampled = objective.sampled_rows > 0 or (objective.is_sampling and not stepper.is_plugin)
@@ -159,7 +159,7 @@ def descend(
         # A plug-in's first steps go one by one, as it may yet sample or become compilable.
         if stepper.is_plugin and step < (1 if kernel else SETTLING_STEPS):
             snapshots.last_step = step + 1
-        stepping.run_chunk(partial(kernel or advance, *arguments), snapshots, sampled)
+        runner.run_chunk(partial(kernel or advance, *arguments), snapshots, sampled)
         next_kept = snapshots.next_kept
         # The run is also charged, once each, for shared work that it used, such as XᵀX.
         clock.shared |= watch.shared | objective.preparation
@@ -173,8 +173,8 @@ def descend(
             thetas, epochs = snapshots.thetas[: snapshots.taken], works / objective.n_samples
             tested, sampled = (tested > 0) & (steps > warmup), sampled or objective.sampled_rows > 0
             yield Chunk(steps, epochs, seconds, thetas, tested, kept > 0, sampled)
-        if stepping.failure:  # It matters only if the run has not ended before it.
-            raise stepping.failure
+        if runner.failure:  # It matters only if the run has not ended before it.
+            raise runner.failure
 
 
 def _set_end(snapshots: Snapshots, objective: Objective, caps: Caps, sampled: bool) -> bool:

@@ -13,6 +13,8 @@ from gdexp.engine.arrays import Array, Place, frozen, indices
 from gdexp.engine.weights import Weights
 from gdexp.jit import run_compiled
 
+ROW_COST = 20  # rough operations for a row's loss, beside the product that gives its score
+
 
 class RowHessians(NamedTuple):
     """The Hessian of each row's loss in its scores is diag(diagonal) − uuᵀ."""

@@ -114,7 +114,8 @@ def watch(problem: Problem, start: Array, chunks: Iterable[Chunk], rules: Rules)
                 last, theta = points.at(np.array([end - 1])), chunk.thetas[end - 1]
                 columns = chunk.steps, chunk.epochs, chunk.seconds, gaps, chunk.thetas
                 milestones.update(segment := Segment._make(column[:end] for column in columns))
-                latest += [segment] * sampled
+                if sampled:
+                    latest.append(segment)
             if ending != "cap":
                 break
             loss = (problem.optimal_loss + gaps[-1]) * problem.loss_scale

@@ -58,10 +58,8 @@ class Packer:
     def pack_at(self, place: int) -> Pack:
         """The pack from this place in the order on. It ends with the epoch, if not before."""
         table, rows = self._table, self.order.rest_of_epoch(place)
-        stretch, rows = (
-            slice(place, place + min(self._rows, len(rows))),
-            rows[: self._rows + self.batch],
-        )
+        stretch = slice(place, place + min(self._rows, len(rows)))
+        rows = rows[: self._rows + self.batch]
         self._buffers.reverse()
         x, y, weights = arrays = [array[: len(rows)] for array in self._buffers[0]]
         model = copy(table)

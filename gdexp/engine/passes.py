@@ -11,7 +11,7 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, Indices, copy, frozen, indices, zeros
 from gdexp.engine.lockstep import request
-from gdexp.engine.loss import Loss
+from gdexp.engine.loss import ROW_COST, Loss
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Linear
 from gdexp.engine.threads import cores, in_parallel, spans
@@ -20,8 +20,7 @@ from gdexp.engine.weights import Weights
 from gdexp.jit import always_compiled, compiled, never_compiled
 from gdexp.timing import Stopwatch, charge, thread_clock
 
-MOST_VECTORS = 32  # in one pass. With more, they would no longer stay in the cache.
-_ROW_OPERATIONS = 20  # roughly what a row's loss takes, beside its entries
+_MOST_VECTORS = 32  # in one pass. With more, they would no longer stay in the cache.
 _ENTRIES_PER_SUM = 8  # A span has a gradient of its own, so it must have more entries than that.
 # A run is charged what a pass takes it alone. So at every so many passes, one run does go alone,
 # and the median of the last few such passes counts.
@@ -81,9 +80,15 @@ def _add_span(
 
 def spans_of(x: Matrix, rows: int, outputs: int) -> list[slice]:
     """The spans of rows for a pass. Their number is a power of two, as that of cores often is."""
-    operations = rows * outputs * (x.mean_entries + _ROW_OPERATIONS)
+    operations = rows * outputs * (x.mean_entries + ROW_COST)
     most = max(rows * x.mean_entries // (_ENTRIES_PER_SUM * x.width), 2)
     return spans(rows, operations, 2 ** int(math.log2(len(spans(rows, operations, most)))))
+
+
+def in_passes(thetas: Array, outputs: int) -> list[Array]:
+    """The rows of `thetas`, in groups that one pass each can serve."""
+    most = max(_MOST_VECTORS // outputs, 1)
+    return [thetas[first : first + most] for first in range(0, len(thetas), most)]
 
 
 class Passes:
@@ -115,8 +120,7 @@ class Passes:
 
     def at_all(self, thetas: Array, wanted: Wanted) -> list[Sums]:
         """The sums at each row of `thetas`."""
-        most = max(MOST_VECTORS // self._model.row_loss.outputs(), 1)
-        parts = (thetas[first : first + most] for first in range(0, len(thetas), most))
+        parts = in_passes(thetas, self._model.row_loss.outputs())
         return [sums for part in parts for sums in self._one_pass(part, wanted)]
 
     def _one_pass(self, thetas: Array, wanted: Wanted) -> list[Sums]:

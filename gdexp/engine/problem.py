@@ -10,6 +10,7 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, Indices, Mask, digest
 from gdexp.engine.coordinates import Coordinates
 from gdexp.engine.design import Design
+from gdexp.engine.loss import ROW_COST
 from gdexp.engine.matrices import Matrix
 from gdexp.engine.models import Model
 from gdexp.engine.rows import Rows, cells
@@ -196,7 +197,7 @@ class Problem(Shared, ABC):
 
     def row_cost(self, by_rows: bool) -> float:
         """Rough operations that a gradient takes for each row."""
-        return self.size + 20
+        return self.size + ROW_COST
 
     @property
     def stored_numbers(self) -> int:

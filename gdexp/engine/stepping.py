@@ -31,17 +31,15 @@ _STRETCHES_BETWEEN_TIMINGS = 4
 _FEWEST_TIMINGS, _TIMINGS = 5, 16  # The median over so many stretches tells what a row takes.
 
 
-class Stepping:
+class ChunkRunner:
     """Takes the steps of one run, and adds up the time that they would take it alone."""
 
     def __init__(self, objective: Objective, clock: Clock, packer: Packer | None) -> None:
         self.objective, self.stopwatch, self.packer = objective, Stopwatch(clock), packer
         self.failure: Exception | None = None
         # The seconds for a row in the latest stretches that came from the table, and from packs.
-        self.from_table, self.from_packs = (
-            deque[float](maxlen=_TIMINGS),
-            deque[float](maxlen=_TIMINGS),
-        )
+        self.from_table = deque[float](maxlen=_TIMINGS)
+        self.from_packs = deque[float](maxlen=_TIMINGS)
         self.uncharged_rows = 0  # They came from packs, and their wait is yet to be added.
         self._reads_packs = False
         self.timings = 0  # how many stretches have come from the table
@@ -100,18 +98,18 @@ class Stepping:
         return median(self.from_table) - median(self.from_packs or self.from_table)
 
 
-def _step_together(runs: list[Stepping]) -> list[None]:
+def _step_together(runs: list[ChunkRunner]) -> list[None]:
     """Take sampling runs on, so that at least one of them ends its chunk."""
     for alike in grouped(runs, lambda run: run.packer and run.packer.order):
         if alike[0].packer and len(alike) >= _LEAST_COMPANY:
             _step_through_packs(alike)
             _charge_waits(alike)
         else:
-            in_parallel(Stepping.finish_chunk, alike)
+            in_parallel(ChunkRunner.finish_chunk, alike)
     return [None] * len(runs)
 
 
-def _step_through_packs(runs: list[Stepping]) -> None:
+def _step_through_packs(runs: list[ChunkRunner]) -> None:
     """Go up to the nearest end of a chunk. The packer for the largest batch serves them all."""
     packer = max((run.packer for run in runs if run.packer), key=lambda packer: packer.batch)
     for run in runs:  # They keep to it, so that only one packer takes memory.
@@ -132,7 +130,7 @@ def _step_through_packs(runs: list[Stepping]) -> None:
             return
 
 
-def _charge_waits(runs: list[Stepping]) -> None:
+def _charge_waits(runs: list[ChunkRunner]) -> None:
     """A run that has hardly been timed on the table is taken to wait as long as the others."""
     usual = median([run.memory_wait for run in runs if run.from_table] or [0.0])
     for run in runs:

@@ -12,9 +12,8 @@ from gdexp.errors import Unsuited
 from gdexp.methods.base import Iterative
 from gdexp.methods.traits import Traits
 
-_PASSES_UNTIL_EXACT = (
-    4  # An exact distance costs one pass, so this keeps it to a fifth of the work.
-)
+# An exact distance costs one pass, so this keeps it to a fifth of the work.
+_PASSES_UNTIL_EXACT = 4
 _SAFE_SHARE = 0.999  # of the slack, so that rounding never skips a step that was due
 
 

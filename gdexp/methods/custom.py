@@ -13,6 +13,7 @@ from gdexp.engine.loop import ROW_ROUNDING, Caps, Stepper
 from gdexp.engine.objective import Objective
 from gdexp.engine.snapshots import ENDLESS
 from gdexp.errors import GdexpError, Unsuited
+from gdexp.introspection import own_keys
 from gdexp.jit import compiled_as
 from gdexp.methods.base import Iterative
 from gdexp.methods.fitting import DEFAULT_BUDGET, FACTS, Fitting
@@ -90,7 +91,7 @@ class Custom(Scheduled):
         super().__post_init__()
         if (form := form_of(self.method)) != "step":
             self._check_solver(form)
-        if self.sets_lr and "lr" not in self._own_fields:
+        if self.sets_lr and "lr" not in own_keys(self.method):
             raise GdexpError(NEEDS_LR.format(self.class_name))
 
     def _check_solver(self, form: str) -> None:
@@ -108,10 +109,6 @@ class Custom(Scheduled):
                 f"{self.class_name}.{form} must take (self, {FORMS[form]})"
                 + (f", and then any of {listing(facts)}." if facts else ".")
             ) from None
-
-    @property
-    def _own_fields(self) -> list[str]:
-        return keys(type(self.method)) if is_dataclass(self.method) else []
 
     @property
     def sets_lr(self) -> bool:

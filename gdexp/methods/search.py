@@ -13,10 +13,8 @@ _MOST_TRIALS = 200  # So many halvings take any step far below the rounding of Î
 _WOLFE_TRIALS = 30  # After these, Armijo's condition alone will do, as at a kink it must.
 _LOSS_ROUNDING = 1e-12  # the relative error of a loss that is a sum of many terms
 _GROWTH = 4  # of the step, while every trial has been too short
-_LEAST_SHARE, _MOST_SHARE = (
-    0.01,
-    0.9,
-)  # of a bracket; a trial keeps off its ends, so that it shrinks
+# A trial keeps within these shares of a bracket, so that the bracket shrinks.
+_LEAST_SHARE, _MOST_SHARE = 0.01, 0.9
 
 
 class Searching(Stepper):

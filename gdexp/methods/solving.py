@@ -73,11 +73,8 @@ class Solving(Outside):
     ) -> None:
         """`may_end_run` says whether a step of some length must be scored before the next."""
         super().__init__(method, caps)
-        self.objective, self._may_end_run, self._name = (
-            objective,
-            may_end_run,
-            type(method).__name__,
-        )
+        self.objective, self._may_end_run = objective, may_end_run
+        self._name = type(method).__name__
         self._offers, self._turns = SimpleQueue[_Offer | BaseException](), SimpleQueue[None]()
         self._thread: Thread | None = None
         self._one_caller = RLock()  # A solver may call from several threads.

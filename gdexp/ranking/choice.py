@@ -13,7 +13,7 @@ from typing import Any
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.held_out import is_at_optimum, mean_score, standard_error
-from gdexp.ranking.labels import label, short_key, subject
+from gdexp.ranking.labels import PROBLEM_GROUPS, label, short_key, subject
 from gdexp.ranking.record import Run
 from gdexp.verdict.status import Status
 
@@ -164,7 +164,7 @@ def choices(comparisons: list[Comparison], varied: list[str]) -> list[Choice]:
     flats = [comparison.runs[0].flat for comparison in comparisons]
     if not (keys and all(f.get("dataset.folds") or f.get("dataset.test_fraction") for f in flats)):
         return []
-    others = [key for key in varied if key.startswith(("dataset.", "objective."))]
+    others = [key for key in varied if key.startswith(PROBLEM_GROUPS)]
     others = [key for key in others if key not in (*keys, _SPLIT)]
 
     def alike(among: list[Comparison], by: list[str]) -> list[list[Comparison]]:

@@ -12,7 +12,7 @@ from functools import cached_property
 from statistics import median
 
 from gdexp.grouping import grouped
-from gdexp.ranking.labels import label, subject
+from gdexp.ranking.labels import PROBLEM_GROUPS, label, subject
 from gdexp.ranking.record import Run
 from gdexp.ranking.wins import LEAST_LEAD, Costs, beats
 from gdexp.settings import LEVELS
@@ -273,7 +273,7 @@ def comparisons(
     entries: list[Run], varied: list[str], accuracy: float | None, unit: str = "epochs"
 ) -> list[Comparison]:
     """A comparison for each problem on which some run was carried out."""
-    outer = [key for key in varied if key.startswith(("dataset.", "objective."))]
+    outer = [key for key in varied if key.startswith(PROBLEM_GROUPS)]
     inner = [key for key in varied if key not in outer]
     found, names = [], Counter[str]()
     for tried in grouped(entries, lambda run: run.problem):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from gdexp.ranking.labels import PROBLEM_GROUPS
 from gdexp.settings import Config, dotted
 from gdexp.verdict.levels import metric
 from gdexp.verdict.status import Status
@@ -86,7 +87,7 @@ class Run:
     @cached_property
     def problem(self) -> str:
         """Equal for runs that can be compared."""
-        return self._keys("dataset.", "objective.")
+        return self._keys(*PROBLEM_GROUPS)
 
     @cached_property
     def setting(self) -> str:

@@ -25,6 +25,10 @@ class Budget:
         """Whether a piece of work that has to be done again and again is cheap enough."""
         return operations < self.total / 100
 
+    def should_grow_to(self, operations: float) -> bool:
+        """Whether a search that is worth so much work should be repeated with `MOST_EFFORT`."""
+        return operations > self.total and self.effort < MOST_EFFORT
+
     @property
     def is_spent(self) -> bool:
         return self.left <= 0

@@ -15,9 +15,8 @@ from gdexp.reference.factor import is_wide
 from gdexp.reference.hessian_bound import HessianBound
 from gdexp.reference.linear import LinearProblem
 
-_AT_BOUND = (
-    1e-12  # Converting θ to the user's units moves it off its bound by less than this share.
-)
+# Converting θ to the user's units moves it off its bound by less than this share.
+_AT_BOUND = 1e-12
 _DEPENDENT = 1e-13  # A singular value below this share of the largest is rounding.
 
 

@@ -10,7 +10,7 @@ from gdexp.engine.design import Design
 from gdexp.engine.lockstep import request
 from gdexp.engine.loss import Loss
 from gdexp.engine.matrices import matrix
-from gdexp.engine.passes import MOST_VECTORS, spans_of
+from gdexp.engine.passes import in_passes, spans_of
 from gdexp.engine.threads import in_parallel
 from gdexp.engine.tiles import Tiles, tiles_of
 from gdexp.engine.weights import Weights
@@ -77,9 +77,9 @@ class Divergences:
 
     def _serve(self, errors_of_runs: list[Array]) -> list[Array]:
         """Score the snapshots of several runs together."""
-        errors, totals = np.concatenate(errors_of_runs), []
-        for part in blocks(slice(0, len(errors)), max(MOST_VECTORS // self._loss.outputs(), 1)):
-            moves = errors[part].reshape(-1, self._matrix.width)
+        totals = []
+        for part in in_passes(np.concatenate(errors_of_runs), self._loss.outputs()):
+            moves = part.reshape(-1, self._matrix.width)
             vectors = frozen(self._tiles.laid_out(moves))
             of_span = partial(self._of_span, vectors, len(moves))
             totals.append(reduce(np.add, in_parallel(of_span, self._spans)))

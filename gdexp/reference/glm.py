@@ -58,10 +58,7 @@ class GLMProblem(LinearProblem):
         return type(self)(self.design, self._as_given, withdrawn=reason)
 
     def searched_harder(self, work: float) -> "GLMProblem | None":
-        budget = self._budget
-        if not self._is_unsettled or not budget.is_spent:
-            return None
-        if work <= budget.total or budget.effort == MOST_EFFORT:
+        if not (self._is_unsettled and self._budget.is_spent and self._budget.should_grow_to(work)):
             return None
         return self.remembered(
             "searched harder", lambda: type(self)(self.design, self._as_given, MOST_EFFORT)
@@ -211,7 +208,8 @@ class GLMProblem(LinearProblem):
         if is_unique and not self._is_flat_towards(theta):
             return super().distance(theta, start)
         initial = self.first_gap(start), self.first_gap(self.default_start)
-        gap = initial[0] if theta is start else self.gap(theta[None])[0]
+        # Every run asks about its start, whose gap is known without a pass over the rows.
+        gap = initial[0] if np.array_equal(theta, start) else self.gap(theta[None])[0]
         scale = max(*initial, NEGLIGIBLE * self.loss_to_explain, 1e-300)
         is_there = np.linalg.norm(self.from_optimum(theta)) <= self.theta_rounding
         return 0.0 if is_there else float(np.sqrt(max(gap, 0) / scale))
@@ -235,11 +233,8 @@ class GLMProblem(LinearProblem):
         return self._hessian(self._at(theta))
 
     def _hessian(self, point: Point) -> Array:
-        x, outputs, hessians = (
-            self.design.matrix[0],
-            range(self.outputs),
-            self._risk.hessians(point),
-        )
+        x, outputs = self.design.matrix[0], range(self.outputs)
+        hessians = self._risk.hessians(point)
 
         def block(curvatures: Array) -> Array:
             weighted = self.design.weights.times(curvatures)

@@ -11,19 +11,18 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, Mask
 from gdexp.engine.coordinates import Coordinates
 from gdexp.engine.design import Design
-from gdexp.engine.loss import Loss, total_and_slopes
+from gdexp.engine.loss import ROW_COST, Loss
 from gdexp.engine.matrices import Dense, Matrix, Sparse, matrix
 from gdexp.engine.models import Linear, Model
 from gdexp.engine.passes import LinearInPasses, Passes, Wanted
 from gdexp.engine.penalties import Penalty, penalty_of
 from gdexp.engine.problem import Curvature, Evaluation, Problem
-from gdexp.engine.rows import Rows, cells, linear_scores, row_squares, transposed
-from gdexp.engine.weights import Weights
+from gdexp.engine.rows import Rows, cells, row_squares, transposed
 from gdexp.objectives.row_loss import RowLoss
 from gdexp.reference.constant import Constant, best_constant
 from gdexp.reference.evaluation import evaluate
 from gdexp.reference.hessian_bound import HessianBound
-from gdexp.reference.scores import fit_scores
+from gdexp.reference.scores import of_other_rows, of_training_rows
 from gdexp.reference.whitening import whitening_basis
 from gdexp.text import number
 from gdexp.timing import once
@@ -330,7 +329,7 @@ class LinearProblem(Problem):
         return Linear(self.row_loss, x, y, self.design.weights, self.penalty, total)
 
     def row_cost(self, by_rows: bool) -> float:
-        return self.outputs * (cells(self.design.x) / self.count + 20)
+        return self.outputs * (cells(self.design.x) / self.count + ROW_COST)
 
     def gradients(self, thetas: Array) -> Array:
         if not self.takes_large_passes:
@@ -344,25 +343,13 @@ class LinearProblem(Problem):
         return gradients + self._every_penalty.balancing_slope(thetas, gradients)
 
     def fit_metrics(self, theta: Array, loss: float, scores: Array | None) -> dict[str, float]:
-        design = self.design
-        if scores is None:
-            scores = linear_scores(design.x, theta, design.intercept)
-        found = fit_scores(
-            self.objective, scores, design.y, Weights.normalized(design.sample_weights)
-        )
-        found.pop("rmse", None)  # It is recorded only for held-out rows.
-        slopes = theta.reshape(self.outputs, -1)[:, self.coordinates.first_feature :]
-        return found | ({"n_nonzero": int(np.count_nonzero(slopes))} if self.objective.l1 else {})
+        return of_training_rows(self.design, self.objective, theta, scores)
 
     def held_out_metrics(
         self, theta: Array, x: Rows, y: Array, sample_weights: Array | None = None
     ) -> dict[str, float]:
-        """Class weights count in the loss, but not in the accuracy."""
-        scores = linear_scores(x, theta, self.design.intercept)
-        weights = self.design.weights_of(y, sample_weights)
-        loss = total_and_slopes(self._users_loss, scores, y, weights)[0] / len(y)
-        return {"loss": loss} | fit_scores(
-            self.objective, scores, y, Weights.normalized(sample_weights)
+        return of_other_rows(
+            self.design, self.objective, self._users_loss, theta, x, y, sample_weights
         )
 
     @property

@@ -9,6 +9,7 @@ from gdexp.engine.design import Design
 from gdexp.engine.problem import Problem
 from gdexp.engine.users_penalty import UsersPenalty
 from gdexp.errors import GdexpError
+from gdexp.introspection import has_method
 from gdexp.objectives.base import Landscape
 from gdexp.objectives.custom.loss import CustomLoss
 from gdexp.objectives.formula import Formula
@@ -17,7 +18,6 @@ from gdexp.reference.composite.checks import users_penalty
 from gdexp.reference.composite.problem import composite_problem
 from gdexp.reference.functions.landscapes import LandscapeProblem
 from gdexp.reference.functions.users import UsersProblem
-from gdexp.reference.functions.users_model import has_method
 from gdexp.reference.glm import GLMProblem
 from gdexp.reference.least_squares import LeastSquaresProblem
 

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import is_dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
 from gdexp.errors import GdexpError
+from gdexp.introspection import own_keys
 from gdexp.methods.base import Iterative, Optimizer
 from gdexp.methods.custom import Custom
 from gdexp.settings import Config, keys, validated
@@ -106,7 +107,7 @@ def checked(schema: type, key: str, interval: Interval) -> Interval:
 def _holder(optimizer: Optimizer, key: str) -> Any:
     """The object that has this key as a field: the settings, or the plug-in within them."""
     method = optimizer.method if isinstance(optimizer, Custom) else None
-    return method if is_dataclass(method) and key in keys(type(method)) else optimizer
+    return method if key in own_keys(method) else optimizer
 
 
 def with_values(optimizer: Iterative, values: Config) -> Iterative:

@@ -10,11 +10,11 @@ import numpy as np
 
 from gdexp.engine.arrays import Array, Indices
 from gdexp.errors import GdexpError
+from gdexp.introspection import has_method
 from gdexp.methods.base import Optimizer
 from gdexp.methods.custom import Custom
 from gdexp.objectives.custom.loss import CustomLoss
 from gdexp.redaction import screen_only
-from gdexp.reference.functions.users_model import has_method
 from gdexp.settings import check_name
 from gdexp.solver.solve import Curve, Outcome
 

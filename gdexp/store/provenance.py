@@ -27,7 +27,7 @@ _COMPUTING_PACKAGES = (
 _COMPUTING_CODE = (
     *(f"{package}/**/*.py" for package in _COMPUTING_PACKAGES),
     *("runner/assess.py", "runner/execute.py", "runner/results.py", "runner/validate.py"),
-    *("ranking/held_out.py", "settings.py", "text.py"),
+    *("ranking/held_out.py", "introspection.py", "settings.py", "text.py"),
 )
 _OTHERS = ("hydra-core", "omegaconf", "mlflow", "pandas")
 _GIT_SECONDS = 20  # A sweep goes without its commit rather than wait longer for a huge checkout.

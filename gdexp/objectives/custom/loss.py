@@ -2,8 +2,7 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass, is_dataclass
-from inspect import signature
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NoReturn, Self, get_args
 
@@ -13,6 +12,7 @@ from gdexp.engine.arrays import Array
 from gdexp.engine.loss import Loss
 from gdexp.engine.weights import Weights
 from gdexp.errors import GdexpError
+from gdexp.introspection import has_method, own_keys
 from gdexp.objectives.custom import facts
 from gdexp.objectives.custom.checks import Checks, compare_with_interpreter, link_mismatch
 from gdexp.objectives.custom.formulas import Formulas, InBlocks, Recoded
@@ -54,21 +54,18 @@ class CustomLoss(RowLoss):
     @property
     def shared_keys(self) -> list[str]:
         """The user's fields that have the name of one of `RowLoss`'s keys, and so are that key."""
-        own = keys(type(self.loss)) if is_dataclass(self.loss) else []
-        return [key for key in keys(RowLoss) if key in own]
+        return [key for key in keys(RowLoss) if key in own_keys(self.loss)]
 
     def _check_methods(self) -> None:
         if isinstance(self.loss, type):
             raise GdexpError(f"{self.loss.__name__} is a class. Pass {self.loss.__name__}().")
         second = ["second_derivative"] * hasattr(self.loss, "second_derivative")
         for name in ("value", "derivative", *second):
-            try:
-                signature(getattr(self.loss, name, None)).bind(0.0, 0.0)  # type: ignore[arg-type]
-            except TypeError:
+            if not has_method(self.loss, name, 2):
                 raise GdexpError(
                     f"The objective {type(self.loss).__name__} needs a method "
                     f"{name}(self, score, y). Only a loss of one row takes penalties and bounds."
-                ) from None
+                )
 
     def _read_declarations(self) -> None:
         def refuse(name: str, expected: str) -> NoReturn:
@@ -198,5 +195,4 @@ class CustomLoss(RowLoss):
         """The keys of `RowLoss`, and the user's own fields."""
         used = super().in_force()
         del used["loss"]
-        own = keys(type(self.loss)) if is_dataclass(self.loss) else []
-        return {key: getattr(self.loss, key) for key in own} | used
+        return {key: getattr(self.loss, key) for key in own_keys(self.loss)} | used

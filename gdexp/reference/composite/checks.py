@@ -9,7 +9,7 @@ import numpy as np
 from gdexp.engine.arrays import Array
 from gdexp.engine.users_penalty import UsersPenalty
 from gdexp.errors import GdexpError
-from gdexp.reference.functions.users_model import has_method
+from gdexp.introspection import has_method
 from gdexp.text import number, point
 
 _SCALES = 0.01, 0.1, 1.0, 10.0, 100.0  # times a typical θ, at which the prox is tried

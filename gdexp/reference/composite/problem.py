@@ -61,12 +61,7 @@ class CompositeProblem(FunctionProblem):
         return CompositeProblem(self._parts, withdrawn=reason)
 
     def searched_harder(self, work: float) -> "CompositeProblem | None":
-        budget = self._budget
-        if (
-            self.why_unknown != OUT_OF_BUDGET
-            or work <= budget.total
-            or budget.effort == MOST_EFFORT
-        ):
+        if not (self.why_unknown == OUT_OF_BUDGET and self._budget.should_grow_to(work)):
             return None
         return self.remembered(
             "searched harder", lambda: CompositeProblem(self._parts, MOST_EFFORT)

@@ -7,23 +7,19 @@ import numpy as np
 from gdexp.engine.arrays import EPS, Array, frozen
 from gdexp.engine.coordinates import Coordinates
 from gdexp.engine.design import Design
+from gdexp.engine.loss import ROW_COST
 from gdexp.engine.models import Model
 from gdexp.engine.rows import is_sparse, row_squares
 from gdexp.errors import GdexpError
+from gdexp.introspection import has_method
 from gdexp.reference.decompositions import largest_eigenvalue
 from gdexp.reference.functions.problem import BEING_SEARCHED, FunctionProblem, Minima
 from gdexp.reference.functions.users_minima import checked_minima, searched_minimum
-from gdexp.reference.functions.users_model import (
-    UsersModel,
-    check_gradient,
-    has_method,
-    loss_calls_penalty,
-)
+from gdexp.reference.functions.users_model import UsersModel, check_gradient, loss_calls_penalty
 from gdexp.reference.whitening import whitening_basis
 from gdexp.timing import once
 
 INTERPRETER_COST = 100_000  # rough operations that one call of a user's method is worth
-_ROW_COST = 20  # rough operations for a row's loss, beside the product that gives its score
 _LANCZOS_TOLERANCE = 1e-3  # of the residual. The eigenvalue is right to about its square.
 _CONSTANT_PRECISION = 1e-4  # of the targets' range. The loss is then right to about its square.
 
@@ -42,7 +38,7 @@ class UsersProblem(FunctionProblem):
         self.objective, self.design = objective, design
         self._model = UsersModel(objective, design.matrix if design else ())
         self.count = design.count if design else 0
-        self.gap_cost = self.count * (self.size + _ROW_COST) + INTERPRETER_COST
+        self.gap_cost = self.count * (self.size + ROW_COST) + INTERPRETER_COST
         self.gradient_calls = getattr(objective, "gradient_calls", 1)
 
     def check_gradient(self) -> None:

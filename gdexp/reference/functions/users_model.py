@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from copy import copy
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,8 @@ from gdexp.text import number, point
 
 _KINK_WIDTH = 1e-8  # of θⱼ's size. Half of the digits are left for a difference this wide.
 _MOST_CHECKED = 100  # components of a gradient
-_BESIDE_START = (
-    0.1  # of θⱼ's size. A start is often special, as 0 is, so a second point is checked.
-)
+# A start is often special, as 0 is, so a second point is checked, this share of θⱼ's size away.
+_BESIDE_START = 0.1
 # The widths of a difference, as shares of θⱼ's size. Most gradients pass at the first. The second
 # is for a noisy loss, and the third for one that bends sharply.
 _USUAL_WIDTH, _WIDEST, _NARROWEST = 1e-5, 1e-3, 1e-7
@@ -67,15 +65,6 @@ class UsersModel(Model):
         for j in np.flatnonzero(np.isnan(out)):
             nudge = (np.arange(len(theta)) == j) * (width := _KINK_WIDTH * max(abs(theta[j]), 1.0))
             out[j] = (self.loss(theta + nudge, rows) - self.loss(theta - nudge, rows)) / 2 / width
-
-
-def has_method(objective: Any, name: str, arguments: int) -> bool:
-    """Whether it has a method of this name that takes so many arguments."""
-    try:
-        signature(getattr(objective, name)).bind(*[0.0] * arguments)
-    except (AttributeError, TypeError, ValueError):
-        return False
-    return True
 
 
 @np.errstate(all="ignore")

@@ -30,13 +30,11 @@ _RIDGE = 1e-4  # times the square of that tolerance, so that it spoils no step
 _NEAR = 1e-6  # of J's scale. After a round with a greater fall, no certificate is expected.
 
 _LEAST_NEWCOMERS = 50  # to the working set, which otherwise doubles in each round
-_ROWS_A_NEWCOMER = (
-    10  # So many rows determine a parameter well, so a tall table takes more at once.
-)
+# So many rows determine a parameter well, so a tall table takes more at once.
+_ROWS_A_NEWCOMER = 10
 _NEARLY = 0.9  # of l1. A parameter whose slope is this steep may be freed by the others' moves.
-_GROWING = (
-    1.05  # While sweeps multiply the free parameters by this, Newton's steps would be wasted.
-)
+# While sweeps multiply the free parameters by this, Newton's steps would be wasted.
+_GROWING = 1.05
 _SPARSE_SWEEPS, _DENSE_SWEEPS = 5, 20  # at most. These cost about as much as a Newton step.
 _SWEEPS_A_ROUND = 2  # at least, for each round so far: a long search shows that steps meet walls.
 _CAUTION, _MOST_CAUTIONS = 4.0, 30  # Sweeps that raise J are repeated with steps this much shorter.

@@ -150,7 +150,7 @@ def _samples(x: Rows, weights: Array, is_whole_hessian: bool) -> Iterator[tuple[
     wanted = x.shape[1] * (_ROWS_A_COLUMN if is_whole_hessian else _ROWS_A_COLUMN_OF_A_BLOCK)
     if is_whole_hessian:  # A larger sample saves products, so it may cost a part of one.
         wanted = max(wanted, len(weights) // x.shape[1])
-    is_worthwhile = 3 * wanted < len(weights) > _LEAST_CELLS_TO_SAMPLE / x.shape[1]
+    is_worthwhile = len(weights) > max(3 * wanted, _LEAST_CELLS_TO_SAMPLE / x.shape[1])
     if is_worthwhile and not is_sparse(x) and (totals := np.cumsum(weights))[-1] > 0:
         each = totals[-1] / wanted
         chosen = np.searchsorted(totals, each * (np.arange(wanted) + 0.5))
