@@ -15,9 +15,8 @@ from gdexp.verdict.evidence import Evidence
 Overrides = dict[str, Any]
 
 DEFAULTS = Iterative()  # the stop rule and the caps of a run that sets none
-LEAST_ADVISED_STEPS = (
-    1000  # A shorter curve says little about what a method needs, so advice allows as many.
-)
+# A shorter curve says little about what a method needs, so advice allows as many.
+LEAST_ADVISED_STEPS = 1000
 RISKY_RATE = 2  # The safe rate is about 1/L, and gradient descent is unstable above twice that.
 _DIGIT_ROUNDING = 1e-9  # keeps 0.3 / 0.01, which is 29.999…, from being rounded down to 29
 

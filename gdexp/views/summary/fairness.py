@@ -10,9 +10,8 @@ from gdexp.text import amount, count, listing
 from gdexp.verdict.status import Status
 
 _MOST_NAMES = 6
-_UNEQUAL_EFFORT = (
-    2  # Searches are worth comparing once one has taken this many times another's work.
-)
+# Searches are worth comparing once one has taken this many times another's work.
+_UNEQUAL_EFFORT = 2
 
 
 def inequalities(sweep: Sweep) -> list[str]:
@@ -39,7 +38,9 @@ def handicaps(runs: list[Run]) -> list[str]:
         "gdexp.dense_steps": "Each step of {} worked on all of θ, although the rows are sparse.",
     }
     slowed = {tag: [run for run in runs if run.tags.get(tag) == "true"] for tag in kinds}
-    return [kinds[tag].format(_names(some)) for tag, some in slowed.items() if [] != some != runs]
+    return [
+        kinds[tag].format(_names(some)) for tag, some in slowed.items() if 0 < len(some) < len(runs)
+    ]
 
 
 def _method(run: Run) -> str:
