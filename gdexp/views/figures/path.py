@@ -21,6 +21,7 @@ _OFFSET_SHARE = 1e-4
 # Where J grows exponentially, one corner would set the offset. So a gap counts for that only up
 # to this multiple of the median, which no quadratic reaches.
 _MOST_OVER_MEDIAN = 100
+_CONTOURS = 14
 _INFINITE_COLOR = "#f6dcd5"
 
 
@@ -41,7 +42,7 @@ def path_figure(
     optima = [model["optimum"]] if model["optimum"] else []
     framed, ends = _framed(paths, [look.setting.gap == np.inf for look in looks], optima)
     spans = [padded(column, 0.18) for column in framed.T]
-    caption = "A large dot is a start. The slider replays the steps."
+    caption = "A large dot is a start."
 
     if len(names) == 1:
         grid = np.linspace(*spans[0], 300)
@@ -108,14 +109,16 @@ def _contours(x: Any, y: Any, gaps: Any) -> Trace:
     heights -= min(0, np.nanmin(heights))  # Without a known optimum, a gap may be negative.
     top = min(np.nanmax(heights), _MOST_OVER_MEDIAN * np.nanmedian(heights) or np.inf)
     levels = np.log10(heights + _OFFSET_SHARE * top + np.finfo(float).tiny)
+    low, high = float(np.nanmin(levels)), float(np.nanmax(levels))
+    size = (high - low) / (_CONTOURS + 1) or 1.0
     return {
         "type": "contour",
         "x": numbers(x),
         "y": numbers(y),
         "z": [numbers(row.round(3)) for row in levels],
-        "colorscale": [[0, "#ffffff"], [1, "#d5dbe3"]],
-        "line": {"color": "#aab2bd", "width": 0.7},
-        "ncontours": 16,
+        "contours": {"coloring": "none", "start": low + size, "end": high - size, "size": size},
+        "line": {"color": "#999999", "width": 0.9},
+        "showlegend": False,
         "showscale": False,
         "hoverinfo": "skip",
     }
