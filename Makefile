@@ -1,17 +1,17 @@
 PYTHON ?= python3
 BIN = .venv/bin
 BROWSER_TESTS = tests/views/test_browser.py
-# These files compile many kernels of their own, or start many processes. `make slow` runs them.
-COSTLY_TESTS = tests/test_docs.py tests/tables/test_fuzz.py tests/views/test_studies.py \
-	$(patsubst %,tests/commands/test_%.py,export plugins) \
+# These compile many kernels of their own, or carry out many sweeps. `make slow` runs them.
+COSTLY_TESTS = tests/runner tests/store tests/views tests/test_docs.py \
+	$(patsubst %,tests/commands/test_%.py,export links outputs plugins reproduce) \
+	$(patsubst %,tests/config/test_%.py,habits) \
 	$(patsubst %,tests/engine/test_%.py,compiled_steps lockstep) \
 	$(patsubst %,tests/methods/test_%.py,compiled_plugins custom variance_reduction) \
 	$(patsubst %,tests/objectives/test_%.py,custom_loss formula huber_and_poisson) \
 	$(patsubst %,tests/reference/test_%.py,bounds hard_optima large_optima) \
 	$(patsubst %,tests/reference/test_%.py,penalties_and_classes users_penalty) \
-	$(patsubst %,tests/runner/test_%.py,faults second_compiler) \
-	$(patsubst %,tests/store/test_%.py,curves embedded) \
-	$(patsubst %,tests/verdict/test_%.py,functions losses plugins remedies row_losses)
+	$(patsubst %,tests/tables/test_%.py,fuzz privacy) \
+	$(patsubst %,tests/verdict/test_%.py,functions intervals losses plugins remedies row_losses wins)
 
 # Idle BLAS threads sleep at once. By default they spin, on the cores that other tests need.
 test slow: export OPENBLAS_THREAD_TIMEOUT = 4
@@ -23,12 +23,12 @@ sweep: .venv/installed
 
 # Many tests wait for other processes, so three workers keep two cores busy.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 3 -m "not slow" $(addprefix --ignore=,$(BROWSER_TESTS) $(COSTLY_TESTS))
+	$(BIN)/python -m pytest -q -n 3 -m "not slow" $(addprefix --ignore=,$(COSTLY_TESTS))
 
 # The rarer combinations and the longest tests. It is quicker once `make test` has filled the cache.
 slow: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 3 -m "not slow" $(COSTLY_TESTS)
-	$(BIN)/python -m pytest -q -n 2 -m slow
+	$(BIN)/python -m pytest -q -n 3 -m "not slow" --ignore=$(BROWSER_TESTS) $(COSTLY_TESTS)
+	$(BIN)/python -m pytest -q -n 2 -m slow --ignore=$(BROWSER_TESTS)
 
 # Needs Chromium.
 browser: .venv/installed-dev

@@ -43,7 +43,7 @@ class Probes:
     """A distance is given as a `box`, a multiple of the `radii`. Those are `NEAR` of θ's size."""
 
     def __init__(self, surface: Surface, centre: Sample, start: Array, zoom: float = 1.0) -> None:
-        self.surface, self.centre, self.start, self.zoom = surface, centre, start, zoom
+        self.surface, self.centre, self.start = surface, centre, start
         sizes = np.minimum(extent(centre.z, start), np.maximum(np.abs(centre.z), 1.0))
         self.radii = zoom * NEAR * sizes
 

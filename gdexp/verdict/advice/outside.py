@@ -1,7 +1,6 @@
 """Advice for an outside solver, whose steps and whose own stop rule gdexp has no keys for."""
 
 import math
-import re
 
 import numpy as np
 
@@ -33,7 +32,7 @@ def within_reach(run: Evidence, advice: Advice) -> Advice | None:
     """The advice, unless it keeps the solver and yet names a key that the solver does not take."""
     if "optimizer" in advice.overrides or not isinstance(run.optimizer, Custom):
         return advice
-    named = re.findall(r"optimizer\.(\w+)", advice.text)
+    named = (key.removeprefix("optimizer.") for key in (*advice.overrides, *advice.open_keys))
     return None if any(why_unused(run.optimizer.method, key) for key in named) else advice
 
 

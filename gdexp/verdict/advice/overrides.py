@@ -33,6 +33,7 @@ _LEAST_THETA = 1e-100  # The square of a still smaller tolerance would underflow
 class Advice(NamedTuple):
     text: str
     overrides: Overrides
+    open_keys: tuple[str, ...] = ()  # that the text asks to change, but has no value for
 
 
 def advise(run: Evidence, overrides: Overrides, cause: str = "", aside: str = "") -> Advice:

@@ -17,7 +17,8 @@ def start_elsewhere(run: Evidence) -> Advice:
     if problem.optimum is not None:
         return start_at(run, problem.nearest_optimum(run.trace.theta))
     lowest = problem.lowest_known
-    return start_at(run, lowest[0]) if lowest else Advice("try another optimizer.init", {})
+    anywhere = Advice("try another optimizer.init", {}, ("optimizer.init",))
+    return start_at(run, lowest[0]) if lowest else anywhere
 
 
 def start_at(run: Evidence, theta: Array) -> Advice:
