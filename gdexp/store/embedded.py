@@ -167,7 +167,10 @@ def tidy_if_possible(location: Location) -> None:
 
 
 def _leave_write_ahead_mode(db: tables.Database) -> None:
-    """Switch off the write-ahead log that gdexp 0.1 could leave on, unless the file is in use."""
+    """Switch off the write-ahead log that gdexp 0.1 could leave on, unless the file is in use.
+
+    Before SQLite 3.51.3, several writers can corrupt such a log.
+    """
     if db.execute("PRAGMA journal_mode").fetchone() == ("wal",):
         db.execute("PRAGMA busy_timeout = 0")
         with suppress(sqlite3.OperationalError):
