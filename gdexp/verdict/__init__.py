@@ -9,6 +9,7 @@ evidence.py        `Evidence`: the facts about a run, such as whether it ended a
 judge.py           One test for each status. The first that fits gives the verdict.
 curve.py           What the shape of the curve shows: growth, bouncing or progress.
 noise.py           Whether it is sampling noise that holds the gap up.
+rounding.py        Whether a typed θ is the optimum, to the digits that were typed.
 advice/            The overrides that the reason recommends.
 levels.py          The levels of accuracy that a run has reached, by which runs are ranked.
 second_opinion.py  The check of θ* itself, which comes before all of these.

@@ -14,6 +14,7 @@ from gdexp.verdict.advice.outside import record_sooner, within_reach
 from gdexp.verdict.advice.overrides import Advice, Overrides
 from gdexp.verdict.evidence import Evidence
 from gdexp.verdict.noise import averaging_bias, noise_floor
+from gdexp.verdict.rounding import is_rounded_minimum
 from gdexp.verdict.status import Status
 
 # After J has risen or fallen by this many times its variation around the start, that variation is
@@ -21,6 +22,9 @@ from gdexp.verdict.status import Status
 _IRREVERSIBLE_CHANGE = 1e15
 _LARGE_RISE = 1e3  # A rise of this size is a divergence if it is still going on.
 _DEEP_DIP = 3  # A last gap that is this many times below the noise floor needs an explanation.
+# A rounded θ* may have this many times the gap of a converged run, which costs R² up to 0.01.
+_HARMLESS_ROUNDING = 100
+_UNCERTIFIED = "though nothing certifies that it is the lowest"
 
 # What the test of a status gives: the cause in words and any advice, or None if it does not fit.
 Finding = tuple[str, Advice | None] | None
@@ -62,6 +66,10 @@ def judge(run: Evidence) -> Verdict:
 
 
 def _converged(run: Evidence) -> Finding:
+    if is_rounded_minimum(run) and run.gap <= _HARMLESS_ROUNDING * run.converged_gap:
+        if run.problem.optimum is not None:
+            return "The start is the optimum, to the digits that were typed", None
+        return f"The start is a minimum, to the digits that were typed, {_UNCERTIFIED}", None
     if not (run.trace.ending == "rule" or not run.iterations) or not run.is_at_lowest_known_minimum:
         return None
     met = f"{_met_rule(run)} after {count(run.iterations, 'iteration')}"
@@ -70,7 +78,7 @@ def _converged(run: Evidence) -> Finding:
         return f"{met} at distance {number(run.distance or 0, 2)} from the optimum", None
     if run.problem.optimum is not None:
         return f"{met} at a minimum as low as the known optimum", None
-    return f"{met} at a minimum, though nothing certifies that it is the lowest", None
+    return f"{met} at a minimum, {_UNCERTIFIED}", None
 
 
 def _diverged(run: Evidence) -> Finding:
@@ -193,7 +201,7 @@ def _stalled(run: Evidence) -> Finding:
 def _max_iter(run: Evidence) -> Finding:
     where = "" if run.distance is None else f" at distance {number(run.distance, 2)}"
     if not run.iterations:
-        return f"Took no step, and the start is{where or ' at no minimum'}", None
+        return f"Took no step, and {_about_the_start(run)}", None
     solver = run.stepper
     if isinstance(solver, Outside) and (solver.ending == "silence" or not solver.has_recorded):
         epochs = count(round(run.trace.epochs[-1]), "epoch")
@@ -221,6 +229,17 @@ def _max_iter(run: Evidence) -> Finding:
             f", and {'needs' if arrives else 'would only stall after'} {count(needed, 'iteration')}"
         )
     return cause, remedies.go_further(run)
+
+
+def _about_the_start(run: Evidence) -> str:
+    """How far off a θ is that was only scored."""
+    gap = f"a gap of {number(run.gap * run.problem.loss_scale, 2)}"
+    if is_rounded_minimum(run):
+        return f"the start is the optimum rounded so far that it has {gap}, so type more digits"
+    if run.distance is None:
+        return "the start is at no minimum"
+    optimum = point(run.problem.reported_optimum(run.trace.theta).ravel())
+    return f"the start has {gap}, at distance {number(run.distance, 2)} from the optimum {optimum}"
 
 
 def _met_rule(run: Evidence) -> str:
