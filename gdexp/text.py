@@ -15,7 +15,7 @@ _MOST_COORDINATES = 6
 
 def number(value: float, digits: int = 4) -> str:
     """A few significant digits and a short exponent: 1.818e-5."""
-    text = f"{value:.{digits}g}"
+    text = f"{value:z.{digits}g}"  # With z, -0.0 is written 0.
     if "e+" in text and abs(value) < _LARGEST_IN_FULL:
         return f"{float(text):.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
@@ -23,14 +23,14 @@ def number(value: float, digits: int = 4) -> str:
 
 def point(values: Iterable[float]) -> str:
     """A point's first coordinates, as in (1, 2.5, …)."""
-    numbers = [number(value + 0.0) for value in values]
+    numbers = [number(value) for value in values]
     shown, left_out = numbers[:_MOST_COORDINATES], numbers[_MOST_COORDINATES:]
     return f"({', '.join(shown)}{', …' if left_out else ''})"
 
 
 def amount(value: float) -> str:
     """A count in full, or a fraction to three digits: 1,500 or 0.25."""
-    return f"{value:,.0f}" if value == int(value) or value >= 100 else number(value, 3)
+    return f"{value:z,.0f}" if value == int(value) or value >= 100 else number(value, 3)
 
 
 def count(value: float, noun: str) -> str:

@@ -64,18 +64,23 @@ def reproduce(named: str, uri: str | None) -> int:
             else:
                 verdict, detail = _compare(artifacts(job.key), again)
                 if folds := _folds_differ(by_id[job.key].metrics, record["metrics"]):
-                    verdict, detail = "different", f"{detail} {folds}"
+                    verdict, detail = "different", f"{detail} {folds}".strip()
             changes = _changes(by_id[job.key].tags, inputs[job.key], record)
             verdicts[job.key] = verdict, f"{detail} {changes}"
             remove_result(folder)
 
     for entry in entries:
         verdict, detail = verdicts[entry.run_id]
-        page.paragraph(f"{entry.run_id[:8]} {entry.name}: {verdict}: {detail}")
+        if verdict != "identical":
+            page.paragraph(f"{entry.run_id[:8]} {entry.name}: {verdict}: {detail}")
     tally = [verdict for verdict, _ in verdicts.values()]
-    if len(entries) > 1:
-        counts = (f"{count(tally.count(kind), 'run')} {kind}" for kind in dict.fromkeys(tally))
-        page.line(", ".join(counts) + ".", "bold")
+    counts = (f"{count(tally.count(kind), 'run')} {kind}" for kind in dict.fromkeys(tally))
+    meaning = ": θ, the iterations and the curve agree bit for bit" * (set(tally) == {"identical"})
+    page.paragraph(f"{', '.join(counts) or 'No run to compare'}{meaning}.", "bold")
+    # Runs may be identical although something has changed, which is worth knowing once.
+    identical = (detail.strip() for verdict, detail in verdicts.values() if verdict == "identical")
+    for changes in dict.fromkeys(filter(None, identical)):
+        page.paragraph(changes)
     page.show()
     return int("different" in tally)
 
@@ -89,7 +94,7 @@ def _compare(before: Path, after: Path) -> tuple[str, str]:
     old_theta, new_theta = (np.array(read_theta(folder)["theta"]) for folder in (before, after))
     same_curve = all(k in new and np.array_equal(old[k], new[k][right], True) for k in old)
     if same_length and same_curve and np.array_equal(old_theta, new_theta, equal_nan=True):
-        return "identical", "θ, the iterations and the curve agree bit for bit."
+        return "identical", ""
     if old_theta.shape != new_theta.shape:
         return "different", f"θ had {old_theta.size} entries and now has {new_theta.size}."
     theta = _difference(old_theta, new_theta)

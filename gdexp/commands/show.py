@@ -41,7 +41,7 @@ def _verdict(page: Page, run: Run) -> None:
     page.paragraph(f"{run.status}: {run.reason}")
     metrics = run.metrics
     facts = [count(metrics["iterations"], "iteration"), count(metrics["epochs"], "epoch")]
-    labels = {"lr": "η", "final_loss": "loss", "final_gap": "gap"}
+    labels = {"lr": "η", "lr_limit": "stable for η below", "final_loss": "loss", "final_gap": "gap"}
     labels |= {f"tuned_{key}": key for key in run.tuned_values}
     facts += [f"{label} {number(metrics[key])}" for key, label in labels.items() if key in metrics]
     page.paragraph(", ".join(facts) + ".")
@@ -83,7 +83,7 @@ def _theta(page: Page, model: dict[str, Any]) -> None:
         entries = sorted(entries, key=lambda entry: -abs(entry[1]))[:_MOST_ENTRIES]
     heading = ["name", "θ", "θ*"] if model["optimum"] else ["name", "θ"]
     rows = [
-        [name, *(number(value + 0.0, 6) for value in values if value is not None)]
+        [name, *(number(value, 6) for value in values if value is not None)]
         for name, *values in entries
     ]
     page.table([heading, *rows], len(heading) - 1)

@@ -19,6 +19,7 @@ from gdexp.settings import Finite, NonNegative, Positive, Settings
 Updates = Annotated[int, Field(ge=0, le=10**15), "a whole number of updates, from 0 to 1e15"]
 
 _FULL_BATCH_ITERATIONS = 100_000  # the default cap of a method that does not sample
+_SAMPLING_EPOCHS = 100.0
 _DISTANCE_TOLERANCE = 1e-8  # the default `tol` of the step and gradient rules
 _LOSS_TOLERANCE = 1e-14  # Near the optimum, the gap shrinks as the square of the distance.
 
@@ -43,7 +44,7 @@ class Optimizer(Settings):
 class Iterative(Optimizer):
     """A method that takes steps. Its keys say where a run starts and when it ends."""
 
-    sampling_epochs: ClassVar[float] = 100.0  # the default cap when it samples rows
+    sampling_epochs: ClassVar[float] = _SAMPLING_EPOCHS  # the default cap when it samples rows
     # Whether its steps spend their time on J and ∇J. If not, other runs would only wait for it.
     joins_lockstep: ClassVar[bool] = True
 
@@ -121,13 +122,22 @@ class Iterative(Optimizer):
     def caps(self, has_sampled: bool = False) -> Caps:
         """`max_iter` and `max_epochs` as numbers. Only a run shows if a plug-in `has_sampled`."""
         samples = has_sampled or self.rows_per_step is not None
-        steps, epochs = (None, self.sampling_epochs) if samples else (_FULL_BATCH_ITERATIONS, None)
-        return Caps(
-            steps if self.max_iter == "auto" else self.max_iter,
-            epochs if self.max_epochs == "auto" else self.max_epochs,
-        )
+        return caps_of(self.max_iter, self.max_epochs, samples, self.sampling_epochs)
 
     def in_force(self) -> dict[str, Any]:
         caps = zip(("max_iter", "max_epochs"), self.caps(), strict=True)
         settled = {key: cap for key, cap in caps if cap is not None}
         return super().in_force() | {"tol": self.tolerance} | settled
+
+
+def caps_of(
+    max_iter: int | Literal["auto"],
+    max_epochs: float | Literal["auto"],
+    samples: bool,
+    sampling_epochs: float = _SAMPLING_EPOCHS,
+) -> Caps:
+    """The caps as they were typed, with a number or None in place of `auto`."""
+    steps, epochs = (None, sampling_epochs) if samples else (_FULL_BATCH_ITERATIONS, None)
+    return Caps(
+        steps if max_iter == "auto" else max_iter, epochs if max_epochs == "auto" else max_epochs
+    )

@@ -209,15 +209,15 @@ class Comparison:
         """The methods, best first. Every table of a race has this order."""
         return sorted(self.methods, key=lambda method: self._rank(method.best))
 
-    def costs(self, setting: SeedGroup, level: float | None = None) -> Costs:
+    def cost(self, run: Run, level: float | None = None) -> float:
         """Without an optimum, the cost is that of a whole run that ends in the lowest minimum."""
+        if self.has_optimum:
+            return run.cost(level or self.level, self.unit)
+        return run.total(self.unit) if run.has_converged_to(self._least_loss) else math.inf
+
+    def costs(self, setting: SeedGroup, level: float | None = None) -> Costs:
         level = level or self.level
-        by_seed = setting.by_seed(level)
-        if not self.has_optimum:
-            by_seed = [
-                run.total(self.unit) if run.has_converged_to(self._least_loss) else math.inf
-                for run in setting.tried
-            ]
+        by_seed = [self.cost(run, level) for run in setting.tried]
         at_least = min(*by_seed, *(run.total(self.unit) for run in setting.runs))
         return Costs(by_seed, setting.is_random, at_least, setting.is_far_from(level))
 

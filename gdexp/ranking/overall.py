@@ -33,9 +33,9 @@ class Record:
 
     @property
     def worst(self) -> Comparison:
-        """The problem with its largest ratio. Among equals, one that it tried and others solved."""
+        """Of the problems that some method solved, the one with its largest ratio."""
         return max(
-            self.ratios, key=lambda p: (self.ratios[p], p not in self.not_run, bool(p.leaders))
+            self.ratios, key=lambda p: (bool(p.leaders), self.ratios[p], p not in self.not_run)
         )
 
     @property

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from gdexp.engine.loop import Caps
+from gdexp.methods.base import caps_of
 from gdexp.ranking.labels import PROBLEM_GROUPS
 from gdexp.settings import Config, dotted
 from gdexp.verdict.levels import metric
@@ -69,6 +71,11 @@ class Run:
         if "gdexp.sampled" in self.tags:
             return self.tags["gdexp.sampled"] == "true"
         return 0 < (self.flat.get("optimizer.batch_size") or 0) < self.metrics.get("n_samples", 0)
+
+    @property
+    def caps(self) -> Caps:
+        keys = self.config["optimizer"]
+        return caps_of(keys.get("max_iter", "auto"), keys.get("max_epochs", "auto"), self.samples)
 
     @property
     def is_random(self) -> bool:

@@ -64,7 +64,7 @@ def test_an_export_finds_data_whose_path_is_gone(project):
     project.run("export", "-o", "out")
     shutil.move(project.root / "far/a.csv", project.root)
     shutil.rmtree(project.root / "outputs")
-    assert ": identical" in project.run("reproduce", "out").text
+    assert "identical: θ" in project.run("reproduce", "out").text
     project.run("report", "out")
     assert "<h3>The fit</h3>" in (project.root / "out/report.html").read_text("utf-8")
     project.write("a.csv", TABLE_A + "6,1\n")

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -58,7 +59,7 @@ def test_the_main_sweep_contacts_nothing_and_reads_back_complete(project, tmp_pa
     assert "\x1b" not in said.out + said.err
     assert all(line.startswith("Compiling") for line in said.err.splitlines())
     assert "* 0.1 converged" in said.text
-    assert "stable for 0 < η < 0.2" in said.text
+    assert "any η below 0.2 is stable" in said.text
     assert [path.name for path in project.root.iterdir()] == ["outputs"]
 
     client, runs = project.client(), project.runs()
@@ -114,8 +115,10 @@ def test_the_main_sweep_contacts_nothing_and_reads_back_complete(project, tmp_pa
 def test_on_diabetes_two_rates_reach_the_cap_and_say_why(project):
     said = project.run(*MAIN_SWEEP, "dataset=diabetes")
     assert column(project, "status") == ["converged", "max_iter", "max_iter"]
-    assert said.text.count("Reached the cap of 100,000 iterations") == 2
-    assert "bmi = 5.60296" in said.text
+    assert said.text.count("Reached the cap of 100,000 iterations") == 1
+    assert all("Reached the cap of 100,000" in row["reason"] for row in project.results[1:])
+    best = re.search(r"show (\w+)", said.out)[1]
+    assert "bmi 5.60296" in project.run("show", best).text
 
 
 def test_a_diverged_run_is_a_closed_result_and_never_best(project):
@@ -159,7 +162,7 @@ def test_a_wide_table_still_fits_and_repeats_no_notice(project):
         max(
             cell_len(line)
             for line in said.out.splitlines()
-            if not line.startswith(("Predict", "Compare", "Try"))
+            if not line.startswith(("Predict", "Try"))
         )
         <= 80
     )
@@ -187,7 +190,7 @@ def test_the_summary_has_each_method_at_its_best_rate(project):
     )
     assert [float(sgd[f"{which}_epochs_to_99.99"]) for which in ("min", "median", "max")] == costs
     assert (sgd["seeds_reached"], sgd["seeds"]) == ("3", "3")
-    assert "edge of the grid: batch at 0.1" in said.text
+    assert "The best η is the largest tried for batch." in said.text
 
 
 def test_a_method_that_does_not_suit_is_skipped_in_a_sweep_and_an_error_alone(project):

@@ -155,8 +155,8 @@ def test_a_libsvm_file_of_three_classes_goes_through_every_command(project):
     x, y = thin(90, 2, 0.9)
     dump_svmlight_file(x.toarray(), y := labelled(30 * y, 3), "三类.svm", zero_based=False)
     words = "dataset=file", "dataset.path=三类.svm", "objective=logistic", "objective.l2=0.01"
-    said = project.run("-m", *words, "optimizer=analytic,saga", "report.write=true")
-    assert "2: x2 =" in said.out
+    project.run("-m", *words, "optimizer=analytic,saga", "report.write=true")
+    assert "2: x2 " in project.run("show", project.results[1]["run_id"]).out
     assert "The decision boundary" in (project.folder / "report.html").read_text("utf-8")
     project.run("predict", project.results[1]["run_id"], "三类.svm", "-o", "out.csv")
     expected = gdexp.fit(x.toarray(), y, Analytic(), Logistic(l2=0.01)).predict_proba(x)

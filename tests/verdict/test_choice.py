@@ -1,5 +1,7 @@
 """Choosing among models on held-out rows."""
 
+import re
+
 import mlflow
 import numpy as np
 import pandas as pd
@@ -26,7 +28,7 @@ def test_models_are_compared_by_their_mean_test_loss(project):
     assert float(models[2]["train_loss"]) < float(models[1]["train_loss"]) < 0.01
     (best,) = (row for row in project.results if row["best"] == "true")
     assert best["name"] == "degree=2 analytic dataset.seed=0"
-    assert f"Best: degree=2, run {best['run_id'][:8]}" in said.out
+    assert re.search(r"^\* 2 .* chosen$", said.out, re.MULTILINE)
     assert f"predict {best['run_id'][:8]} a.csv" in said.out
     assert "degree=2 predicts best" in project.run("report").text
 

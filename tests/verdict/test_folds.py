@@ -1,5 +1,7 @@
 """Cross-validation against scikit-learn, and the choice of the simplest model that is as good."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -321,7 +323,7 @@ def test_a_sweep_chooses_refits_and_shows_the_same_model_everywhere(project):
     words = "-m dataset=file dataset.path=a.csv optimizer=analytic dataset.folds=5"
     said = project.run(*words.split(), "dataset.degree=3,2,1")
     (best,) = (row for row in project.results if row["best"] == "true")
-    assert f"Best: degree=2, run {best['run_id'][:8]}" in said.out
+    assert re.search(r"^\* 2 .* chosen$", said.out, re.MULTILINE)
     assert f"predict {best['run_id'][:8]} a.csv" in said.out
     assert f"RMSE of 房价 ($) is {np.sqrt(2 * square.mean()):.4g} over 5 folds" in said.text
     assert project.theta(best) == pytest.approx(np.polyfit(x[:, 0], y, 2)[::-1])

@@ -158,7 +158,7 @@ def test_a_method_that_cannot_hold_the_races_level_is_told_apart(project):
     words = "-m", "optimizer=batch,sgd", "optimizer.lr=tune", "report.write=true"
     said = project.run(*words)
     assert levels(project) == [(1e-8, 1e-8), (1e-8, 0)]
-    assert "for the smallest gap, as no trial held 1e-8 safely: sgd lr=" in said.text
+    assert "It is tuned for the smallest gap" in said.text
     assert "tuned for the smallest gap" in project.results[1]["reason"]
     traces = drawn((project.folder / "report.html").read_text("utf-8"), "The search for η")
     assert [trace["name"] for trace in traces] == ["batch", "chosen"]

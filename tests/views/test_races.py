@@ -29,6 +29,13 @@ def with_plug_in(project):
     return "--config-dir", "my", "-m"
 
 
+def report_text(project):
+    project.run("report")
+    page = (project.folder / "report.html").read_text("utf-8")
+    body = re.sub("<script.*?</script>|<.*?>", " ", page, flags=re.DOTALL)
+    return " ".join(html.unescape(body).split())
+
+
 def by_seed(rows, column, **keys):
     own = (row for row in rows if all(row[key] == value for key, value in keys.items()))
     return [float(row[column] or "inf") for row in own]
@@ -57,7 +64,7 @@ def test_every_output_has_the_same_medians_ranges_and_order(project):
     table = page.partition("<h3>Each method at its best η</h3>")[2].partition("</table>")[0]
     summary = read_csv(project.folder / "summary.csv")
     project.run("export", "-o", "paper")
-    assert pattern.search(said.out.partition("Best:")[0])
+    assert pattern.search(said.out.partition("results.csv has")[0])
     assert pattern.search(html.unescape(re.sub("<.*?>", " ", table)))
     assert pattern.search((project.root / "paper/summary.tex").read_text("utf-8"))
     kinds = "median", "min", "max"
@@ -91,6 +98,14 @@ def test_joined_sweeps_say_that_tuning_and_seeds_differ(project):
     page = (project.root / "both.html").read_text("utf-8")
     assert "the best of 2 values of lr for sgd; an lr that is not tuned for saga" in page
     assert "Seeds differ: 3 seeds for sgd; 1 seed for saga." in page
+
+
+def test_a_seed_that_fails_is_mentioned_even_with_one_method(project):
+    words = with_plug_in(project)
+    failing = "noise = 0 / int(objective.rng.random() < 0.995) + self.jitter and"
+    project.write("plain.py", PLUG_IN.replace("noise = self.jitter and", failing))
+    said = project.run(*words, "optimizer=plain", "optimizer.lr=0.1", "seed=range(8)", status=1)
+    assert re.search(r"An error ended \d runs? of plain", said.text)
 
 
 def test_one_seed_is_enough_only_for_a_plug_in_that_draws_no_random_numbers(project):
@@ -141,7 +156,13 @@ SLOW_PROFILE = [1, 69 / 33, 33 / 14], [0.25, 0.5, 0.75]
 def test_many_problems_end_in_one_table_and_a_profile(project):
     said = project.run("-m", *PARABOLAS, "report.write=true").text
     assert (
-        "lr=0.125 3 of 4 1 2.09× never curvature=40 lr=0.25 2 of 4 2 1× never curvature=12" in said
+        "lr=0.125 lr=0.25 curvature=1 1e-8 69 33* curvature=2 1e-8 33 14* "
+        "curvature=12 1e-8 14* diverged curvature=40 0.0001 diverged diverged" in said
+    )
+    # Nobody solves the last problem, so it is nobody's worst.
+    assert (
+        "lr=0.125 3 of 4 1 2.09× 2.36× curvature=2 lr=0.25 2 of 4 2 1× never curvature=12"
+        in report_text(project)
     )
     assert "Of 4 problems, lr=0.125 solves 3 and wins 1; lr=0.25 solves 2 and wins 2." in said
     slow, quick = drawn((project.folder / "report.html").read_text("utf-8"), "Performance profile")
@@ -151,10 +172,13 @@ def test_many_problems_end_in_one_table_and_a_profile(project):
 
 def test_a_method_that_did_not_run_has_not_solved_the_problem(project):
     said = project.run("-m", "objective.l1=0,0.1", "optimizer=fista,lbfgs").text
+    assert re.search(r"l1=0.1 1e-8 \d+\* not run", said)
+    said = report_text(project)
     assert re.search("fista 2 of 2 .* lbfgs 1 of 2 .* not run l1=0.1", said)
     assert "lbfgs did not run on 1 problem, counted as unsolved." in said
 
 
 def test_a_problem_that_no_method_can_take_is_mentioned(project):
     said = project.run("-m", "objective.l1=0,0.1", "dataset.condition=10,20", "optimizer=cg,lbfgs")
-    assert "No method ran on 2 further problems." in said.text
+    assert "Skipped in" in said.err
+    assert "No method ran on 2 further problems." in report_text(project)

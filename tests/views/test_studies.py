@@ -187,10 +187,7 @@ def test_study(project, name):
             "dataset.n_samples=5,20,100 tracking.reuse=false optimizer=analytic",
             "too small or too uneven",
         ),
-        (
-            "optimizer=sgd optimizer.batch_size=1,8 objective.reduction=sum",
-            "sgd batch_size=8 is stable",
-        ),
+        ("optimizer.lr=0.01,0.1", "The best η is the largest tried; any η below 0.2 is stable."),
         ("objective=formula objective.f=x^4+x optimizer=batch,cg", "No optimum is certified"),
         ("dataset=diabetes,synthetic optimizer=batch,cg", "On all 2 problems, cg is best"),
         ("dataset.intercept=false", "(centred"),
@@ -216,7 +213,7 @@ def test_theta_and_the_next_commands_come_from_runs_that_deserve_it(project):
     words = "-m", "dataset=file", "dataset.path=a.csv", "optimizer=batch", "optimizer.lr=0.01,0.3"
     said = project.run(
         *words,
-        "optimizer.schedule=inverse_time,constant",
+        "optimizer.schedule=inverse_time",
         "optimizer.decay=9",
         "optimizer.max_iter=50",
     )
@@ -229,8 +226,8 @@ def test_theta_and_the_next_commands_come_from_runs_that_deserve_it(project):
     batch, sgd = project.results
     assert (sgd["best"], batch["best"]) == ("true", "false")
     assert "not fit to use" in said.text
-    assert f"predict {batch['run_id'][:8]}" in said.out
-    assert "intercept = 0.8 " in said.out
+    assert f"show {batch['run_id'][:8]}" in said.out
+    assert "Predict:" not in said.out
 
 
 def test_a_large_sweep_stays_short(project):

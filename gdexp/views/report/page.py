@@ -175,7 +175,11 @@ def _runs(sweep: Sweep) -> str:
             run.status,
             run.flat["optimizer.name"],
             number(run.metrics["lr"]) if "lr" in run.metrics else "-",
-            *figure_cells(run, level, sweep.cost),
+            *figure_cells(
+                run,
+                sweep.cost,
+                cost=run.cost(level, sweep.cost) if "final_gap" in run.metrics else None,
+            ),
             number(run.metrics["solve_seconds"], 2) if run.metrics else "-",
             run.run_id[:8],
             *([] if run.status == "converged" and is_long else [run.reason]),

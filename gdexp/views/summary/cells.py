@@ -1,7 +1,7 @@
 """The cells of the tables that the terminal, the report and LaTeX all show."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable
 
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
@@ -24,9 +24,7 @@ def best_of_each(comparison: Comparison) -> Entrants:
     return [(method.name, method.best) for method in comparison.standings]
 
 
-def race_cells(
-    comparison: Comparison, entrants: Entrants, without: Container[str] = ()
-) -> list[list[str]]:
+def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
     """A header, and a row for each entrant. Columns that would say nothing are left out."""
 
     def cost(setting: SeedGroup) -> str:
@@ -45,7 +43,9 @@ def race_cells(
 
     columns: dict[str, Callable[[SeedGroup], str]] = {
         "η": lambda setting: number(setting.lr, 3) if setting.lr else "",
-        "tuned": _tuned_keys,
+        "tuned": lambda setting: tuned_cell(
+            setting.typical, (key for key in setting.typical.tuned_values if key != "lr")
+        ),
         cost_heading(comparison): cost,
         "range": spread,
         "seeds there": seeds,
@@ -56,14 +56,15 @@ def race_cells(
         ),
     }
     cells = {name: [cell(setting) for _, setting in entrants] for name, cell in columns.items()}
-    cells = {name: column for name, column in cells.items() if any(column) and name not in without}
+    cells = {name: column for name, column in cells.items() if any(column)}
     cells = {"method": [name for name, _ in entrants]} | cells
     return [list(cells), *map(list, zip(*cells.values(), strict=True))]
 
 
-def _tuned_keys(setting: SeedGroup) -> str:
-    chosen = setting.typical.tuned_values
-    return " ".join(f"{key}={number(value, 3)}" for key, value in chosen.items() if key != "lr")
+def tuned_cell(run: Run, keys: Iterable[str]) -> str:
+    """What a search chose for these keys."""
+    chosen = {"lr": run.metrics.get("lr", 0)} | run.tuned_values
+    return " ".join(f"{key}={number(chosen[key])}" for key in keys)
 
 
 def race_legend(comparisons: list[Comparison], mark: str) -> str:
@@ -81,18 +82,18 @@ def race_legend(comparisons: list[Comparison], mark: str) -> str:
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
-def figure_cells(run: Run, level: float, unit: str) -> list[str]:
-    """A run's iterations, its cost of this level, its loss and its gap."""
+def figure_cells(run: Run, unit: str, *, cost: float | None) -> list[str]:
+    """A run's iterations, its cost if it has one, its loss and its gap."""
     iterations, loss, gap = map(run.metrics.get, ("iterations", "final_loss", "final_gap"))
-    if gap is None or run.is_analytic:
-        cost = "-"
+    if cost is None or run.is_analytic:
+        work = "-"
     elif unit == "epochs" and run.is_uncounted:
-        cost = "not counted"
+        work = "not counted"
     else:
-        cost = cost_cell(run.cost(level, unit))
+        work = cost_cell(cost)
     return [
         "-" if iterations is None else amount(iterations),
-        cost,
+        work,
         "-" if loss is None else number(loss, 6),
         "-" if gap is None else number(gap, 2),
     ]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from gdexp.grouping import grouped
-from gdexp.methods.base import Iterative
 from gdexp.ranking.record import Run
 from gdexp.store.sweeps import Sweep
 from gdexp.text import amount, count, listing
@@ -15,14 +14,14 @@ _UNEQUAL_EFFORT = 2
 
 
 def inequalities(sweep: Sweep) -> list[str]:
-    """Empty unless several methods competed."""
+    """Unless several methods competed, only the runs that failed are worth a sentence."""
     runs = [run for run in sweep.results if not run.is_analytic]
-    if sweep.choices or len(methods := grouped(runs, _method)) < 2:
+    if sweep.choices:
         return []
+    if len(methods := grouped(runs, _method)) < 2:
+        return _failures([run for c in sweep.comparisons for s in c.settings for run in s.failed])
     sentences = [_budgets(sweep, methods), _tuning(methods), _seeds(sweep)]
-    if failed := [run for run in sweep.entries if run.has_failed]:
-        how_many = count(len(failed), "run")
-        sentences.append(f"An error ended {how_many} of {_names(failed)}, which never got there.")
+    sentences += _failures([run for run in sweep.entries if run.has_failed])
     sentences += _partial_keys(sweep, methods)
     if sweep.cost == "seconds":
         sentences += handicaps(runs)
@@ -63,10 +62,7 @@ def _budgets(sweep: Sweep, methods: list[list[Run]]) -> str:
 
     def budget(runs: list[Run]) -> str:
         run = runs[0]
-        typed = {
-            key: run.flat.get(f"optimizer.{key}", "auto") for key in ("max_iter", "max_epochs")
-        }
-        steps, epochs = Iterative(**typed).caps(run.samples)
+        steps, epochs = run.caps
         if run.is_uncounted or not run.metrics["iterations"]:
             return ""
         if steps is not None and run.samples:  # An update is then a small part of an epoch.
@@ -111,12 +107,13 @@ def _tuning(methods: list[list[Run]]) -> str:
 def _seeds(sweep: Sweep) -> str:
     """Joined sweeps may differ in their seeds."""
     settings = (s for comparison in sweep.comparisons for s in comparison.settings if s.is_random)
-    alike = grouped(settings, lambda setting: len(setting.tried))
-    parts = (
-        f"{count(len(same[0].tried), 'seed')} for {_names([s.runs[0] for s in same])}"
-        for same in alike
-    )
-    return f"Seeds differ: {'; '.join(parts)}." if alike[1:] else ""
+    differences = _differences([s.tried for s in settings], lambda runs: count(len(runs), "seed"))
+    return differences and f"Seeds differ: {differences}."
+
+
+def _failures(failed: list[Run]) -> list[str]:
+    ended = f"An error ended {count(len(failed), 'run')} of {_names(failed)}"
+    return [f"{ended}, which counts as never getting there."] if failed else []
 
 
 def _partial_keys(sweep: Sweep, methods: list[list[Run]]) -> list[str]:

@@ -22,7 +22,9 @@ def overall(sweep: Sweep) -> str:
     if not first.solved:
         return f"No method solves any of the {problems}."
     if first.wins == first.problems and not second.wins:
-        return f"On all {problems}, {first.name} is best."
+        margin = f", typically {number(second.typical, 3)} times as fast as {second.name}"
+        has_margin = len(second.solved) == second.problems and second.typical > 1
+        return f"On all {problems}, {first.name} is best{margin * has_margin}."
     shown = [first, second, *(r for r in rest if r.wins >= max(first.wins, second.wins, 1))]
     parts = (f"{r.name} solves {len(r.solved)} and wins {r.wins}" for r in shown[:_MOST_OUTCOMES])
     ties = sum(len(problem.leaders) > 1 for problem in sweep.comparisons)
@@ -61,7 +63,7 @@ def overall_cells(records: list[Record]) -> list[list[str]]:
             str(record.wins),
             _ratio(record.typical) if record.solved else "",
             "not run" if record.worst in record.not_run else _ratio(worst),
-            record.worst.name if worst > 1 else "",
+            record.worst.name if worst > 1 and record.worst.leaders else "",
         ]
 
     return [["method", "solved", "wins", "typical cost", "worst", "worst on"], *map(row, records)]

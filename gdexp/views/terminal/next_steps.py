@@ -6,40 +6,42 @@ import re
 from gdexp.ranking.record import Run
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, without_secrets
-from gdexp.views.terminal.page import Page, near, program
+from gdexp.views.terminal.page import WIDTH, Page, near, program
 
 _KEPT_BY_ANY_METHOD = re.compile(
     r"(?!optimizer[.=])|optimizer\.(init|stop|tol|max_iter|max_epochs)="
 )
 
 
-def next_steps(page: Page, sweep: Sweep, fitted: list[Run], words: list[tuple[str, ...]]) -> None:
-    """Add commands to paste: for the best run's advice, for the views, and to predict."""
+def next_steps(page: Page, sweep: Sweep, advised: list[str], models: list[Run]) -> None:
+    """Add commands to paste: the `advised` overrides, the views, and one to predict with."""
     if reused := sum(run.reused for run in sweep.entries):
         total = count(len(sweep.entries), "run")
-        page.line(f"Reused {reused:,} of {total}; tracking.reuse=false repeats them.")
+        page.line(f"Reused {reused:,} of {total}; tracking.reuse=false repeats them.", "dim")
     uri = sweep.location.named
-    store = (
-        [f"tracking.uri={without_secrets(uri)}"]
-        if uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
-        else []
-    )
-    bests = set(map(id, sweep.bests))
-    advised = [pair for pair in zip(sweep.entries, words, strict=True) if pair[0].advice]
+    is_elsewhere = uri and uri != os.environ.get("MLFLOW_TRACKING_URI")
+    store = [f"tracking.uri={without_secrets(uri)}"] if uri and is_elsewhere else []
+
+    def command(*words: str) -> str:
+        return f"{program()} {command_line([*words, *store])}"
+
     if advised:
-        run, own = min(advised, key=lambda pair: (id(pair[0]) not in bests, pair[0].gap))
-        page.line(f"Try:     {program()} {command_line([*_with_advice(own, run.advice), *store])}")
+        page.line(f"Try:     {command(*advised)}")
     page.line(f"Results: {near(sweep.folder / 'results.csv')}")
-    page.line(f"Compare: {program()} ui")
-    page.line(f"Report:  {program()} report")
-    for chosen in fitted:
-        if path := chosen.flat.get("dataset.path"):
-            page.line(
-                f"Predict: {program()} {command_line(['predict', chosen.run_id[:8], path, *store])}"
-            )
+    views = [f"{program()} report", f"{program()} ui"]
+    best = models or [problem.usable for problem in sweep.comparisons if problem.usable]
+    if len(best) == 1:
+        views.append(command("show", best[0].run_id[:8]))
+    together = "   or   ".join(views)
+    # A long path to the program leaves room for only one command on a line.
+    for index, view in enumerate([together] if len(f"Next:    {together}") <= WIDTH else views):
+        page.line(f"{'  or' if index else 'Next:':9}{view}")
+    for run in models:
+        if run.is_fit_to_use and (path := run.flat.get("dataset.path")):
+            page.line(f"Predict: {command('predict', run.run_id[:8], path)}")
 
 
-def _with_advice(words: tuple[str, ...], advice: list[str]) -> list[str]:
+def with_advice(words: tuple[str, ...], advice: list[str]) -> list[str]:
     """A run's overrides, with the advice in place of those that it makes needless."""
     changed = {word.partition("=")[0] for word in advice}
     kept = [word for word in words if word.partition("=")[0] not in changed]

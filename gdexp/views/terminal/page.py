@@ -32,14 +32,14 @@ class Page:
         for line in (first.plain, *(f"  {line.plain}" for line in rest)):
             self.line(line.rstrip(), style)
 
-    def row(
+    def _row(
         self, mark: str, cells: Sequence[str], widths: list[int], figures: int, style: str = ""
     ) -> Text:
         """Add a table's row. The last `figures` cells align to the right.
 
         A cell may have several lines, and all cells end on the row's last line.
         """
-        between = "  " if sum(widths) + 2 * len(widths) <= WIDTH else " "
+        between = "  " if _excess(widths, 2) <= 0 else " "
         stacks = [cell.split("\n") for cell in cells]
         for level in range(-max(map(len, stacks)), 0):
             padded = []
@@ -59,18 +59,18 @@ class Page:
 
         Where the table is too wide, its widest column goes over several lines.
         """
-        widths = column_widths(cells)
-        while (excess := 1 + sum(widths) + len(widths) - WIDTH) > 0 and max(widths) > _NARROW:
+        widths = _column_widths(cells)
+        while (excess := _excess(widths)) > 0 and max(widths) > _NARROW:
             widest = widths.index(max(widths))
             room = max(widths[widest] - excess, _NARROW)
             cells = [
                 [*row[:widest], packed(row[widest].split(), room, " "), *row[widest + 1 :]]
                 for row in cells
             ]
-            widths = column_widths(cells)
-        self.row(" ", cells[0], widths, figures, "bold")
+            widths = _column_widths(cells)
+        self._row(" ", cells[0], widths, figures, "bold")
         return [
-            self.row("*" if star else " ", row, widths, figures, "bold" if star else "")
+            self._row("*" if star else " ", row, widths, figures, "bold" if star else "")
             for row, star in zip_longest(cells[1:], marked)
         ]
 
@@ -81,7 +81,17 @@ class Page:
             print("\n".join(line.plain for line in self.lines), flush=True)
 
 
-def column_widths(rows: list[list[str]]) -> list[int]:
+def fits(cells: list[list[str]], between: int = 1) -> bool:
+    """Whether a table is narrow enough, with so many spaces between its columns."""
+    return _excess(_column_widths(cells), between) <= 0
+
+
+def _excess(widths: list[int], between: int = 1) -> int:
+    """By how much a table is too wide, with the two columns that hold its marks."""
+    return 2 + sum(widths) + between * (len(widths) - 1) - WIDTH
+
+
+def _column_widths(rows: list[list[str]]) -> list[int]:
     return [
         max(cell_len(line) for cell in set(column) for line in cell.split("\n"))
         for column in zip(*rows, strict=True)

@@ -1,70 +1,71 @@
-"""The table of a sweep's runs, as the terminal shows it."""
+"""The one table of a sweep's runs, as the terminal shows it."""
 
 from rich.text import Text
 
-from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
-from gdexp.text import amount, number
+from gdexp.store.sweeps import Sweep
+from gdexp.text import number
 from gdexp.verdict.status import Status
-from gdexp.views.summary.cells import Entrants, best_of_each, figure_cells, race_cells
-from gdexp.views.summary.overall import problem_cells
-from gdexp.views.terminal.page import WIDTH, Page, column_widths, packed
+from gdexp.views.summary.cells import (
+    Entrants,
+    best_of_each,
+    cost_cell,
+    cost_heading,
+    figure_cells,
+    race_cells,
+    tuned_cell,
+)
+from gdexp.views.summary.overall import overall_cells, overall_legend
+from gdexp.views.terminal.page import Page, fits
 
 MOST_ROWS = 24  # This is the height of a small terminal.
-_FIGURE_COLUMNS = 4  # iterations, cost, loss and gap
 _STYLES = {Status.CONVERGED: "green", Status.DIVERGED: "red", Status.NOISE_FLOOR: "cyan"}
 
 
-def run_table(page: Page, groups: list[Comparison]) -> None:
-    """Show the finest table that fits: of runs, of settings, of methods or of problems.
+def run_table(page: Page, sweep: Sweep) -> list[Run]:
+    """Show the finest table that fits, and return the runs that its cells stand for.
 
     Seeds are never listed one by one, since a reader would pick the luckiest.
     """
-    total = sum(len(comparison.runs) for comparison in groups)
-    has_seeds = any(setting.tried[1:] for comparison in groups for setting in comparison.settings)
-    if total <= MOST_ROWS and not has_seeds:
-        _runs(page, groups)
-        return
-    entrants = list(map(_entrants, groups))
-    if len(groups) == 1 or sum(len(some) + 3 for some in entrants) <= MOST_ROWS:
-        for comparison, some in zip(groups, entrants, strict=True):
-            if len(groups) > 1:
-                page.paragraph(comparison.name, "bold")
-            _race(page, comparison, some[:MOST_ROWS])
+    first, *others = problems = sweep.comparisons
+    has_seeds = any(setting.tried[1:] for problem in problems for setting in problem.settings)
+    if sweep.records:
+        shown = _races(page, sweep)
+    elif others:
+        shown = _fits(page, problems)
+    elif has_seeds or len(first.runs) > MOST_ROWS:
+        shown = _race(page, first)
     else:
-        page.table(problem_cells(groups[:MOST_ROWS]), figures=2)
-    medians = "Figures are medians over seeds; " if has_seeds else ""
-    page.line(f"{medians}results.csv has all {total:,} runs.", "dim")
+        shown = _runs(page, first)
+    if len(shown) < len(sweep.results):
+        medians = "Costs and gaps are medians over seeds; " if has_seeds else ""
+        page.line(f"{medians}results.csv has all {len(sweep.results):,} runs.", "dim")
+    return shown
 
 
-def _entrants(comparison: Comparison) -> Entrants:
-    """Each method at its best η, or each η of a sole method if there is room."""
-    if len(comparison.methods) == 1 and len(comparison.settings) <= MOST_ROWS:
-        (method,) = comparison.methods
-        return [(method.name, setting) for setting in comparison.in_order]
-    return best_of_each(comparison)
-
-
-def _race(page: Page, comparison: Comparison, entrants: Entrants) -> None:
-    if reference := comparison.reference:
-        page.line(f"  analytic: loss {short_value(reference.metrics['final_loss'])}")
-    if not entrants:
-        return
-    header, *rows = race_cells(comparison, entrants, without=["tuned"])  # They get a line.
-    header = [name.replace(" to ", " to\n").replace(" there", "\nthere") for name in header]
-    statuses = ["status", *(setting.typical.status for _, setting in entrants)]
-    cells = [[row[0], s, *row[1:]] for row, s in zip([header, *rows], statuses, strict=True)]
-    leaders = comparison.leaders if comparison.settings[1:] else []
-    marked = [setting in leaders for _, setting in entrants]
-    for line, (_, setting) in zip(
-        page.table(cells, len(header) - 1, marked), entrants, strict=True
-    ):
-        _colour(line, setting.typical)
-
-
-def _colour(line: Text, run: Run) -> None:
-    line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
+def _runs(page: Page, comparison: Comparison) -> list[Run]:
+    """A row for each run on one problem."""
+    keys, runs = comparison.varied or ["optimizer.name"], _in_order(comparison)
+    header = [*(short_key(key, keys) for key in keys), "tuned", "status"]
+    header += ["iterations", cost_heading(comparison), "loss", "gap"]
+    rows = [
+        [
+            *(short_value(run.flat[key]) if key in run.flat else "-" for key in keys),
+            tuned_cell(run, run.searched_keys),
+            run.status,
+            *figure_cells(run, comparison.unit, cost=comparison.cost(run)),
+        ]
+        for run in runs
+    ]
+    cells = _without_empty_columns([header, *rows])
+    if not fits(_stacked(cells)):  # One column then holds all the keys, over several lines.
+        cells = [[" ".join(row[: len(keys)]), *row[len(keys) :]] for row in cells]
+    leaders = [comparison.best, *(setting.typical for setting in comparison.leaders)]
+    marked = [len(runs) > 1 and any(run is leader for leader in leaders) for run in runs]
+    _colour(page.table(_stacked(cells), 4, marked), runs)
+    return runs
 
 
 def _in_order(comparison: Comparison) -> list[Run]:
@@ -75,43 +76,87 @@ def _in_order(comparison: Comparison) -> list[Run]:
     return ranked + [run for run in comparison.runs if run.is_analytic]
 
 
-def _cost_heading(comparison: Comparison) -> str:
-    """Without an optimum there are no levels, so the cost is that of the whole run."""
-    level = f" to\n{number(comparison.level)}" if comparison.has_optimum else ""
-    return comparison.unit + level
-
-
-def _runs(page: Page, groups: list[Comparison]) -> None:
-    keys, rows, headers = groups[0].varied or ["optimizer.name"], {}, {}
-    for comparison in groups:
-        level, unit = comparison.level, comparison.unit
-        figures = ["iterations", _cost_heading(comparison), "loss", "gap"]
-        headers[_cost_heading(comparison)] = [
-            *(short_key(key, keys) for key in keys),
-            "status",
-            *figures,
+def _race(page: Page, comparison: Comparison) -> list[Run]:
+    """A row for each method at its best η, or for each η of a sole method if there is room."""
+    entrants: Entrants = best_of_each(comparison)[:MOST_ROWS]
+    if len(entrants) == 1 and 1 < len(comparison.settings) <= MOST_ROWS:
+        entrants = [(entrants[0][0], setting) for setting in comparison.in_order]
+    runs = [setting.typical for _, setting in entrants]
+    if entrants:
+        statuses = ["status", *(run.status for run in runs)]
+        cells = [
+            [name, status, *figures]
+            for (name, *figures), status in zip(
+                race_cells(comparison, entrants), statuses, strict=True
+            )
         ]
-        for run in comparison.runs:
-            varied = (short_value(run.flat[key]) if key in run.flat else "-" for key in keys)
-            rows[id(run)] = [*varied, run.status, *figure_cells(run, level, unit)]
-            if not (comparison.has_optimum or run.is_analytic):
-                rows[id(run)][-3] = amount(run.total(unit))
-    everything = [*headers.values(), *rows.values()]
-    widths = column_widths(everything)
-    if 2 + sum(widths) + len(widths) - 1 > WIDTH:
-        # Too many keys for a column each: one column holds them all, over several lines.
-        room = WIDTH - 2 - sum(width + 1 for width in widths[len(keys) :])
-        for cells in everything:
-            cells[: len(keys)] = [packed(cells[: len(keys)], room, " ")]
-        widths = column_widths(everything)
-    headed = None
-    for comparison in groups:
-        if headed != (heading := _cost_heading(comparison)):
-            page.row(" ", headers[headed := heading], widths, _FIGURE_COLUMNS, "bold")
-        if len(groups) > 1:
-            page.paragraph(comparison.name, "bold")
-        leaders = [comparison.best, *(setting.typical for setting in comparison.leaders)]
-        for run in _in_order(comparison):
-            leads = len(comparison.runs) > 1 and any(run is leader for leader in leaders)
-            mark, style = ("*", "bold") if leads else (" ", "")
-            _colour(page.row(mark, rows[id(run)], widths, _FIGURE_COLUMNS, style), run)
+        leaders = comparison.leaders if comparison.settings[1:] else []
+        marked = [setting in leaders for _, setting in entrants]
+        _colour(page.table(_stacked(cells), len(cells[0]) - 2, marked), runs)
+    if reference := comparison.reference:
+        page.line(f"  analytic: loss {short_value(reference.metrics['final_loss'])}")
+    return runs
+
+
+def _fits(page: Page, problems: list[Comparison]) -> list[Run]:
+    """A row for each problem, where no methods compete."""
+    header = ["problem", "status", "goal", "iterations", problems[0].unit, "loss", "gap"]
+    rows, runs = [], []
+    for problem in problems[:MOST_ROWS]:
+        best = next(iter(problem.in_order), None)  # There is none if it was only solved exactly.
+        runs.append(run := best.typical if best else problem.runs[0])
+        figures = figure_cells(run, problem.unit, cost=problem.costs(best).median if best else None)
+        rows.append([problem.name, run.status, _goal(problem) if best else "", *figures])
+    cells = _without_empty_columns([header, *rows])
+    _colour(page.table(cells, len(cells[0]) - 2), runs)
+    return runs
+
+
+def _races(page: Page, sweep: Sweep) -> list[Run]:
+    """Each method's cost on each problem, or its record over them all if that is too much."""
+    names = [record.name for record in sweep.records]
+    cells, runs = [["problem", f"{sweep.cost} to", *(f"{name} " for name in names)]], []
+    for problem in sweep.comparisons:
+        entrants = {s.name: s for s in problem.settings} | dict(best_of_each(problem))
+        costs = (_outcome(problem, entrants.get(name)) for name in names)
+        cells.append([problem.name, _goal(problem), *costs])
+        runs += [entrants[name].typical for name in names if name in entrants]
+    if len(sweep.comparisons) <= MOST_ROWS and fits(cells):
+        page.table(cells, len(names) + 1)
+        return runs
+    page.table(overall_cells(sweep.records[:MOST_ROWS]), figures=5)
+    page.paragraph(overall_legend(sweep), "dim")
+    return []
+
+
+def _goal(problem: Comparison) -> str:
+    return number(problem.level) if problem.has_optimum else "converge"
+
+
+def _outcome(problem: Comparison, setting: SeedGroup | None) -> str:
+    """A cost, with a star if it leads. A false stop has no cost that could be compared."""
+    if not setting:
+        return "not run "
+    if problem.is_unmeasured(setting):
+        return "not counted "
+    if setting in problem.outclassed or setting.typical.status == Status.DIVERGED:
+        return f"{setting.typical.status} "
+    return cost_cell(problem.costs(setting).median) + ("*" if setting in problem.leaders else " ")
+
+
+def _without_empty_columns(cells: list[list[str]]) -> list[list[str]]:
+    kept = (column for column in zip(*cells, strict=True) if any(column[1:]))
+    return list(map(list, zip(*kept, strict=True)))
+
+
+def _stacked(cells: list[list[str]]) -> list[list[str]]:
+    """The table with its longer headings over two lines, if it does not fit otherwise."""
+    if fits(cells, between=2):
+        return cells
+    header = [name.replace(" to ", " to\n").replace(" there", "\nthere") for name in cells[0]]
+    return [header, *cells[1:]]
+
+
+def _colour(lines: list[Text], runs: list[Run]) -> None:
+    for line, run in zip(lines, runs, strict=True):
+        line.highlight_words([f" {run.status} "], _STYLES.get(run.status, "yellow"))
