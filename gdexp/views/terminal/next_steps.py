@@ -3,6 +3,7 @@
 import os
 import re
 
+from gdexp.methods.schedule import SHAPES
 from gdexp.ranking.record import Run
 from gdexp.store.sweeps import Sweep
 from gdexp.text import command_line, count, without_secrets
@@ -43,7 +44,10 @@ def next_steps(page: Page, sweep: Sweep, advised: list[str], models: list[Run]) 
 
 def with_advice(words: tuple[str, ...], advice: list[str]) -> list[str]:
     """A run's overrides, with the advice in place of those that it makes needless."""
-    changed = {word.partition("=")[0] for word in advice}
+    values = dict(word.partition("=")[::2] for word in advice)
+    changed = set(values)
+    if (schedule := values.get("optimizer.schedule")) and not SHAPES[schedule].uses_decay:
+        changed.add("optimizer.decay")
     kept = [word for word in words if word.partition("=")[0] not in changed]
     if "optimizer=analytic" in advice:
         kept = [word for word in kept if not word.startswith("optimizer.")]
