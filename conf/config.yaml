@@ -20,6 +20,14 @@ report:
   accuracy: null # the share of the gap to rank and tune by; null is the finest that one holds
   cost: epochs # rank by epochs, or by seconds
   point: null # new features for the report to predict, such as [1,0.5]
+  figures: null # the figures to draw, such as [gap_passes,path]; null is all that suit the sweep
+  size: null # of an exported figure in inches, such as [3.3,2.4]; null suits a paper's column
+  xscale: null # linear or log. Scales and limits apply to report.figures, or else to gap_passes
+  yscale: null
+  xlim: null # such as [0,50]; null leaves an end open
+  ylim: null
+  order: null # the methods that come first in a legend, such as [mine,sgd]
+  labels: {} # what figures and tables call a method, each set as report.labels.NAME=TEXT
 
 hydra:
   run:
@@ -41,6 +49,9 @@ hydra:
         gdexp export [SWEEP_DIR ...] -o DIR    figures, tables and runs for a paper
         gdexp predict RUN_ID TABLE [-o FILE]   apply a run to new rows
         gdexp reproduce RUN_ID|SWEEP_DIR       run again and compare
+
+      report and export take the report keys below too, as in
+        gdexp export -o paper report.figures=gap_passes report.labels.sgd=SGD
 
       Choose from a group with group=option:
 

@@ -1,5 +1,6 @@
 from .commands.fit import fit as fit
 from .commands.minimize import minimize as minimize
+from .commands.plot import figure as figure
 from .commands.plot import plot as plot
 from .commands.result import Result as Result
 from .commands.sweep import sweep as sweep

@@ -14,12 +14,19 @@ from gdexp.runner.child import start_early
 from gdexp.text import user_path, without_secrets
 
 _STORE = "tracking.uri=URI names another store"
+_REPORT_KEYS = (
+    "report.figures, .size, .xscale, .yscale, .xlim, .ylim, .order, .labels.METHOD, .accuracy, "
+    ".cost and .point change what is shown; gdexp --help explains them"
+)
+_PREFIXES = {"predict": "dataset.", "report": "report.", "export": "report."}  # of their own keys
 _COMMANDS = {
     "ui": f"Compare a sweep's runs in MLflow's UI. {_STORE}.",
     "list": "Show this project's sweeps, each with its command and its best result.",
     "show": f"Print a run's verdict, config and θ, and the command that repeats it. {_STORE}.",
-    "report": f"Write one interactive HTML file about a sweep, or several as one. {_STORE}.",
-    "export": f"Write figures, tables and runs for a paper or a co-author. {_STORE}.",
+    "report": f"Write one interactive HTML file about a sweep, or several as one. "
+    f"{_STORE}. {_REPORT_KEYS}.",
+    "export": f"Write figures, tables and runs for a paper or a co-author. "
+    f"{_STORE}. {_REPORT_KEYS}.",
     "reproduce": f"Run again from the stored config, and compare the numbers. {_STORE}.",
     "predict": f"Apply a run's θ to new rows, as CSV. {_STORE}; dataset.header, .decimal, "
     ".encoding, .sheet and .na_values apply to TABLE.",
@@ -105,11 +112,10 @@ def _command(name: str, words: list[str]) -> int:
     if name == "ui":
         parser.add_argument("--port", type=int, default=0, help="default: any free one")
         parser.add_argument("--no-browser", action="store_true", help="only print the links")
-    prefixes = ("tracking.uri=", "dataset.") if name == "predict" else "tracking.uri="
-    keys = dict(word.split("=", 1) for word in words if word.startswith(prefixes) and "=" in word)
-    given = parser.parse_intermixed_args(
-        [w for w in words if "=" not in w or w.split("=")[0] not in keys]
-    )
+    prefixes = "tracking.uri=", _PREFIXES.get(name, "tracking.uri=")
+    overrides = [word for word in words if word.lstrip("+").startswith(prefixes) and "=" in word]
+    keys = dict(word.lstrip("+").split("=", 1) for word in overrides)
+    given = parser.parse_intermixed_args([word for word in words if word not in overrides])
     uri = keys.pop("tracking.uri", None)
 
     if name == "ui":
@@ -119,11 +125,11 @@ def _command(name: str, words: list[str]) -> int:
     if name == "report":
         from gdexp.commands.report import report
 
-        return report(given.sweep, uri, given.output)
+        return report(given.sweep, uri, given.output, keys)
     if name == "export":
         from gdexp.commands.export import export
 
-        return export(given.sweep, uri, given.output)
+        return export(given.sweep, uri, given.output, keys)
     if name == "list":
         from gdexp.commands.listing import list_sweeps
 

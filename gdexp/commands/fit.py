@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gdexp.commands.backdrop import backdrop_of
 from gdexp.commands.result import Result, warn
 from gdexp.config.run import Report, TopLevel
 from gdexp.data.datasets import Dataset, OwnTable
@@ -116,6 +117,7 @@ def result_of(
         method=optimizer.class_name,
         standardized=bool(data and data.design.standardize),
         trials=outcome.trials,
+        backdrop=backdrop_of(problem, data, outcome.theta.size),
     )
 
 

@@ -2,39 +2,49 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from gdexp.commands.outputs import REPORT, check_output, check_own, data_files
-from gdexp.commands.scenes import scene_of
+from gdexp.commands.report_keys import caveats, parsed, with_keys
+from gdexp.commands.scenes import catalog_of
 from gdexp.errors import GdexpError
 from gdexp.store.history import open_sweeps
 from gdexp.store.replacing import write_whole
 from gdexp.store.sweeps import Sweep
-from gdexp.views.figures.catalog import Catalog
 from gdexp.views.report.page import render
 from gdexp.views.terminal.page import Page, near
 
 
-def report(folders: list[Path], uri: str | None, output: Path | None) -> int:
+def report(folders: list[Path], uri: str | None, output: Path | None, keys: dict[str, str]) -> int:
     if output and output.suffix.lower() in (".pdf", ".svg", ".png", ".tex", ".csv"):
         raise GdexpError(
             f"A report is HTML, so name it {output.stem}.html. gdexp export -o DIR writes PDF, "
             "SVG, LaTeX and CSV."
         )
-    write_report(open_sweeps(folders, uri), output, "joined_report.html" if folders[1:] else REPORT)
+    stored = open_sweeps(folders, uri)
+    sweep = with_keys(stored, parsed(keys))
+    remarks = caveats(stored, sweep)
+    if "report.size" in keys:
+        remarks.append("report.size applies only to an export. These figures fit the window.")
+    write_report(sweep, output, "joined_report.html" if folders[1:] else REPORT, remarks)
     return 0
 
 
-def write_report(sweep: Sweep, output: Path | None, name: str = REPORT) -> None:
+def write_report(
+    sweep: Sweep, output: Path | None, name: str = REPORT, remarks: Iterable[str] = ()
+) -> None:
     if not output:
         writable = os.access(sweep.folder, os.W_OK)
         output = (sweep.folder if writable else Path(tempfile.mkdtemp(prefix="gdexp-"))) / name
         check_own(output, REPORT, "Rename it, or name another file with -o.")
     check_output(output, sweep.location, data_files(sweep))
-    finding, html = render(Catalog(sweep, lambda run: scene_of(run, sweep.places)))
+    finding, html = render(catalog_of(sweep))
     write_whole(output, html.encode())
     page = Page()
     page.line(f"Written: {near(output)}")
     page.line()
     page.paragraph(finding, "bold")
+    for remark in remarks:
+        page.paragraph(remark)
     page.show()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gdexp.commands.backdrop import Backdrop
 from gdexp.data.prediction import Predictions, new_rows, predictions, score
 from gdexp.data.recipe import Recipe
 from gdexp.engine.arrays import Array
@@ -16,6 +17,8 @@ from gdexp.text import number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from gdexp.commands.plot import Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Result:
     method: str = field(repr=False)
     standardized: bool = field(repr=False)  # Whether the optimizer ran on z-scores.
     trials: Curve | None = field(repr=False)  # The settings that a search tried.
+    backdrop: Backdrop = field(default=Backdrop(), repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -46,11 +50,11 @@ class Result:
     def label(self) -> str:
         return self.method + (f", η = {number(self.metrics['lr'])}" if "lr" in self.metrics else "")
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The gap against the work done."""
+    def plot(self, ax: "Axes | None" = None, kind: "Kind" = "gap") -> "Axes":
+        """Draw the "gap" against the work done, θ's "path", or the "fit" or "boundary"."""
         from gdexp.commands.plot import plot
 
-        return plot([self], ax)
+        return plot([self], ax, kind)
 
     def _repr_html_(self) -> str:
         from gdexp.views.report.notebook import display

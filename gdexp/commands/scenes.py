@@ -12,12 +12,19 @@ from gdexp.ranking.record import Run
 from gdexp.runner.jobs import Digests, Job
 from gdexp.store.curves import thinned
 from gdexp.store.provenance import located, plugin_targets
+from gdexp.store.sweeps import Sweep
+from gdexp.views.figures.catalog import Catalog
 from gdexp.views.figures.scene import Scene
 
 if TYPE_CHECKING:
     from gdexp.engine.problem import Problem
 
 _SAME_THETA = 1e-6  # No figure would show a smaller difference, relative to θ's largest entry.
+
+
+def catalog_of(sweep: Sweep) -> Catalog:
+    """The sweep's figures, with those that go back to its data."""
+    return Catalog(sweep, lambda run: scene_of(run, sweep.places))
 
 
 def scene_of(run: Run, places: list[Path]) -> Scene | None:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from gdexp.commands.outputs import check_sweep_folder, write_hydra_files
 from gdexp.commands.races import Batches, Races
+from gdexp.commands.report_keys import check_typed
 from gdexp.config.overrides import masked
 from gdexp.config.planner import Plan
 from gdexp.config.resolve import PlannedRun
+from gdexp.config.style import Style
 from gdexp.errors import GdexpError, StoreError
 from gdexp.ranking.labels import run_name
 from gdexp.ranking.record import Run
@@ -16,36 +18,14 @@ from gdexp.runner.dispatch import Dispatcher
 from gdexp.runner.jobs import Digests, Job
 from gdexp.runner.recording import Task, record_all
 from gdexp.store.connection import in_background
-from gdexp.store.files import read_theta
 from gdexp.store.location import Location
 from gdexp.store.provenance import environment_tags, run_key
 from gdexp.store.store import Store
 from gdexp.store.sweep_lock import SweepLock
 from gdexp.store.sweeps import Sweep
-from gdexp.text import command_line, count, listing
+from gdexp.text import command_line, count
 from gdexp.views.files.csv_files import write_tables
 from gdexp.views.terminal.progress import Progress
-
-
-def _check_point(plan: Plan, done: Sweep) -> None:
-    """Refuse a typed `report.point` that does not suit the data.
-
-    A point that comes from a study's config is only ignored, since the user may have changed the
-    dataset.
-    """
-    if not (done.point and "report.point" in plan.typed):
-        return
-    from gdexp.data.recipe import Recipe
-
-    for comparison in done.comparisons:
-        recipe = read_theta(done.artifacts(comparison.runs[0].run_id))["recipe"]
-        inputs = Recipe.from_json(recipe).inputs if recipe else []
-        if len(done.point) != len(inputs) or any(source.levels for source in inputs):
-            names = listing(source.name for source in inputs) or "it has none"
-            raise GdexpError(
-                f"report.point needs a number for each feature of {comparison.name}, and no "
-                f"categories among them: {names}."
-            )
 
 
 def report_if_asked(plan: Plan, done: Sweep) -> None:
@@ -73,6 +53,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
         lambda run_id: store.artifacts(run_id),
         plan.report.cost,
         plan.given,
+        style=Style(**plan.report.chosen),
     )
     races, digests = Races(plan.runs, done), Digests()
     check_sweep_folder(done)
@@ -114,7 +95,7 @@ def run_plan(plan: Plan, words: list[str]) -> Sweep:
                 done.save()
                 write_tables(done, done.folder)
                 write_hydra_files(done.folder, plan.hydra_files)
-    _check_point(plan, done)
+    check_typed(done, plan.typed)
     return done
 
 

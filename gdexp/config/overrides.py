@@ -29,7 +29,7 @@ _KEYS_OF_NAMES = re.compile(
 )
 # These take one name, even if it looks like a list or a number.
 _KEYS_OF_ONE_NAME = re.compile(r"dataset\.(path|target|sample_weight|positive|sheet)$")
-_TAG = re.compile(r"\+{0,2}(tracking\.tags\.[^][]+)")
+_TAG = re.compile(r"\+{0,2}((?:tracking\.tags|report\.labels)\.[^][]+)")
 _BRACKETS = str.maketrans("（）", "()")
 
 
@@ -66,7 +66,7 @@ class Parser:
         return override
 
     def _tag(self, key: str, value: str) -> Override:
-        """A tag's name may be Chinese, and its value is text even if it looks like a number."""
+        """A tag or a label. Its name may be Chinese, and its value is always text."""
         text = value if value[:1] in ("'", '"') and self._parses(value) else _quoted(value)
         override = self.grammar.parse_override(f"++key={text}")
         return replace(override, key_or_group=key, input_line=f"++{key}={text}")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from gdexp.config.plugins import load_class
+from gdexp.config.style import Style
 from gdexp.config.tags import flat_tags
 from gdexp.errors import GdexpError
 from gdexp.methods.custom import NEEDS_LR, Custom, form_of, why_unused, wrapper_keys
@@ -46,9 +47,7 @@ class Tracking(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report(Settings):
-    group = "report"
-
+class Report(Style):
     write: Flag = False
     accuracy: Annotated[Level | None, "1e-2, 1e-4, 1e-6, 1e-8 or null"] = None
     cost: Annotated[Literal["epochs", "seconds"], "epochs or seconds"] = "epochs"

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from gdexp.config.style import Style
 from gdexp.errors import GdexpError
 from gdexp.grouping import grouped
 from gdexp.ranking.labels import run_name, subject, switched_keys
@@ -70,7 +71,8 @@ def open_sweep(folder: Path | None, uri: str | None) -> Sweep:
             reason = run.get("failure", MISSING)
             entry.fail(reason, "skipped" in run)
     facts = {name: manifest[name] for name in FACTS}
-    return Sweep(folder, location, entries=entries, artifacts=artifacts, **facts)
+    style = Style(**manifest.get("style", {}))
+    return Sweep(folder, location, entries=entries, artifacts=artifacts, style=style, **facts)
 
 
 _Source = tuple[Location, dict[str, Stored], Callable[[str], Path]]

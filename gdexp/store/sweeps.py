@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gdexp.config.style import Style
 from gdexp.ranking.choice import Choice, choices
 from gdexp.ranking.comparison import Comparison, comparisons
+from gdexp.ranking.labels import run_name
 from gdexp.ranking.overall import Record, records
 from gdexp.ranking.record import Run
 from gdexp.store.files import FORMAT, write_json
@@ -41,6 +43,21 @@ class Sweep:
     cost: str  # by which to rank: epochs or seconds
     given: list[str]  # the keys that the command line or a study set
     date: str = field(default_factory=lambda: datetime.now().isoformat())
+    style: Style = field(default_factory=Style)
+    unlabelled: "Sweep | None" = None  # what this one was made from, if `labelled` made it
+
+    def labelled(self) -> "Sweep":
+        """The sweep as figures and tables show it, with each method called by its label."""
+
+        def renamed(run: Run) -> Run:
+            if not (label := self.style.labels.get(run.config["optimizer"]["name"])):
+                return run
+            config = run.config | {"optimizer": run.config["optimizer"] | {"name": label}}
+            return replace(run, config=config, name=run_name(config, self.varied))
+
+        if not self.style.labels:
+            return self
+        return replace(self, entries=list(map(renamed, self.entries)), unlabelled=self)
 
     @property
     def results(self) -> list[Run]:
@@ -107,6 +124,7 @@ class Sweep:
             for e in self.entries
         ]
         facts = {name: getattr(self, name) for name in FACTS}
+        facts |= {"style": self.style.chosen} if self.style.chosen else {}
         return {"format": FORMAT, **facts, "best": self.best_result, "runs": runs}
 
     def save(self) -> None:

@@ -81,7 +81,7 @@ def test_cells_are_shown_on_the_screen_and_written_nowhere(project):
 
     paths = (path for name in ("outputs", "paper") for path in (project.root / name).rglob("*"))
     written = [path for path in paths if path.is_file()]
-    kinds = {"mlflow.db", "theta.json", "results.csv", "sweep.json", "report.html", "summary.tex"}
+    kinds = {"mlflow.db", "theta.json", "results.csv", "sweep.json", "report.html", "summary.csv"}
     assert kinds <= {file.name for file in written}
     for file in written:
         content = file.read_bytes()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.grouping import grouped
-from gdexp.ranking.comparison import Comparison, SeedGroup
+from gdexp.ranking.comparison import Comparison, Method, SeedGroup
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS, NEAR
 from gdexp.text import listing, number
@@ -33,9 +33,9 @@ _MOST_LARGE_MARKS = 24  # More of them would overlap along one line.
 _MOST_BARS = 16  # The settings' names would overlap beyond that.
 
 
-def rates(comparison: Comparison, colors: Colors) -> Figure | None:
+def rates(comparison: Comparison, methods: list[Method], colors: Colors) -> Figure | None:
     """The cost against η, with a dashed line where theory gives a sharp stability limit."""
-    methods = [m for m in comparison.methods if len({s.lr for s in m.settings if s.lr}) > 1]
+    methods = [m for m in methods if len({s.lr for s in m.settings if s.lr}) > 1]
     methods = methods[:_MOST_METHODS]
     if not methods:
         return None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdexp.store.curves import thinned
-from gdexp.views.figures.plot import INK, SYMBOLS, Figure, Trace, axis, scatter, text
+from gdexp.views.figures.plot import INK, SYMBOLS, Figure, Trace, axis, padded, scatter, text
 
 _X_TITLES = {"step": "iterations", "epoch": "passes over the data", "seconds": "seconds"}
 _MOST_BOLD = 16  # Beyond the palette's size, lines are drawn thin and only some are in the legend.
@@ -37,7 +37,12 @@ class _Line(NamedTuple):
     ys: Any  # one row for each seed
 
 
-def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
+def descent(
+    shown: list[Series],
+    x_column: str | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
+) -> Figure | None:
     """The gap, or else the loss, against a column of the curves. None if there is nothing to draw.
 
     By default that column is the step if each step is a pass over the data, and else the epoch.
@@ -54,9 +59,8 @@ def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
     y_column = "gap" if all("gap" in curve for curve in curves) else "loss"
     lines = [_Line(series, *_on_common_x(series.curves, x_column, y_column)) for series in shown]
     few, ends = len(lines) <= _MOST_BOLD, [line.x[-1] for line in lines]
-    if log_x := max(ends) > 0 and (
-        not by_steps or not few or max(ends) > _MOST_LENGTH_RATIO * min(ends)
-    ):
+    is_uneven = not by_steps or not few or max(ends) > _MOST_LENGTH_RATIO * min(ends)
+    if log_x := max(ends) > 0 and (xscale == "log" if xscale else is_uneven):
         earliest = min(map(_axis_start, lines))
         lines = [_from_earliest(line, earliest) for line in lines]
 
@@ -67,7 +71,7 @@ def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
         for line in lines
     )
     top, bottom = min(heights.max(), max(ceilings)), -math.inf
-    if log_y := bool(top > 0 and (heights >= 0).all()):
+    if log_y := bool(yscale != "linear" and top > 0 and (heights >= 0).all()):
         least = heights[heights > 0].min()
         bottom = max(least if heights.all() else least / _ZERO_BELOW_LEAST, top * _SMALLEST_SHARE)
         lines = [line._replace(ys=np.maximum(line.ys, bottom)) for line in lines]
@@ -90,7 +94,7 @@ def descent(shown: list[Series], x_column: str | None = None) -> Figure | None:
         "yaxis": axis(
             "J − J*" if y_column == "gap" else "J",
             log_y,
-            (bottom / _MARGIN, top * _MARGIN) if log_y else None,
+            (bottom / _MARGIN, top * _MARGIN) if log_y else padded([heights.min(), top], 0.05),
         ),
     }
     title = "The gap to the optimum" if y_column == "gap" else "The loss"

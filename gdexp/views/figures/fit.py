@@ -3,15 +3,17 @@
 What a score predicts comes from the recipe's link, so nothing here knows one loss from another.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gdexp.data.prediction import predictions
+from gdexp.data.prepare import Prepared
 from gdexp.data.recipe import Recipe
 from gdexp.engine.rows import linear_scores
 from gdexp.objectives.links import class_scores
 from gdexp.text import number
+from gdexp.views.figures.frame import OPEN, Limits, within
 from gdexp.views.figures.plot import (
     INK,
     PALETTE,
@@ -23,7 +25,6 @@ from gdexp.views.figures.plot import (
     padded,
     scatter,
 )
-from gdexp.views.figures.scene import Scene
 
 _MOST_POINTS = 1500  # More dots would hide each other, and slow the page down.
 _DOT_SIZE = 7  # pixels across, for a row of the mean weight
@@ -61,28 +62,46 @@ def prediction_clause(model: dict[str, Any], point: list[float] | None) -> str:
     return f"{clause}, with probability {number(probabilities.max(), 3)}"
 
 
-def fit_figure(model: dict[str, Any], scene: Scene, point: list[float] | None) -> Figure | None:
-    """The rows with the fit of a run, whose theta.json holds `model`."""
-    if not scene.data:
-        return None
-    recipe, design = scene.data.recipe, scene.data.design
-    rows = np.random.default_rng(0).permutation(design.count)[:_MOST_POINTS]
-    x, y = design.x[rows], design.y[rows]
+class Rows(NamedTuple):
+    """The rows that are drawn, which are a random sample of a large table."""
+
+    recipe: Recipe
+    inputs: Any  # a row for each input
+    y: Any
+    weights: Any  # relative to the table's mean weight, or None
+    total: int  # the rows in the table
+
+
+def rows_to_draw(data: Prepared) -> Rows:
+    recipe, design, weights = data.recipe, data.design, data.design.sample_weights
+    rows = np.random.default_rng(0).choice(design.count, min(design.count, _MOST_POINTS), False)
+    x = design.x[rows]
     x = x if isinstance(x, np.ndarray) else x.toarray()
     inputs = x[:, [recipe.terms.index((j,)) for j in range(len(recipe.inputs))]].T
+    weights = None if weights is None else weights[rows] / weights.mean()
+    return Rows(recipe, inputs, design.y[rows], weights, design.count)
+
+
+def fit_figure(
+    model: dict[str, Any], sample: Rows, point: list[float] | None, limits: Limits = OPEN
+) -> Figure:
+    """The rows with the fit of a run, whose theta.json holds `model`."""
+    recipe, inputs, y, weights, total = sample
+    rows = np.arange(len(y))
     point = point if point and len(point) == len(inputs) else None
     spans = [padded([*column, *(point or [])[j : j + 1]], 0.05) for j, column in enumerate(inputs)]
+    spans = within(spans, limits)
     names = [source.name for source in recipe.inputs]
     remarks = {
-        f"{len(rows):,} of {design.count:,} rows are drawn.": len(rows) < design.count,
-        "A larger dot is a row with more weight.": design.sample_weights is not None,
+        f"{len(rows):,} of {total:,} rows are drawn.": len(rows) < total,
+        "A larger dot is a row with more weight.": weights is not None,
     }
     caption = " ".join(remark for remark, applies in remarks.items() if applies)
 
     def dots(chosen: Any) -> dict[str, Any]:
-        if (weights := design.sample_weights) is None:
+        if weights is None:
             return {"size": _DOT_SIZE, "opacity": 0.7}
-        sizes = _DOT_SIZE * np.sqrt(weights[chosen] / weights.mean())
+        sizes = _DOT_SIZE * np.sqrt(weights[chosen])
         sizes = numbers(sizes.clip(_LEAST_DOT, _LARGEST_DOT).round(1))
         # Plotly would give dots of several sizes a white rim, which hides the smallest.
         return {"size": sizes, "opacity": 0.7, "line": {"width": 0}}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gdexp.config.style import Style
 from gdexp.grouping import grouped
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
@@ -114,14 +115,15 @@ def _conditioning(sweep: Sweep) -> Laws | None:
     return Laws([sentence], fits, axes, f"epochs to close {LEVELS[level]}% of the gap")
 
 
-def growth_figures(laws: Laws) -> list[Figure]:
+def growth_figures(laws: Laws, style: Style) -> list[Figure]:
     """A figure for each key that varies, with the other keys at their largest values."""
     figures = []
     for key, name in laws.axes.items():
         runs = laws.fits[0].runs
         fixed = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
         traces = []
-        for fit, color in zip(laws.fits, PALETTE, strict=False):
+        colored = zip(laws.fits, PALETTE, strict=False)
+        for fit, color in style.ordered(colored, lambda pair: pair[0].method):
             pairs = zip(fit.runs, fit.values, strict=True)
             points = sorted(
                 (run.flat[key], value) for run, value in pairs if fixed.items() <= run.flat.items()

@@ -27,6 +27,8 @@ class Look(NamedTuple):
 
 def method_colors(sweep: Sweep) -> Colors:
     names = dict.fromkeys(m.name for comparison in sweep.comparisons for m in comparison.methods)
+    if sweep.unlabelled:  # A label changes no colour.
+        return dict(zip(names, method_colors(sweep.unlabelled).values(), strict=True))
     return dict(zip(names, colors_of(len(names)), strict=True))
 
 

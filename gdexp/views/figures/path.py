@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gdexp.ranking.record import Run
+from gdexp.views.figures.frame import OPEN, Limits, within
 from gdexp.views.figures.looks import Look
 from gdexp.views.figures.plot import FEW, INK, STAR, Figure, Trace, axis, numbers, padded, scatter
 from gdexp.views.figures.scene import Scene
@@ -31,7 +32,11 @@ def with_paths(looks: list[Look]) -> list[Look]:
 
 
 def path_figure(
-    looks: list[Look], curves: Callable[[Run], dict[str, Any]], model: dict[str, Any], scene: Scene
+    looks: list[Look],
+    curves: Callable[[Run], dict[str, Any]],
+    model: dict[str, Any],
+    scene: Scene,
+    limits: Limits = OPEN,
 ) -> Figure | None:
     """The path of each setting's typical run. `model` is the content of a run's theta.json."""
     if not looks:
@@ -41,8 +46,8 @@ def path_figure(
     paths = [np.array([curves(look.setting.typical)[c] for c in columns]).T for look in looks]
     optima = [model["optimum"]] if model["optimum"] else []
     framed, ends = _framed(paths, [look.setting.gap == np.inf for look in looks], optima)
-    spans = [padded(column, 0.18) for column in framed.T]
     caption = "A large dot is a start."
+    spans = within([padded(column, 0.18) for column in framed.T], limits)
 
     if len(names) == 1:
         grid = np.linspace(*spans[0], 300)

@@ -24,7 +24,9 @@ def profile(sweep: Sweep) -> Figure | None:
     colors = dict(zip((r.name for r in records), colors_of(len(records)), strict=True))
     colors |= method_colors(sweep)
     traces = []
-    for index, record in enumerate(records):
+    optimizers = {m.name: m.best.method for problem in sweep.comparisons for m in problem.methods}
+    in_order = sweep.style.ordered(enumerate(records), lambda r: optimizers.get(r[1].name, ""))
+    for index, record in in_order:
         ratios, shares = zip(*record.profile, strict=True)
         x, y = np.repeat([*ratios, end], 2)[1:-1], np.repeat(shares, 2)
         dash = DASHES[index % len(DASHES)]  # Curves often run along each other.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gdexp.config.style import Style
 from gdexp.data.recipe import Recipe
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.record import Run
@@ -15,7 +16,7 @@ from gdexp.store.files import TRIALS, named_thetas, read_curve, read_theta
 from gdexp.store.sweeps import Sweep
 from gdexp.views.figures import costs
 from gdexp.views.figures.curves import Series, descent
-from gdexp.views.figures.fit import fit_figure, is_drawable
+from gdexp.views.figures.fit import fit_figure, is_drawable, rows_to_draw
 from gdexp.views.figures.looks import looks, method_colors
 from gdexp.views.figures.path import path_figure, with_paths
 from gdexp.views.figures.plot import Figure
@@ -28,6 +29,10 @@ _SMOOTH_POINTS = 40  # A curve with no more points than this shows its corners.
 # took no longer than this.
 _MOST_REPEATED_RUNS = 200
 _MOST_REPEATED_SECONDS = 30
+_TOO_SLOW = (
+    f"no more than {_MOST_REPEATED_RUNS} runs, or {_MOST_REPEATED_SECONDS} seconds of them, are "
+    "repeated for a figure"
+)
 _NO_SCENE = (
     "The data or the objective has changed or moved, so the figures that need it are left out or "
     "drawn from a few recorded points."
@@ -43,9 +48,14 @@ def drawn_problems(sweep: Sweep) -> list[Comparison]:
 class Figures:
     """The figures of one problem. Its data is loaded only when a figure needs it."""
 
-    def __init__(self, sweep: Sweep, comparison: Comparison, scenes: Scenes) -> None:
+    def __init__(
+        self, sweep: Sweep, comparison: Comparison, scenes: Scenes, number: int | None = None
+    ) -> None:
+        self.number, self._style = number, sweep.style  # A sweep of one problem gives it no number.
         self.comparison, self.colors = comparison, method_colors(sweep)
-        self.looks = looks(comparison, self.colors)
+        self.looks = sweep.style.ordered(
+            looks(comparison, self.colors), lambda look: look.setting.method
+        )
         self.run = comparison.usable or comparison.runs[0]  # whose fit is drawn
         self.omissions: list[str] = []  # what the figures drawn so far leave out, and why
         self._artifacts, self._point, self._scenes = sweep.artifacts, sweep.point, scenes
@@ -94,6 +104,11 @@ class Figures:
     def _drawn_runs(self) -> list[Run]:
         return [run for look in self.looks for run in look.setting.runs]
 
+    def _axes(self, kind: str) -> Style:
+        """The user's scales and limits, if they apply to this figure."""
+        is_framed = kind in self._style.framed or f"{self.number}_{kind}" in self._style.framed
+        return self._style if is_framed else Style()
+
     def _omit(self, reason: str) -> None:
         if reason not in self.omissions:
             self.omissions.append(reason)
@@ -127,6 +142,8 @@ class Figures:
 
     def descent(self, x_column: str | None = None) -> Figure | None:
         self._repeat(self.coarse)
+        if not _is_quick_to_repeat(self.coarse):
+            self._omit(f"Some curves have only their few recorded points, because {_TOO_SLOW}.")
         series = [
             Series(
                 *look[1:],
@@ -136,14 +153,18 @@ class Figures:
             )
             for look in self.looks
         ]
-        drawn = descent(series, x_column)
+        axes = self._axes("gap_seconds" if x_column == "seconds" else "gap_passes")
+        from_zero = axes.xlim and axes.xlim[0] == 0  # Only a linear axis has room for that.
+        xscale = axes.xscale or ("linear" if from_zero else None)
+        drawn = descent(series, x_column, xscale, axes.yscale)
         if drawn and x_column == "seconds":
             caveats = handicaps(self._drawn_runs)
             return replace(drawn, caption=" ".join([drawn.caption, *caveats]))
         return drawn
 
     def rates(self) -> Figure | None:
-        return costs.rates(self.comparison, self.colors)
+        methods = self._style.ordered(self.comparison.methods, lambda method: method.best.method)
+        return costs.rates(self.comparison, methods, self.colors)
 
     def trials(self) -> Figure | None:
         tuned = (look for look in self.looks if "tune_epochs" in look.setting.typical.metrics)
@@ -160,19 +181,20 @@ class Figures:
         lacking = [run for run in runs if not has_path(self.curve(run))]
         self._repeat(lacking)
         if all(has_path(self.curve(run)) for run in lacking):
-            return path_figure(shown, self.curve, self.model, self.scene)
+            return path_figure(shown, self.curve, self.model, self.scene, self._axes("path").limits)
         cause = (
             "the runs now end elsewhere than they did"
             if _is_quick_to_repeat(lacking)
-            else f"the runs would take over {_MOST_REPEATED_SECONDS} seconds to repeat"
+            else _TOO_SLOW
         )
         self._omit(f"The path downhill is left out: it is not recorded, and {cause}.")
         return None
 
     def fit(self) -> Figure | None:
         recipe = self.run.status != "diverged" and self.model["recipe"]
-        if recipe and is_drawable(Recipe.from_json(recipe)) and self.scene:
-            return fit_figure(self.model, self.scene, self._point)
+        if recipe and is_drawable(Recipe.from_json(recipe)) and self.scene and self.scene.data:
+            rows = rows_to_draw(self.scene.data)
+            return fit_figure(self.model, rows, self._point, self._axes("fit").limits)
         return None
 
 
