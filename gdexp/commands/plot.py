@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 Kind = Literal["gap", "path", "fit", "boundary"]
 _NAMES = {"gap": "gap_passes", "path": "path", "fit": "fit", "boundary": "fit"}  # by kind
 Named = list[tuple[str, "Result"]]
+_TRUETYPE = 42  # Publishers ask for this kind of PDF font, which some Chinese fonts would break.
 _SAME_LOSS = 1e-6  # No contour would show a smaller relative difference.
 
 
@@ -73,11 +74,17 @@ def plot(
 
 
 def _on_axes(drawn: Figure, size: tuple[float, float] | None, ax: "Axes | None") -> "Axes":
-    from matplotlib import pyplot
+    from matplotlib import pyplot, rcParams
+    from matplotlib.text import Text
 
+    from gdexp.views.figures.fonts import prepare_for_pdf
     from gdexp.views.figures.printing import draw
 
-    return draw(drawn, ax or pyplot.subplots(figsize=size or (6, 4), layout="constrained")[1])
+    axes = draw(drawn, ax or pyplot.subplots(figsize=size or (6, 4), layout="constrained")[1])
+    if rcParams["pdf.fonttype"] == _TRUETYPE:
+        for label in axes.findobj(Text):
+            prepare_for_pdf(label)
+    return axes
 
 
 def _opened(source: Any) -> "Sweep":

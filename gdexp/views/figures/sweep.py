@@ -30,8 +30,8 @@ _SMOOTH_POINTS = 40  # A curve with no more points than this shows its corners.
 _MOST_REPEATED_RUNS = 200
 _MOST_REPEATED_SECONDS = 30
 _TOO_SLOW = (
-    f"no more than {_MOST_REPEATED_RUNS} runs, or {_MOST_REPEATED_SECONDS} seconds of them, are "
-    "repeated for a figure"
+    f"the runs would take over {_MOST_REPEATED_SECONDS} seconds to repeat, or are more than "
+    f"{_MOST_REPEATED_RUNS}"
 )
 _NO_SCENE = (
     "The data or the objective has changed or moved, so the figures that need it are left out or "
