@@ -1,13 +1,18 @@
-"""The docs' files are written, and their `sh` and `python` blocks are run, in order."""
+"""The docs' files are written, and their `sh` and `python` blocks are run, in order.
+
+Each line of a `text` block must be one that a command before it has printed.
+"""
 
 import os
 import re
 import shlex
 import shutil
+import sys
 
 import pandas as pd
 import pytest
 from jupyter_client.manager import run_kernel
+from matplotlib import pyplot
 
 from tests.support import CHECKOUT, read_csv
 
@@ -29,7 +34,7 @@ def commands(script):
 
 def follow(project, page, names=None, until=None):
     """The rows of each sweep in the page's blocks. RUN_ID is the best run of the first."""
-    sweeps, names = [], {} if names is None else names
+    sweeps, printed, names = [], [], {} if names is None else names
     for language, title, content in blocks(page)[:until]:
         if sweeps:
             content = content.replace("RUN_ID", max(sweeps[0], key=lambda r: r["best"])["run_id"])
@@ -39,9 +44,22 @@ def follow(project, page, names=None, until=None):
             exec(content, names)
         elif language == "sh":
             for words in commands(content):
-                if "Results:" in project.run(*words).out:
+                printed += (out := project.run(*words).out).splitlines()
+                if "Results:" in out:
                     sweeps.append(project.results)
+        elif language == "text" and printed:
+            assert set(content.splitlines()) <= set(printed), "\n".join(printed)
+    pyplot.close("all")
     return sweeps
+
+
+def without_ids(screen):
+    return re.sub(r"outputs\S+results|\b[0-9a-f]{8}\b", "", screen)
+
+
+def page_inches(pdf):
+    box = re.search(rb"/MediaBox \[ 0 0 (\S+) (\S+) \]", pdf.read_bytes())
+    return [float(points) / 72 for points in box.groups()]
 
 
 def statuses(rows):
@@ -108,6 +126,9 @@ def test_the_paper(project, tmp_path_factory, monkeypatch):
 def test_teaching_in_a_jupyter_kernel(project):
     (rows,) = follow(project, "docs/teaching.md")
     assert statuses(rows) == ["converged", "converged", "diverged"]
+    assert page_inches(project.root / "handout" / "path.pdf") == [6, 4]
+    handout = (project.root / "handout" / "path.svg").read_text("utf-8")
+    assert all(f"η = {lr}" in handout for lr in (0.01, 0.09, 0.11))
     shown = []
     with run_kernel(cwd=project.root, env=os.environ | {"PYTHONPATH": str(CHECKOUT)}) as kernel:
         for cell in (
@@ -126,6 +147,19 @@ def test_teaching_in_a_jupyter_kernel(project):
     assert "standardized" not in step["text/html"]
 
 
+def test_the_figures(project):
+    with pyplot.rc_context():  # The page changes Matplotlib's defaults.
+        follow(project, "docs/figures.md", names := {})
+    paper = project.root / "paper"
+    assert page_inches(paper / "gap_passes.pdf") == [5, 3]
+    assert ">Polyak" in (paper / "gap_passes.svg").read_text("utf-8")
+    assert ">momentum" in (paper / "cost_of_lr.svg").read_text("utf-8")  # from the first export
+    assert page_inches(project.root / "two_panels.pdf") == pytest.approx([7, 2.8])
+    assert b"/Type3" not in (project.root / "two_panels.pdf").read_bytes()
+    assert names["fig"].axes == [names["left"], names["right"]]
+    assert all(len(panel.lines) >= 3 for panel in names["fig"].axes)
+
+
 def test_choosing_a_model(project):
     (rows,) = follow(project, "docs/choosing.md", names := {})
     (best,) = (row for row in rows if row["best"] == "true")
@@ -135,6 +169,15 @@ def test_choosing_a_model(project):
     assert (
         names["model"].predict(names["pd"].DataFrame({"dose": [1]}))["prediction"][0] == predicted
     )
+
+
+def test_the_readme_shows_what_its_sweep_prints(project):
+    (_, _, session), *_ = blocks("README.md")
+    typed, shown = session.split("\n", 1)
+    (words,) = commands(typed.removeprefix("$ python -m "))
+    project.create_store()
+    printed = project.shell(*words).out.replace(sys.executable, "python")
+    assert without_ids(printed) == without_ids(shown)
 
 
 def test_the_readme_and_the_python_example(project):
