@@ -27,12 +27,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-    from gdexp.commands.result import Result
     from gdexp.store.sweeps import Sweep
 
 Kind = Literal["gap", "path", "fit", "boundary"]
 _NAMES = {"gap": "gap_passes", "path": "path", "fit": "fit", "boundary": "fit"}  # by kind
-Named = list[tuple[str, "Result"]]
+Named = list[tuple[str, Any]]  # Each result stands with its name.
 _TRUETYPE = 42  # Publishers ask for this kind of PDF font, which some Chinese fonts would break.
 _SAME_LOSS = 1e-6  # No contour would show a smaller relative difference.
 
@@ -164,7 +163,7 @@ def _paths(named: Named) -> Figure | None:
     return path_figure(looks, lambda run: curves[id(run)], _model(first), scene)
 
 
-def _ran_on(scene: Scene, result: "Result") -> bool:
+def _ran_on(scene: Scene, result: Any) -> bool:
     """Whether the scene's J gives the result's first losses at its first steps."""
     thetas = np.array([result.curve[f"theta_{j}"][:2] for j in range(result.theta.size)]).T
     lowest, losses = scene.problem.optimal_loss * scene.problem.loss_scale, result.curve["loss"][:2]
@@ -192,12 +191,12 @@ def _fit(named: Named) -> Figure | None:
     return fit_figure(_model(result), result.backdrop.rows, None)
 
 
-def _as_run(name: str, result: "Result") -> Run:
+def _as_run(name: str, result: Any) -> Run:
     config = {"seed": 0, "optimizer": {"name": result.method}}
     return Run(config, name, metrics=result.metrics, tags={"gdexp.status": result.status})
 
 
-def _model(result: "Result") -> dict[str, Any]:
+def _model(result: Any) -> dict[str, Any]:
     """What a run's theta.json would hold."""
     optimum = None if result.optimum is None else result.optimum.tolist()
     return {"names": result.names, "theta": result.theta.tolist(), "optimum": optimum}
