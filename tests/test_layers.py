@@ -19,7 +19,7 @@ VIEWS = {
     "files": ["summary"],
     "terminal": ["summary"],
     "figures": ["summary"],
-    "report": ["summary", "figures"],
+    "report": ["summary", "figures", "files"],
 }
 HOMES = {
     "hydra": ["config", "runner"],

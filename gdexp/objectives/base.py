@@ -17,6 +17,7 @@ class Landscape(Settings):
     """A function of one or two variables that needs no data."""
 
     group = "objective"
+    formula: ClassVar[str]  # J as a reader sees it, with each key in braces
     start: ClassVar[tuple[float, ...]]
     quadratic: ClassVar[bool] = False
 

@@ -11,8 +11,9 @@ from gdexp.objectives.base import Landscape
 
 @dataclass(frozen=True, kw_only=True)
 class DoubleWell(Landscape):
-    """J = (w² − 1)² + tilt · w."""
+    """Two minima, of which the one at negative w is lower."""
 
+    formula = "(w² − 1)² + {tilt}·w"
     start = (1.5,)
 
     tilt: Annotated[float, Field(gt=0, le=1.5), "above 0 and at most 1.5, to keep two wells"] = 0.3

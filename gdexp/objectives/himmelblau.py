@@ -9,8 +9,9 @@ from gdexp.objectives.base import Landscape
 
 @dataclass(frozen=True, kw_only=True)
 class Himmelblau(Landscape):
-    """J = (x² + y − 11)² + (x + y² − 7)². Himmelblau (1972)."""
+    """From Himmelblau (1972)."""
 
+    formula = "(x² + y − 11)² + (x + y² − 7)²"
     start = 0.0, 0.0
 
     def gap(self, theta: Array) -> Any:

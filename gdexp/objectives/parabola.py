@@ -10,8 +10,9 @@ from gdexp.settings import Positive
 
 @dataclass(frozen=True, kw_only=True)
 class Parabola(Landscape):
-    """J = curvature · w² / 2."""
+    """The simplest case, in which η·curvature alone decides how a descent goes."""
 
+    formula = "{curvature}·w² / 2"
     start, quadratic = (5.0,), True
 
     curvature: Positive = 2.0

@@ -10,8 +10,9 @@ from gdexp.settings import Positive
 
 @dataclass(frozen=True, kw_only=True)
 class Rosenbrock(Landscape):
-    """J = (1 − x)² + steepness · (y − x²)². Rosenbrock (1960)."""
+    """From Rosenbrock (1960)."""
 
+    formula = "(1 − x)² + {steepness}·(y − x²)²"
     start = -1.2, 1.0
 
     steepness: Positive = 100.0

@@ -21,6 +21,29 @@ from tests.support import MAIN_SWEEP, TABLE_A, posix_only, read_csv
 HOSTILE = "</script><img src=x onerror=alert(1)><b>面积"
 
 
+@pytest.fixture
+def phone(page):
+    size = {"width": 390, "height": 800}
+    return page.context.browser.new_page(viewport=size, is_mobile=True, has_touch=True)
+
+
+def swipe_up(page, x, y):
+    touch = page.context.new_cdp_session(page)
+    for kind, rise in [("touchStart", 0), *(("touchMove", rise) for rise in range(20, 140, 20))]:
+        touch.send(
+            "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y - rise}]}
+        )
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+def copied(page, title):
+    """The rows and cells that a table's button puts on the clipboard."""
+    page.context.grant_permissions(["clipboard-read"])
+    page.locator(".table", has_text=title).get_by_role("button", name="Copy").press("Enter")
+    text = page.evaluate("navigator.clipboard.readText()")
+    return [line.split("\t") for line in text.splitlines()]
+
+
 def open_report(project, page):
     """The titles of the figures, once the page has drawn them all without fault or request."""
     project.run("report", "-o", "page.html")
@@ -54,6 +77,7 @@ def test_the_report_works_offline_and_keeps_names_as_text(project, page):
     ]
     assert "η = 1.5" in page.inner_text("h1").replace("\xa0", " ")
     assert page.locator("img, b").count() == 0
+    assert f"a.csv, with 5 rows, 1 feature ({HOSTILE}) and the target y" in page.inner_text("body")
     assert page.locator(".xtitle").last.text_content() == HOSTILE
     assert page.evaluate("document.querySelector('.plot').layout.yaxis.range[1]") < 5
 
@@ -89,22 +113,68 @@ def test_the_figures_suit_the_sweep(project, page, words, figure):
     assert figure in open_report(project, page)
 
 
-def test_the_report_suits_a_phone_sorts_and_keeps_a_colour_for_each_method(project, page):
+def test_tables_sort_by_keyboard_and_copy_as_plain_cells(project, page):
+    words = "objective=parabola", "optimizer.lr=0.1,1e-5,2,0.01", "optimizer.max_iter=1200"
+    project.run("-m", *words, "optimizer=batch,newton")
+    open_report(project, page)
+    assert "Function: parabola, J = 2·w² / 2." in page.inner_text("body")
+    assert "batch diverged at η = 2, past its stability limit of 1." in page.inner_text(".lead")
+    assert [row[0] for row in copied(page, "at its best η")] == ["method", "newton", "batch"]
+    expect(page.locator(".best").first).to_contain_text("newton")
+
+    def sorted_by(name, order):
+        heading = page.locator(".runs").get_by_role("columnheader", name=re.compile(f"^{name}"))
+        heading.get_by_role("button").press("Enter")
+        expect(heading).to_have_attribute("aria-sort", order)
+        header, *rows = copied(page, "The runs")
+        return [dict(zip(header, row, strict=True)) for row in rows]
+
+    rates = ["1e-5", "0.01", "0.1", "2"]
+    assert [r["η"] for r in sorted_by("run", "ascending") if r["method"] == "batch"] == rates
+    assert [row["η"] for row in sorted_by("η", "ascending")] == [*rates, ""]
+    rows = sorted_by("η", "descending")
+    assert [row["η"] for row in rows] == [*rates[::-1], ""]
+    assert rows[3]["iterations"] == "1200"
+    expect(page.locator(".runs tbody").first.locator(".remark")).to_contain_text("η")
+    # A step multiplies the gap by (1 − 2η)², so 1e-8 takes ⌈ln 1e-4 / ln(1 − 2η)⌉ steps.
+    costs = [row["epochs to 1e-8"] for row in sorted_by("epochs", "ascending")]
+    assert costs[1:] == ["42", "456", "never", "never"]
+
+
+def test_a_users_text_is_pasted_as_text(project, page):
+    project.write("a.csv", TABLE_A.replace("x,", "=1+1,"))
+    project.run("dataset=file", "dataset.path=a.csv")
+    open_report(project, page)
+    assert [row[0] for row in copied(page, "θ of")] == ["entry", "intercept", "'=1+1"]
+
+
+def test_the_report_suits_a_phone_and_keeps_a_colour_for_each_method(project, phone):
+    page = phone
     project.run(
         "-m",
         "optimizer=batch,momentum,adam",
         "optimizer.lr=0.003,0.01,0.03,0.1,1",
         "optimizer.max_iter=200",
     )
-    page.set_viewport_size({"width": 390, "height": 800})
     open_report(project, page)
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    for plot in page.locator(".plot").all():
-        area, legend = (
-            plot.locator(name).first.bounding_box() for name in (".nsewdrag", ".legend")
+    for width, height in (800, 390), (390, 800):
+        page.set_viewport_size({"width": width, "height": height})
+        expect(page.locator(".main-svg").last).to_have_attribute(
+            "width", str(page.evaluate("document.querySelector('figure').clientWidth"))
         )
-        assert area["width"] > 260
-        assert area["y"] + area["height"] < legend["y"] < plot.bounding_box()["y"] + 380
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        for plot in page.locator(".plot").all():
+            area, legend = (
+                plot.locator(name).first.bounding_box() for name in (".nsewdrag", ".legend")
+            )
+            assert area["width"] > width / 2
+            assert 200 < area["height"] < height - 100
+            assert (area["y"] + area["height"] < legend["y"]) == (width < height)
+    page.locator(".plot").first.evaluate("plot => plot.scrollIntoView()")
+    before = page.evaluate("scrollY")
+    swipe_up(page, 200, 250)
+    assert page.evaluate("scrollY") > before + 50
+
     traces = page.evaluate("[...document.querySelectorAll('.plot')].flatMap(plot => plot.data)")
     methods = ("batch", "momentum", "adam")
     colors = {
@@ -112,9 +182,6 @@ def test_the_report_suits_a_phone_sorts_and_keeps_a_colour_for_each_method(proje
     }
     assert len(colors) == len({color for _, color in colors}) == 3
 
-    page.locator(".runs th", has_text="η").click()
-    rates = page.locator(".runs tr:not(.remark) td:nth-child(4)").all_inner_texts()
-    assert rates == [rate for rate in ("0.003", "0.01", "0.03", "0.1", "1") for _ in methods]
     assert max(row.bounding_box()["height"] for row in page.locator(".runs tr").all()) < 110
 
 

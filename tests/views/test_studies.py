@@ -63,8 +63,8 @@ def overshoot(project, rows):
     page = (project.folder / "report.html").read_text("utf-8")
     assert "<td>1</td><td>-3</td><td>-6</td><td>1.8</td>" in page
     return (
-        "η = 0.1 descends smoothly; η = 0.8 overshoots and settles; η = 1.05 overshoots by more "
-        "each time; the turning points are 1/L = 0.5 and 2/L = 1."
+        "The descent overshoots above η = 1/L = 0.5, and diverges above 2/L = 1. Here η = 0.1 "
+        "descends smoothly; η = 0.8 overshoots and settles; η = 1.05 overshoots by more each time."
     )
 
 
@@ -79,7 +79,7 @@ def tolerance(project, rows):
         for i in (4, -1)
     )
     return (
-        f"tol = 1e-6 is the loosest that converges, at {loose}; 1e-12 costs {tight}; "
+        f"tol = 1e-6 is the loosest that converges. It takes {loose}; 1e-12 takes {tight}; "
         "0.1, 0.01, 0.001, 0.0001 stop falsely."
     )
 
@@ -90,11 +90,12 @@ def batch_vs_sgd(project, rows):
     assert (batch["status"], sgd["status"]) == ("converged", "noise_floor")
     assert needed < 0.03 * 300_000
     assert gaps[1] > 100 * gaps[0]
-    return (
-        f"sgd closes 99% of the gap within {needed:,} rows of 300,000, before batch has made one "
-        f"step; then sgd ends with a gap of {number(gaps[1], 2)} and batch ends with a gap of "
-        f"{number(gaps[0], 2)}."
-    )
+    first_step = float(read_csv(project.artifact(batch, "curve.csv"))[1]["gap"])
+    page = (project.folder / "report.html").read_text("utf-8")
+    early = re.search(r"one epoch sgd is ahead, with a gap of (\S+) against (\S+) for batch", page)
+    assert early[2] == number(first_step, 2)
+    assert float(early[1]) == pytest.approx(float(sgd["predicted_floor"]), rel=1)
+    return "batch wins: it cuts the gap to 1e-6 of its start"
 
 
 def exponents(rows, keys, value):
@@ -137,8 +138,8 @@ def local_minima(project, rows):
         lowest = float(row["optimizer.init"]) < 0.075
         assert row["status"] == ("converged" if lowest else "local_minimum")
     return (
-        "The start decides: from -1.7, -0.3 the descent ends in the lowest minimum; from 0.2, 0.5, "
-        "1.6 the descent ends in a local minimum."
+        "The start decides how the descent ends. From -1.7, -0.3 it ends in the lowest minimum; "
+        "from 0.2, 0.5, 1.6 it ends in a local minimum."
     )
 
 
@@ -162,9 +163,10 @@ STUDIES = sorted(
 @pytest.mark.parametrize("name", cases(STUDIES, quick=lambda name: name != "scaling"))
 def test_study(project, name):
     project.run(f"experiment={name}")
-    heading = re.search("<h1>(.*)</h1>", (project.folder / "report.html").read_text("utf-8"))[1]
-    finding = re.sub("(?<=too close to tell).*", "", " ".join(html.unescape(heading).split()))
-    assert finding == globals()[name](project, project.results)
+    page = (project.folder / "report.html").read_text("utf-8")
+    opening = re.search('<h1>(.*)</h1>(?:\n<p class="lead">(.*)</p>)?', page).groups("")
+    finding = " ".join(html.unescape(" ".join(opening)).split())
+    assert finding.startswith(globals()[name](project, project.results))
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,32 @@ from gdexp.text import amount, number
 Entrants = list[tuple[str, SeedGroup]]  # the rows of a table: each one's name and its setting
 
 
+class Cell(str):
+    """A cell's text, with the value by which the report sorts it. None is no value."""
+
+    value: object
+
+    def __new__(cls, text: str, value: object = None) -> "Cell":
+        cell = super().__new__(cls, text)
+        cell.value = value
+        return cell
+
+
+def number_cell(value: float | None, digits: int = 4) -> Cell:
+    return Cell("-" if value is None else number(value, digits), value)
+
+
+def share_cell(part: int, whole: int) -> Cell:
+    return Cell(f"{part} of {whole}", part / whole)
+
+
 def cost_heading(comparison: Comparison) -> str:
     goal = number(comparison.level) if comparison.has_optimum else "converge"
     return f"{comparison.unit} to {goal}"
 
 
-def cost_cell(cost: float) -> str:
-    return "never" if cost == math.inf else amount(cost)
+def cost_cell(cost: float) -> Cell:
+    return Cell("never" if cost == math.inf else amount(cost), cost)
 
 
 def best_of_each(comparison: Comparison) -> Entrants:
@@ -29,20 +48,20 @@ def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
 
     def cost(setting: SeedGroup) -> str:
         if comparison.is_unmeasured(setting):
-            return "not counted"
+            return Cell("not counted")
         return cost_cell(comparison.costs(setting).median)
 
     def spread(setting: SeedGroup) -> str:
         costs = comparison.costs(setting).by_seed
         least, most = cost_cell(min(costs)), cost_cell(max(costs))
-        return "" if least == most else f"{least} to {most}"
+        return "" if least == most else Cell(f"{least} to {most}", [least.value, most.value])
 
     def seeds(setting: SeedGroup) -> str:
         costs = comparison.costs(setting)
-        return f"{costs.reached} of {len(costs.by_seed)}" if costs.by_seed[1:] else ""
+        return share_cell(costs.reached, len(costs.by_seed)) if costs.by_seed[1:] else ""
 
     columns: dict[str, Callable[[SeedGroup], str]] = {
-        "η": lambda setting: number(setting.lr, 3) if setting.lr else "",
+        "η": lambda setting: number_cell(setting.lr, 3) if setting.lr else "",
         "tuned": lambda setting: tuned_cell(
             setting.typical, (key for key in setting.typical.tuned_values if key != "lr")
         ),
@@ -50,9 +69,9 @@ def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
         "range": spread,
         "seeds there": seeds,
         "final gap" if comparison.has_optimum else "final loss": lambda setting: (
-            "diverged"
+            Cell("diverged", math.inf)
             if setting.gap == math.inf
-            else number(setting.gap, 2 if comparison.has_optimum else 6)
+            else number_cell(setting.gap, 2 if comparison.has_optimum else 6)
         ),
     }
     cells = {name: [cell(setting) for _, setting in entrants] for name, cell in columns.items()}
@@ -61,10 +80,11 @@ def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
     return [list(cells), *map(list, zip(*cells.values(), strict=True))]
 
 
-def tuned_cell(run: Run, keys: Iterable[str]) -> str:
+def tuned_cell(run: Run, keys: Iterable[str]) -> Cell:
     """What a search chose for these keys."""
     chosen = {"lr": run.metrics.get("lr", 0)} | run.tuned_values
-    return " ".join(f"{key}={number(chosen[key])}" for key in keys)
+    pairs = [(key, chosen[key]) for key in keys]
+    return Cell(" ".join(f"{key}={number(value)}" for key, value in pairs), pairs)
 
 
 def race_legend(comparisons: list[Comparison], mark: str) -> str:
@@ -88,12 +108,12 @@ def figure_cells(run: Run, unit: str, *, cost: float | None) -> list[str]:
     if cost is None or run.is_analytic:
         work = "-"
     elif unit == "epochs" and run.is_uncounted:
-        work = "not counted"
+        work = Cell("not counted")
     else:
         work = cost_cell(cost)
     return [
-        "-" if iterations is None else amount(iterations),
+        "-" if iterations is None else Cell(amount(iterations), iterations),
         work,
-        "-" if loss is None else number(loss, 6),
-        "-" if gap is None else number(gap, 2),
+        number_cell(loss, 6),
+        number_cell(gap, 2),
     ]

@@ -1,22 +1,53 @@
 """What a sweep found, in sentences computed from its runs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
 
 from gdexp.grouping import grouped
-from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.labels import short_value
 from gdexp.ranking.record import Run
-from gdexp.text import count, listing, number
+from gdexp.text import count, listing, number, point
 from gdexp.verdict.status import Status
-from gdexp.views.summary.race import winner
+from gdexp.views.summary.race import setting_name, winner
 
 _MOST_VALUES = 6  # A sentence stays readable if it lists no more.
+_CLEAR_LEAD = 10  # A gap that is this many times smaller is plainly lower on a log axis.
+_SAME_PLACE = 2  # Runs whose θ agree to so many decimals are in one minimum.
 
 
 def findings(comparison: Comparison) -> list[str]:
-    """The sentences that apply to one problem's runs, the most important first."""
-    finders = (_starts, _tolerances, _head_start, _overshoot, winner_unless_trivial, _divergence)
-    return [sentence for find in finders if (sentence := find(comparison))]
+    """What one problem's runs show, the most important first. Each opens with its gist."""
+    if overshoot := _overshoot(comparison):  # It also says which runs diverged.
+        return [overshoot, winner(comparison)]
+    main = _starts(comparison) or _tolerances(comparison) or winner(comparison)
+    return [main, *_divergence(comparison)]
+
+
+def early_lead(comparison: Comparison, curve: Callable[[Run], dict[str, Any]]) -> list[str]:
+    """Tell of a method whose median curve is far below the winner's after one epoch."""
+
+    def gap(setting: SeedGroup) -> float:
+        curves = list(map(curve, setting.runs))
+        if not all("gap" in one and one["epoch"][-1] >= 1 for one in curves):
+            return np.nan
+        # Between its points a curve is drawn straight, on a log axis.
+        logs = (np.log(np.maximum(one["gap"], np.finfo(float).tiny)) for one in curves)
+        at_one = [np.interp(1, one["epoch"], log) for one, log in zip(curves, logs, strict=True)]
+        return float(np.median(np.exp(at_one)))
+
+    if not (best := comparison.winner):
+        return []
+    gaps = {method.best: gap(method.best) for method in comparison.methods}
+    ahead = [setting for setting in gaps if _CLEAR_LEAD * gaps[setting] < gaps[best]]
+    if not (early := min(ahead, key=gaps.__getitem__, default=None)):
+        return []
+    return [
+        f"After one epoch {setting_name(early)} is ahead, with a gap of {number(gaps[early], 2)} "
+        f"against {number(gaps[best], 2)} for {setting_name(best)}."
+    ]
 
 
 def methods_used(comparison: Comparison) -> str:
@@ -51,48 +82,50 @@ def winner_unless_trivial(comparison: Comparison) -> str | None:
     return None if _tolerances(comparison) else winner(comparison)
 
 
-def _divergence(comparison: Comparison) -> str | None:
-    diverged = [run for run in comparison.runs if run.status == "diverged"]
-    if not diverged:
-        return None
-    tally = f"{len(diverged):,} of {count(len(comparison.runs), 'run')} diverged"
-    limits = {run.metrics.get("lr_limit") for run in diverged}
-    if len(limits) > 1 or not (limit := limits.pop()):
-        return f"{tally}."
-    lowest = min(run.metrics["lr"] for run in diverged)
-    return f"{tally}, from η = {number(lowest)} up; every η below {number(limit)} is stable."
+def _divergence(comparison: Comparison) -> list[str]:
+    """Which methods diverged, and at which η."""
+
+    def tell(runs: list[Run]) -> str:
+        diverged = [run for run in runs if run.status == Status.DIVERGED]
+        rates = sorted({run.metrics["lr"] for run in diverged if "lr" in run.metrics})
+        name = f"{runs[0].flat['optimizer.name']} diverged"
+        above = [run for run in runs if rates and run.metrics.get("lr", 0) >= rates[0]]
+        if len(above) != len(diverged):  # Something other than η decides.
+            return name + f" in {len(diverged):,} of {len(runs):,} runs" * (len(runs) > 1)
+        where = f"every η from {number(rates[0])} up" if rates[1:] else f"η = {number(rates[0])}"
+        limit, *others = {run.limit_is_sharp and run.metrics.get("lr_limit") for run in runs}
+        if others or not limit or rates[0] < limit:
+            return f"{name} at {where}"
+        return f"{name} at {where}, past its stability limit of {number(limit)}"
+
+    methods = grouped(comparison.runs, lambda run: run.flat["optimizer.name"])
+    parts = [tell(runs) for runs in methods if any(r.status == Status.DIVERGED for r in runs)]
+    return [f"{'; '.join(parts)}."] if parts else []
 
 
 def _starts(comparison: Comparison) -> str | None:
     """Where each start ends, in a sweep over the starts on a function."""
     if comparison.varied != ["optimizer.init"] or "dataset" in comparison.runs[0].config:
         return None
-    certified = comparison.has_optimum
 
     def place(run: Run) -> str:
-        theta = (
-            run.metrics[k] for j in range(len(run.metrics)) if (k := f"theta_{j}") in run.metrics
-        )
-        return f" at ({', '.join(number(round(value, 2) + 0.0) for value in theta)})"
-
-    several = len({place(run) for run in comparison.runs if run.status == "converged"}) > 1
+        keys = (f"theta_{j}" for j in range(len(run.metrics)))
+        return point(round(run.metrics[key], _SAME_PLACE) for key in keys if key in run.metrics)
 
     def fate(run: Run) -> str:
-        if run.status == "converged":
-            return (
-                f"in the minimum{place(run)}"
-                if several or not certified
-                else "in the lowest minimum"
-            )
-        return "in a local minimum" if run.status == "local_minimum" else f"as {run.status}"
+        is_only = len({place(r) for r in comparison.runs if r.status == run.status}) == 1
+        if run.status == Status.LOCAL_MINIMUM:
+            return "in a local minimum" if is_only else f"in the local minimum at {place(run)}"
+        if run.status != Status.CONVERGED:
+            return f"as {run.status}"
+        is_lowest = is_only and comparison.has_optimum
+        return "in the lowest minimum" if is_lowest else f"in the minimum at {place(run)}"
 
-    ends = grouped(comparison.runs, fate)
-    parts = (
-        f"from {_values(runs, 'optimizer.init')} the descent ends {fate(runs[0])}" for runs in ends
-    )
-    opening = "The start decides" if len(ends) > 1 else "Every start ends alike"
-    caveat = "" if certified else " Nothing certifies that no minimum is lower."
-    return f"{opening}: {'; '.join(parts)}.{caveat}"
+    caveat = "" if comparison.has_optimum else " Nothing certifies that no minimum is lower."
+    if len(ends := grouped(comparison.runs, fate)) == 1:
+        return f"From every start the descent ends {fate(ends[0][0])}.{caveat}"
+    parts = (f"{_values(runs, 'optimizer.init')} it ends {fate(runs[0])}" for runs in ends)
+    return f"The start decides how the descent ends. From {'; from '.join(parts)}.{caveat}"
 
 
 def _tolerances(comparison: Comparison) -> str | None:
@@ -110,10 +143,10 @@ def _tolerances(comparison: Comparison) -> str | None:
         cost = count(run.metrics["iterations"], "iteration")
         return f"{cost} for a distance of {number(run.metrics['distance'], 2)}"
 
-    sentence = f"tol = {_values(good[:1], 'optimizer.tol')} is the loosest that converges"
-    sentence += f", at {cost_and_distance(good[0])}"
+    sentence = f"tol = {_values(good[:1], 'optimizer.tol')} is the loosest that converges."
+    sentence += f" It takes {cost_and_distance(good[0])}"
     if len(good) > 1:
-        sentence += f"; {_values(good[-1:], 'optimizer.tol')} costs {cost_and_distance(good[-1])}"
+        sentence += f"; {_values(good[-1:], 'optimizer.tol')} takes {cost_and_distance(good[-1])}"
     if false := [run for run in runs if run.status == "stalled"]:
         sentence += (
             f"; {_values(false, 'optimizer.tol')} {'stop' if false[1:] else 'stops'} falsely"
@@ -121,37 +154,10 @@ def _tolerances(comparison: Comparison) -> str | None:
     return f"{sentence}."
 
 
-def _head_start(comparison: Comparison) -> str | None:
-    """Tell of a stochastic method that is nearly there before a full batch's first step."""
-    methods = [method.best.typical for method in comparison.methods]
-    if any(run.status == Status.DIVERGED for run in methods):
-        return None
-    sampled = [run for run in methods if run.samples]
-    if (
-        len(methods) != 2
-        or len(sampled) != 1
-        or not 0 < sampled[0].metrics.get("epochs_to_99", 1) < 1
-    ):
-        return None
-    quick, full = sampled[0], next(run for run in methods if run is not sampled[0])
-    rows = count(round(quick.metrics["epochs_to_99"] * quick.metrics["n_samples"]), "row")
-    ends = (
-        f"{run.flat['optimizer.name']} ends with a gap of {number(run.metrics['final_gap'], 2)}"
-        for run in (quick, full)
-    )
-    return (
-        f"{quick.flat['optimizer.name']} closes 99% of the gap within {rows} of "
-        f"{quick.metrics['n_samples']:,.0f}, before {full.flat['optimizer.name']} has made one "
-        f"step; then {' and '.join(ends)}."
-    )
-
-
 def _overshoot(comparison: Comparison) -> str | None:
     """On a parabola, η·L alone decides the shape of the path."""
-    if (
-        comparison.varied != ["optimizer.lr"]
-        or "objective.curvature" not in comparison.runs[0].flat
-    ):
+    is_parabola = comparison.runs[0].config["objective"]["_target_"] == "gdexp.Parabola"
+    if comparison.varied != ["optimizer.lr"] or not is_parabola:
         return None
     for run in comparison.runs:
         is_gradient_step = "lr_limit" in run.metrics and "beta" not in run.metrics
@@ -160,19 +166,19 @@ def _overshoot(comparison: Comparison) -> str | None:
         if not (is_gradient_step and moved and constant) or "optimizer.warmup" in run.flat:
             return None
 
+    limit = comparison.runs[0].metrics["lr_limit"]
+
     def manner(run: Run) -> str:
-        if run.status == "diverged":
-            return "overshoots by more each time"
-        return (
-            "overshoots and settles"
-            if run.metrics["lr"] > run.metrics["lr_limit"] / 2
-            else "descends smoothly"
-        )
+        factor = 1 - 2 * run.metrics["lr"] / limit  # Each step multiplies w by 1 − η·L.
+        if factor < 0:
+            return "overshoots and settles" if factor > -1 else "overshoots by more each time"
+        return "descends smoothly" if factor else "lands on the minimum in one step"
 
     def rates(runs: list[Run]) -> str:
         return listing(dict.fromkeys(number(run.metrics["lr"]) for run in runs), _MOST_VALUES)
 
     parts = (f"η = {rates(runs)} {manner(runs[0])}" for runs in grouped(comparison.runs, manner))
-    limit = comparison.runs[0].metrics["lr_limit"]
-    turns = f"1/L = {number(limit / 2)} and 2/L = {number(limit)}"
-    return f"{'; '.join(parts)}; the turning points are {turns}."
+    return (
+        f"The descent overshoots above η = 1/L = {number(limit / 2)}, and diverges above "
+        f"2/L = {number(limit)}. Here {'; '.join(parts)}."
+    )

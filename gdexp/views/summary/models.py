@@ -6,6 +6,7 @@ from gdexp.ranking.choice import Candidate, Choice, is_sound
 from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
 from gdexp.text import count, listing, number
+from gdexp.views.summary.cells import Cell
 
 LOSS_NAMES = {"cv": "validation loss", "test": "test loss"}
 _MOST_NAMES = 3  # models that one sentence names
@@ -132,6 +133,7 @@ def table(choice: Choice, candidates: list[Candidate]) -> list[list[str]]:
         if not math.isnan(model.standard_error):
             cells[model.loss_metric] += f" ± {number(model.standard_error, 2)}"
         flat = model.runs[0].flat
-        keys = (short_value(flat[key]) if key in flat else "-" for key in choice.keys)
-        rows.append([*keys, model.status, *cells.values(), marks.get(model, "")])
+        keys = (Cell(short_value(flat[k]), flat[k]) if k in flat else "-" for k in choice.keys)
+        scores = (Cell(text, model.mean(metric)) for metric, text in cells.items())
+        rows.append([*keys, model.status, *scores, marks.get(model, "")])
     return rows

@@ -7,7 +7,7 @@ from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.overall import Record
 from gdexp.store.sweeps import Sweep
 from gdexp.text import count, listing, number
-from gdexp.views.summary.cells import cost_cell
+from gdexp.views.summary.cells import Cell, cost_cell, number_cell, share_cell
 from gdexp.views.summary.race import setting_name
 
 _MOST_NAMES, _MOST_OUTCOMES = 3, 5  # A sentence stays readable if it lists no more than these.
@@ -59,18 +59,18 @@ def overall_cells(records: list[Record]) -> list[list[str]]:
         worst = record.ratios[record.worst]
         return [
             record.name,
-            f"{len(record.solved)} of {record.problems}",
-            str(record.wins),
+            share_cell(len(record.solved), record.problems),
+            Cell(str(record.wins), record.wins),
             _ratio(record.typical) if record.solved else "",
-            "not run" if record.worst in record.not_run else _ratio(worst),
+            Cell("not run") if record.worst in record.not_run else _ratio(worst),
             record.worst.name if worst > 1 and record.worst.leaders else "",
         ]
 
     return [["method", "solved", "wins", "typical cost", "worst", "worst on"], *map(row, records)]
 
 
-def _ratio(ratio: float) -> str:
-    return "never" if ratio == math.inf else f"{number(ratio, 3)}×"
+def _ratio(ratio: float) -> Cell:
+    return Cell("never" if ratio == math.inf else f"{number(ratio, 3)}×", ratio)
 
 
 def problem_cells(problems: list[Comparison]) -> list[list[str]]:
@@ -81,8 +81,10 @@ def problem_cells(problems: list[Comparison]) -> list[list[str]]:
             return [problem.name, "unsolved", "", ""]
         names = [setting_name(setting) for setting in problem.leaders]
         best = " or ".join(names[:2]) + (f" or {len(names) - 2} more" if names[2:] else "")
-        level = number(problem.level) if problem.has_optimum else "converged"
-        return [problem.name, best, level, cost_cell(problem.costs(problem.leaders[0]).median)]
+        level = number_cell(problem.level) if problem.has_optimum else "converged"
+        first = problem.leaders[0]
+        cost = cost_cell(problem.costs(first).median)
+        return [problem.name, Cell(best, [first.method, first.lr]), level, cost]
 
     return [["problem", "best", "level", problems[0].unit], *map(row, problems)]
 
