@@ -18,9 +18,9 @@ from gdexp.text import count, listing, suggestion, user_path
 from gdexp.views.figures.catalog import NEEDS
 from gdexp.views.figures.curves import Series, descent
 from gdexp.views.figures.fit import fit_figure, is_drawable
-from gdexp.views.figures.looks import Look
+from gdexp.views.figures.looks import Look, pens_for
 from gdexp.views.figures.path import path_figure
-from gdexp.views.figures.plot import Figure, colors_of
+from gdexp.views.figures.plot import Figure, Pen
 from gdexp.views.figures.scene import Scene
 
 if TYPE_CHECKING:
@@ -133,12 +133,16 @@ def _named(results: Any) -> Named:
     raise GdexpError("plot takes what fit, minimize or sweep has returned.")
 
 
+def _pens(named: Named) -> list[Pen]:
+    return pens_for([result.method for _, result in named])
+
+
 def _gaps(named: Named) -> Figure | None:
     series = [
-        Series(name, color, "solid", [r.status], [r.curve], r.metrics.get("predicted_floor"))
-        for (name, r), color in zip(named, colors_of(len(named)), strict=True)
+        Series(name, pen, [r.status], [r.curve], r.metrics.get("predicted_floor"))
+        for (name, r), pen in zip(named, _pens(named), strict=True)
     ]
-    return descent(series)
+    return descent(series, with_theory=len({result.method for _, result in named}) == 1)
 
 
 def _paths(named: Named) -> Figure | None:
@@ -157,8 +161,8 @@ def _paths(named: Named) -> Figure | None:
     runs = [_as_run(name, result) for name, result in named]
     curves = {id(run): thinned(r.curve) for run, (_, r) in zip(runs, named, strict=True)}
     looks = [
-        Look(SeedGroup([run], [], run.name, False, "epochs"), run.name, color)
-        for run, color in zip(runs, colors_of(len(runs)), strict=True)
+        Look(SeedGroup([run], [], run.name, False, "epochs"), run.name, pen)
+        for run, pen in zip(runs, _pens(named), strict=True)
     ]
     return path_figure(looks, lambda run: curves[id(run)], _model(first), scene)
 

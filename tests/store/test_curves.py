@@ -11,6 +11,7 @@ import gdexp
 from gdexp.store.files import read_curve, write_curve
 from gdexp.store.history import open_sweep
 from gdexp.views.figures.curves import Series, descent
+from gdexp.views.figures.plot import Pen
 from gdexp.views.figures.sweep import Figures
 from gdexp.views.files.csv_files import write_curves
 from tests.support import drawn, read_csv
@@ -84,9 +85,11 @@ def test_the_report_redoes_the_path_and_the_curve_from_the_file(project):
 def test_a_line_does_not_wait_at_its_start_for_a_step_that_was_not_recorded():
     def line(name, steps):
         curve = {"step": (steps := np.array(steps)), "epoch": steps / 2, "gap": 1 / (1 + steps)}
-        return Series(name, "#000000", "solid", ["converged"], [curve], None)
+        return Series(name, Pen("#000000"), ["converged"], [curve], None)
 
-    traces = descent([line("whole", [0, 1, 2, 100]), line("coarse", [0, 40, 100])]).traces
+    traces = descent(
+        [line("whole", [0, 1, 2, 100]), line("coarse", [0, 40, 100])], xscale="log"
+    ).traces
     (coarse,) = (trace for trace in traces if trace["name"] == "coarse")
     assert {x for x, y in zip(coarse["x"], coarse["y"], strict=True) if y == 1} == {0.5}
 

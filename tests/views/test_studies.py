@@ -119,7 +119,7 @@ def conditioning(project, rows):
     found = exponents(rows, ["dataset.condition"], "epochs_to_99.999999")
     assert np.ravel(list(found.values())) == pytest.approx([1, 0.5, 0.5], abs=0.12)
     laws = ", ".join(f"κ^{power:.1f} for {name}" for name, (power,) in found.items())
-    return f"With the condition number κ, the cost of 99.999999% of the gap grows as {laws}."
+    return f"With the condition number κ, the cost of cutting the gap to 1e-8 grows as {laws}."
 
 
 def optimizers(project, rows):

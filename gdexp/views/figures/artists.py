@@ -20,12 +20,12 @@ _DASHES: dict[str, Any] = {
     "dashdot": (0, (4, 1.2, 1, 1.2)),
 }
 _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "star": "*", "x": "X", "cross": "P"}
+_MARKERS |= {"pentagon": "p"}
 _MARKERS |= {"triangle-up": "^", "triangle-down": "v", "triangle-left": "<", "triangle-right": ">"}
 _SCALES = {"square": 0.85, "diamond": 0.8, "star": 1.2}  # These make all marks look equally large.
 _BAR_SHARE = 0.8  # A category's bars fill this share of its room.
 _BESIDE: dict[str, Lettering] = {
     "middle right": {"xytext": (4, 0), "ha": "left", "va": "center"},
-    "middle left": {"xytext": (-4, 0), "ha": "right", "va": "center"},
 }
 
 
@@ -64,7 +64,10 @@ def draw_traces(figure: Figure, axes: Axes, lettering: Lettering) -> Iterator[tu
             case other:
                 raise NotImplementedError(f"A trace of type {other} cannot be printed.")
         if all([name := trace.get("name"), trace.get("showlegend", True)]):
-            yield artist, unescape(name or "")
+            artist.set_label(name := unescape(name or ""))
+            if isinstance(artist, Line2D):  # With it, the user can call `axes.legend` again.
+                axes.add_line(artist)
+            yield artist, name
 
 
 def _places(values: Any, labels: list[str]) -> Any:
@@ -76,7 +79,8 @@ def _scatter(trace: Trace, x: Any, y: Any, axes: Axes, lettering: Lettering) -> 
     if trace.get("fill") == "toself":
         axes.fill(x, y, color=trace["fillcolor"], linewidth=0)
     if "lines" in modes:
-        axes.plot(x, y, **(look := stroke(trace["line"])))
+        look = stroke(trace["line"])
+        axes.plot(x, y, zorder=Line2D.zorder + trace.get("zorder", 0) / 10, **look)
     if "markers" in modes and len(x):
         look = look | _marks(trace, x, y, axes)
     if "text" in modes:

@@ -108,7 +108,7 @@ class Catalog:
             return entries
         return [
             Entry(f"growth_{key.partition('.')[2]}", None, None, partial(_same, figure))
-            for key, figure in zip(found.axes, growth_figures(found, self.sweep.style), strict=True)
+            for key, figure in zip(found.axes, growth_figures(found, self.sweep), strict=True)
         ] + entries
 
     def _of_problem(self, index: int) -> list[Entry]:

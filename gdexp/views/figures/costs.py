@@ -9,10 +9,11 @@ import numpy as np
 
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, Method, SeedGroup
+from gdexp.ranking.labels import label
 from gdexp.ranking.record import Run
-from gdexp.settings import LEVELS, NEAR
+from gdexp.settings import NEAR
 from gdexp.text import listing, number
-from gdexp.views.figures.looks import Colors, Look
+from gdexp.views.figures.looks import Look, Pens, fewer, left_out
 from gdexp.views.figures.plot import (
     INK,
     PALETTE,
@@ -22,21 +23,26 @@ from gdexp.views.figures.plot import (
     Figure,
     Trace,
     axis,
+    marked,
     numbers,
     scatter,
+    sentences,
+    status_key,
     text,
 )
 from gdexp.views.summary.race import with_symbols
 
 _MOST_METHODS = 24  # The legend has no room for more.
 _MOST_LARGE_MARKS = 24  # More of them would overlap along one line.
+_LABEL_ROOM = 0.4  # An axis goes on by this share, for the label beside its last point.
 _MOST_BARS = 16  # The settings' names would overlap beyond that.
 
 
-def rates(comparison: Comparison, methods: list[Method], colors: Colors) -> Figure | None:
+def rates(comparison: Comparison, methods: list[Method], pens: Pens) -> Figure | None:
     """The cost against η, with a dashed line where theory gives a sharp stability limit."""
     methods = [m for m in methods if len({s.lr for s in m.settings if s.lr}) > 1]
-    methods = methods[:_MOST_METHODS]
+    total, leading = len(methods), [m for m in comparison.standings if m in methods][:_MOST_METHODS]
+    methods = [method for method in methods if method in leading]
     if not methods:
         return None
     level = comparison.level
@@ -61,31 +67,35 @@ def rates(comparison: Comparison, methods: list[Method], colors: Colors) -> Figu
     top = 2 * max(filter(math.isfinite, map(height, everything)), default=1)
     traces, limits = [], {}
     for index, (method, run) in enumerate(zip(methods, bests, strict=True)):
-        color = colors[method.name] if len(colors) > 1 else INK
+        color = (pen := pens[method.name]).color
         settings = sorted((s for s in method.settings if s.lr), key=lambda s: s.lr or 0)
         x, y = [s.lr for s in settings], np.array(list(map(height, settings)))
         statuses = [setting.typical.status for setting in settings]
+        size = 8 if len(x) <= _MOST_LARGE_MARKS else 5
         marker = {
             "symbol": [SYMBOLS[status] for status in statuses],
-            "size": 11 if len(x) <= _MOST_LARGE_MARKS else 7,
+            "size": [0 if status == "converged" else 1.5 * size for status in statuses],
+            "opacity": 1,
         }
         marks = scatter(
             x, np.where(np.isnan(y), top * 1.25**index, y), "", color, "markers", marker=marker
         )
-        line = scatter(x, y, with_symbols(method.name), color, legendgroup=str(index))
+        line = marked(x, y, with_symbols(method.name), pen, size, legendgroup=str(index))
         traces += [line, marks | {"text": statuses, "showlegend": False, "legendgroup": str(index)}]
         if run.limit_is_sharp:
             limits[run.metrics["lr_limit"]] = "limit" if "beta" in run.metrics else "2/L", color
     present = {setting.typical.status for setting in everything if height(setting) != math.inf}
-    traces += [_status_marks(status, [None], [None]) for status in SYMBOLS if status in present]
-
-    caption = "Dashed: the stability limit, past which descent diverges. " * bool(limits)
-    caption += "Diverged runs stand at the top. " * ("diverged" in present)
-    caption += "Other settings that never reach this accuracy are not drawn." * by_cost
+    caption = sentences(
+        limits and "The upright dashes are the stability limit, past which descent diverges.",
+        status_key(present),
+        "diverged" in present and "Diverged runs stand at the top.",
+        math.inf in map(height, everything) and "Settings that never get there are not drawn.",
+        len(methods) < total and f"Of the {total} methods, the best {len(methods)} are drawn.",
+    )
     layout = {
         "xaxis": axis("η", True),
         "yaxis": axis(
-            f"{comparison.unit} to close {LEVELS[level]}% of the gap" if by_cost else "iterations",
+            f"{comparison.unit} to {number(level)}" if by_cost else "iterations",
             True,
         ),
         "shapes": [
@@ -100,25 +110,24 @@ def trials(searches: list[tuple[Look, dict[str, Any]]], level: float) -> Figure 
     searches = [(look, tried) for look, tried in searches if "lr" in tried]
     holding = [s for s in searches if s[0].setting.typical.metrics.get("tune_accuracy") == level]
     y_column, traces = "epochs_to_accuracy" if holding else "gap", []
-    for (setting, _, color, dash), table in holding or searches:
+    for (setting, name, pen), table in holding or searches:
         others = (table[f"tuned_{k}"] == v for k, v in setting.typical.tuned_values.items())
         rows = np.all([table["lr"] > 0, *others], axis=0)  # at the chosen values of other keys
-        rates, heights, name = table["lr"][rows], table[y_column][rows], with_symbols(setting.name)
+        rates, heights = table["lr"][rows], table[y_column][rows]
         group: dict[str, Any] = {"legendgroup": text(name)}
-        style: dict[str, Any] = {"line": {"dash": dash, "width": 1.5}, "marker": {"size": 6}}
         drawn = np.where(np.isfinite(heights), rates, np.nan)
-        traces.append(scatter(drawn, heights, name, color, "lines+markers", **group | style))
+        traces.append(marked(drawn, heights, name, pen, 6, line={"width": 1.5}, **group))
         chosen = heights[rates == setting.lr]
         group["showlegend"] = False
-        traces.append(scatter(setting.lr, chosen, "chosen", color, "markers", marker=STAR, **group))
+        traces.append(
+            scatter(setting.lr, chosen, "chosen", pen.color, "markers", marker=STAR, **group)
+        )
     heights = [height for trace in traces for height in trace["y"] if height is not None]
     if not heights:
         return None
     layout = {
         "xaxis": axis("η", True),
-        "yaxis": axis(
-            f"epochs to cut the gap to {number(level)}" if holding else "gap", min(heights) > 0
-        ),
+        "yaxis": axis(f"epochs to {number(level)}" if holding else "gap", min(heights) > 0),
     }
     caption = (
         "Stars are the choices. Trials that were cut off, or too near the level, are not drawn."
@@ -132,9 +141,9 @@ def trials(searches: list[tuple[Look, dict[str, Any]]], level: float) -> Figure 
 def _limit_line(limit: float, name: str, color: str, alone: bool) -> dict[str, Any]:
     line = {"dash": "dash", "color": INK if alone else color, "width": 1.5}
     place = {"textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
-    label = place | {"text": f"{name} = {number(limit)}" * alone}
+    words = place | {"text": f"{name} = {number(limit)}" * alone}
     ends = {"x0": limit, "x1": limit, "yref": "paper", "y0": 0, "y1": 1}
-    return {"type": "line", "line": line, "label": label, **ends}
+    return {"type": "line", "line": line, "label": words, **ends}
 
 
 def _status_marks(status: str, x: Any, y: Any) -> Trace:
@@ -197,7 +206,10 @@ def rate_by_tolerance(comparison: Comparison) -> Figure | None:
     legend = {"legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"}}
     return Figure(
         "η against the tolerance",
-        "Coloured cells converged; marks say what became of the rest.",
+        sentences(
+            "Coloured cells converged; marks say what became of the rest.",
+            others and f"The other keys are those of the best run: {label(best.config, others)}.",
+        ),
         [heatmap, *marks],
         layout | legend,
     )
@@ -219,11 +231,11 @@ def tolerances(comparison: Comparison) -> Figure | None:
             "markers+text",
             text=[f" tol = {number(run.flat['optimizer.tol'])}" for run in group],
             textposition="middle right",
-            cliponaxis=False,
             marker={"symbol": SYMBOLS[group[0].status], "size": 13},
         )
         for group in grouped(runs, lambda run: run.status)
     ]
+    longest = max(run.metrics["iterations"] for run in runs) or 1
     line = {
         "type": "line",
         "xref": "paper",
@@ -238,7 +250,7 @@ def tolerances(comparison: Comparison) -> Figure | None:
         "A run that stops above the dashed line has stopped falsely.",
         traces,
         {
-            "xaxis": axis("iterations"),
+            "xaxis": axis("iterations", span=(-0.04 * longest, (1 + _LABEL_ROOM) * longest)),
             "yaxis": axis("distance from the optimum", True),
             "shapes": [line],
         },
@@ -247,13 +259,12 @@ def tolerances(comparison: Comparison) -> Figure | None:
 
 def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
     """For each setting, the share of its seeds that reached the level and that converged."""
-    settings = [look.setting for look in looks[:: math.ceil(len(looks) / _MOST_BARS) or 1]]
+    looks = fewer(looks, _MOST_BARS, comparison)
+    settings = [look.setting for look in looks]
     if not any(len(setting.runs) > 1 for setting in settings):
         return None
     tests: dict[str, Callable[[Run], bool]] = {
-        f"closed {LEVELS[comparison.level]}% of the gap": lambda run: (
-            comparison.cost_metric in run.metrics
-        ),
+        f"reached {number(comparison.level)}": lambda run: comparison.cost_metric in run.metrics,
         "converged": lambda run: run.status == "converged",
     }
     bars = [
@@ -261,7 +272,7 @@ def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
             "type": "bar",
             "name": name,
             "orientation": "h",
-            "y": [text(with_symbols(setting.name)) for setting in settings],
+            "y": [text(look.name) for look in looks],
             "x": numbers([np.mean(list(map(test, setting.runs))) for setting in settings]),
             "marker": {"color": color},
         }
@@ -273,7 +284,7 @@ def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
     }
     return Figure(
         "The share of seeds that got there",
-        "Converged also needs the stop rule to be met.",
+        sentences("Converged also needs the stop rule to be met.", left_out(looks, comparison)),
         bars,
         layout,
     )

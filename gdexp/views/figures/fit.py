@@ -23,6 +23,7 @@ from gdexp.views.figures.plot import (
     axis,
     numbers,
     padded,
+    pen,
     scatter,
 )
 
@@ -119,7 +120,7 @@ def fit_figure(
             f"{recipe.target} = {label}",
             PALETTE[code % len(PALETTE)],
             "markers",
-            marker=dots(rows[y == code]) | {"symbol": ("circle", "square", "diamond")[code % 3]},
+            marker=dots(rows[y == code]) | {"symbol": pen(code).mark},
         )
         for code, label in enumerate(recipe.classes or [])
     ]

@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdexp.config.style import Style
 from gdexp.grouping import grouped
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.store.sweeps import Sweep
 from gdexp.text import count, listing, number
 from gdexp.verdict.status import Status
-from gdexp.views.figures.plot import PALETTE, Figure, axis, scatter
+from gdexp.views.figures.looks import method_pens
+from gdexp.views.figures.plot import INK, Figure, Pen, axis, marked
 
 SIZES = {"dataset.n_samples": "rows", "dataset.n_features": "features"}
 _CONDITION = "dataset.condition"
 _LEAST_SECONDS = 0.005  # Where no run takes longer, the times are mostly the clock's and Python's.
 _MOST_ERROR = 0.25  # With a larger standard error, an exponent of 1 cannot be told from 1.5.
+_CLOSED_FORM = Pen(INK, "solid", "star")  # It takes no steps, so no other figure has a pen for it.
 _LEAST_VALUES = 3  # Any two points lie on a power law.
 
 
@@ -110,27 +111,26 @@ def _conditioning(sweep: Sweep) -> Laws | None:
         return None
     axes = {_CONDITION: "κ"}
     sentence = _law(
-        fits, axes, f"With the condition number κ, the cost of {LEVELS[level]}% of the gap"
+        fits, axes, f"With the condition number κ, the cost of cutting the gap to {number(level)}"
     )
-    return Laws([sentence], fits, axes, f"epochs to close {LEVELS[level]}% of the gap")
+    return Laws([sentence], fits, axes, f"epochs to {number(level)}")
 
 
-def growth_figures(laws: Laws, style: Style) -> list[Figure]:
+def growth_figures(laws: Laws, sweep: Sweep) -> list[Figure]:
     """A figure for each key that varies, with the other keys at their largest values."""
-    figures = []
+    figures, pens = [], method_pens(sweep)
     for key, name in laws.axes.items():
         runs = laws.fits[0].runs
         fixed = {other: max(run.flat[other] for run in runs) for other in laws.axes if other != key}
         traces = []
-        colored = zip(laws.fits, PALETTE, strict=False)
-        for fit, color in style.ordered(colored, lambda pair: pair[0].method):
+        for fit in sweep.style.ordered(laws.fits, lambda fit: fit.method):
             pairs = zip(fit.runs, fit.values, strict=True)
             points = sorted(
                 (run.flat[key], value) for run, value in pairs if fixed.items() <= run.flat.items()
             )
             exponent = f": exponent {fit.exponents[key]:.1f}" if fit.exponents else ""
             x, y = np.reshape(points, (-1, 2)).T
-            traces.append(scatter(x, y, fit.method + exponent, color, "lines+markers"))
+            traces.append(marked(x, y, fit.method + exponent, pens.get(fit.method, _CLOSED_FORM)))
         caption = "".join(f"At {size:,} {laws.axes[other]}. " for other, size in fixed.items())
         layout = {"xaxis": axis(name, True), "yaxis": axis(laws.quantity, True)}
         title = f"{'Time' if laws.quantity == 'seconds' else 'The cost'} against {name}"

@@ -45,7 +45,7 @@ def add_legend(
         return 0
 
     labels = axes.xaxis.get_tightbbox() or axes.bbox
-    drop = (axes.bbox.y0 - labels.y0) / dpi
+    drop = (axes.bbox.y0 - labels.y0) / dpi + _CLEARANCE / 3
     under = axes.transAxes + ScaledTranslation(-_OVERHANG / 2, -drop, axes.figure.dpi_scale_trans)
     room = axes.bbox.width + _OVERHANG * dpi
     # The widest entry says how many columns surely fit. With narrower ones, one more may.

@@ -6,7 +6,7 @@ from typing import Any
 from gdexp.grouping import grouped
 from gdexp.ranking.choice import Candidate, Choice
 from gdexp.ranking.labels import label, short_key, short_value
-from gdexp.views.figures.plot import FEW, INK, STAR, Figure, Trace, axis, colors_of, scatter
+from gdexp.views.figures.plot import FEW, INK, STAR, Figure, Trace, axis, marked, pens_of, scatter
 from gdexp.views.summary.models import LOSS_NAMES
 
 _MOST_TICKS = 8  # More labels would overlap.
@@ -21,27 +21,24 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
     models = list(dict.fromkeys([winner, *choice.ranking]))
     for key in choice.keys:
         others = [other for other in choice.keys if other != key]
-        families = grouped(models, lambda c: label(c.runs[0].config, others))[: FEW // 2]  # noqa: B023
+        every = grouped(models, lambda c: label(c.runs[0].config, others))  # noqa: B023
+        families = every[: FEW // 2]
         values = choice.values(key)
         places = {c: values.index(choice.value(c, key)) for c in choice.candidates}
         tick_labels = [short_value(value) for value in values]
         traces = []
-        for family, color in zip(families, colors_of(len(families)), strict=True):
+        for family, pen in zip(families, pens_of(len(families)), strict=True):
             family.sort(key=places.__getitem__)
             x = [places[candidate] for candidate in family]
             if has_errors and winner in family:
-                traces.append(_band(x, family, color))
+                traces.append(_band(x, family, pen.color))
             for metric, kind, dash in (
                 (winner.loss_metric, held_out.removesuffix(" loss"), "solid"),
                 ("train_loss", "training", "dash"),
             ):
                 name = f"{kind} {label(family[0].runs[0].config, others)}".strip()
                 y = [candidate.mean(metric) for candidate in family]
-                traces.append(
-                    scatter(
-                        x, y, name, color, "lines+markers", line={"dash": dash}, marker={"size": 6}
-                    )
-                )
+                traces.append(marked(x, y, name, pen._replace(dash=dash), 6))
         if has_errors:
             ends, style = [0, len(values) - 1], {"dash": "dot", "width": 1.5}
             traces.append(scatter(ends, [choice.limit] * 2, "lowest + 1 SE", INK, line=style))
@@ -56,6 +53,10 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
             " The band is one standard error (SE) to each side, and the star marks the simplest "
             "model under the dotted line."
         )
+        if len(families) < len(every):
+            caption += (
+                f" Of {len(every)} settings of other keys, the best {len(families)} are drawn."
+            )
         found[f"loss_{name}"] = Figure(
             f"Training and {held_out} against {name}", caption, traces, layout
         )

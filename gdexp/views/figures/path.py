@@ -7,28 +7,38 @@ from typing import Any
 import numpy as np
 
 from gdexp.ranking.record import Run
+from gdexp.text import listing
 from gdexp.views.figures.frame import OPEN, Limits, within
 from gdexp.views.figures.looks import Look
-from gdexp.views.figures.plot import FEW, INK, STAR, Figure, Trace, axis, numbers, padded, scatter
+from gdexp.views.figures.plot import (
+    INK,
+    STAR,
+    Figure,
+    Trace,
+    axis,
+    marked,
+    numbers,
+    padded,
+    scatter,
+    sentences,
+)
 from gdexp.views.figures.scene import Scene
 
 _MOST_SWINGS = 4  # So many points of a diverged run show how it overshoots.
 _FARTHEST_SWING = 2  # times the frame's size. A farther one would dwarf the other paths.
+_FAR_OFF = 100  # times its start or first step. A run without an optimum has then run away.
+_SHAPE = 1.45  # Contours on equal scales are so much wider than high, like the other figures.
+_MOST_WIDENING = 4  # Equal scales are given up if an axis would have to grow by more.
 _CONTOUR_OPERATIONS = 1e9  # The contours' grid is as fine as about a second of work allows,
 _LEAST_SIDE, _MOST_SIDE = 15, 120  # but has between so many points along each side.
 # Contours are evenly spaced in log(gap + offset). The offset is this share of the largest gap,
 # so that they do not crowd around the optimum.
-_OFFSET_SHARE = 1e-4
+_OFFSET_SHARE = 2e-3
 # Where J grows exponentially, one corner would set the offset. So a gap counts for that only up
 # to this multiple of the median, which no quadratic reaches.
 _MOST_OVER_MEDIAN = 100
 _CONTOURS = 14
 _INFINITE_COLOR = "#f6dcd5"
-
-
-def with_paths(looks: list[Look]) -> list[Look]:
-    """An even selection of the settings, few enough for their paths to be told apart."""
-    return looks[:: math.ceil(len(looks) / FEW) or 1]
 
 
 def path_figure(
@@ -45,9 +55,18 @@ def path_figure(
     columns = [f"theta_{j}" for j in range(len(names))]
     paths = [np.array([curves(look.setting.typical)[c] for c in columns]).T for look in looks]
     optima = [model["optimum"]] if model["optimum"] else []
-    framed, ends = _framed(paths, [look.setting.gap == np.inf for look in looks], optima)
-    caption = "A large dot is a start."
-    spans = within([padded(column, 0.18) for column in framed.T], limits)
+    runaways = [_runs_away(look, path) for look, path in zip(looks, paths, strict=True)]
+    framed, ends = _framed(paths, runaways, optima)
+    spans = [padded(column, 0.12) for column in framed.T]
+    equal = _on_equal_scales(spans) if len(names) == 2 and not any(limits) else None
+    spans = equal or within(spans, limits)
+    away = listing(look.name for look, is_away in zip(looks, runaways, strict=True) if is_away)
+    caption = sentences(
+        len(names) == 2 and "Grey lines are contours of J, at uneven heights.",
+        "Marks along a path are its recorded steps.",
+        any(look.setting.runs[1:] for look in looks) and "Each path is that of the median seed.",
+        away and f"Only the first steps are drawn of what runs away: {away}.",
+    )
 
     if len(names) == 1:
         grid = np.linspace(*spans[0], 300)
@@ -64,21 +83,40 @@ def path_figure(
         if np.isposinf(gaps).any():
             traces.append(_tinted(x, y, np.isposinf(gaps)))
             caption += " J is infinite in the tinted area: out of bounds, or too large to compute."
-    for (setting, name, color, dash), end in zip(looks, ends, strict=True):
+    starts = set()
+    for (setting, name, pen), end in zip(looks, ends, strict=True):
         curve = curves(setting.typical)
         x, y = (curve[column][:end] for column in columns)
-        style: dict[str, Any] = {
-            "marker": {"size": [14] + [6] * (len(x) - 1)},
-            "meta": {"steps": curve["step"][:end].tolist()},
-            "line": {"width": 1.6, "dash": dash},
-        }
-        traces.append(scatter(x, y, name, color, "lines+markers", **style))
+        meta = {"steps": curve["step"][:end].tolist()}
+        traces.append(marked(x, y, name, pen, 6, meta=meta, line={"width": 1.6}))
+        starts.add((x[0], y[0]))
+    ring = {"symbol": "circle-open", "size": 12}
+    x, y = zip(*sorted(starts), strict=True)
+    traces.append(scatter(x, y, "start", INK, "markers", marker=ring))
     traces += [scatter(x, y, "optimum", INK, "markers", marker=STAR) for x, y in optima]
     layout = {
-        key: axis(name, span=span)
+        key: axis(name, span=span) | {"showgrid": len(model["names"]) == 1}
         for key, name, span in zip(("xaxis", "yaxis"), names, spans, strict=True)
     }
+    if equal:
+        layout["xaxis"] |= {"constrain": "domain"}
+        layout["yaxis"] |= {"constrain": "domain", "scaleanchor": "x"}
     return Figure("The path downhill", caption, traces, layout)
+
+
+def _runs_away(look: Look, path: Any) -> bool:
+    is_far = np.abs(path[-1]).max() > _FAR_OFF * np.abs(path[:2]).max()
+    return look.setting.gap == np.inf or (look.setting.typical.status == "no_optimum" and is_far)
+
+
+def _on_equal_scales(spans: list[tuple[float, float]]) -> list[tuple[float, float]] | None:
+    """The spans widened to the figure's shape, so that steps cross contours at true angles."""
+    width, height = (high - low for low, high in spans)
+    wanted = max(width, _SHAPE * height), max(height, width / _SHAPE)
+    if max(wanted[0] / width, wanted[1] / height) > _MOST_WIDENING:
+        return None
+    centres = ((low + high) / 2 for low, high in spans)
+    return [(c - size / 2, c + size / 2) for c, size in zip(centres, wanted, strict=True)]
 
 
 def _framed(paths: list[Any], diverged: list[bool], optima: list[Any]) -> tuple[Any, list[int]]:
@@ -97,7 +135,8 @@ def _framed(paths: list[Any], diverged: list[bool], optima: list[Any]) -> tuple[
     for index in np.flatnonzero(diverged):
         is_far = np.abs(paths[index] - centre).max(axis=1) > _FARTHEST_SWING * size
         ends[index] = int(np.append(is_far, True).argmax()) + 1
-    swings = (path[: min(end - 1, _MOST_SWINGS)] for path, end in zip(paths, ends, strict=True))
+    most = max(ends) if all(diverged) and not optima else _MOST_SWINGS
+    swings = (path[: min(end - 1, most)] for path, end in zip(paths, ends, strict=True))
     return np.vstack([points, *swings]), ends
 
 
@@ -114,6 +153,9 @@ def _contours(x: Any, y: Any, gaps: Any) -> Trace:
     heights -= min(0, np.nanmin(heights))  # Without a known optimum, a gap may be negative.
     top = min(np.nanmax(heights), _MOST_OVER_MEDIAN * np.nanmedian(heights) or np.inf)
     levels = np.log10(heights + _OFFSET_SHARE * top + np.finfo(float).tiny)
+    if top and not (heights[1:-1, 1:-1] == 0).any() and np.nanmin(gaps) < 0:
+        # J falls out of the frame, so there is no bottom for the contours to close in on.
+        levels = np.arcsinh(heights / top)
     low, high = float(np.nanmin(levels)), float(np.nanmax(levels))
     size = (high - low) / (_CONTOURS + 1) or 1.0
     return {

@@ -1,8 +1,9 @@
 """The shared look of the figures, which are plain Plotly dictionaries."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,11 @@ PALETTE = (
 )
 FEW = 8  # A reader can tell this many curves apart at a glance.
 DASHES = "solid", "dash", "dashdot", "dot"
+# Filled marks tell methods apart, and hollow ones and the cross tell how a run ended.
+MARKS = (
+    *("circle", "square", "triangle-up", "diamond", "triangle-down", "cross"),
+    *("triangle-left", "triangle-right", "pentagon"),
+)
 STAR = {"symbol": "star", "size": 16, "line": {"color": "white", "width": 1}}
 VIRIDIS = ("#440154", "#3B528B", "#21918C", "#5EC962", "#D8C619")
 INK = "#222222"
@@ -23,11 +29,21 @@ SYMBOLS = {
     "diverged": "x",
     "max_iter": "triangle-up-open",
     "stalled": "square-open",
-    "noise_floor": "diamond",
+    "noise_floor": "triangle-down-open",
     "oscillating": "star-open",
     "local_minimum": "diamond-open",
     "no_optimum": "circle-open",
 }
+_SIGNS = {"x": "×", "triangle-up-open": "△", "triangle-down-open": "▽", "square-open": "□"}
+_SIGNS |= {"star-open": "☆", "diamond-open": "◇", "circle-open": "○"}
+
+
+class Pen(NamedTuple):
+    """How one line is drawn. Its dashes and its marks tell it apart in grey print."""
+
+    color: str
+    dash: str = "solid"
+    mark: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,18 @@ class Figure:
     caption: str
     traces: list[Trace]
     layout: dict[str, Any]
+
+
+def status_key(statuses: Iterable[str]) -> str:
+    """A caption's sentence that explains the marks of runs that did not converge."""
+    present = set(statuses) - {"converged"}
+    signs = [f"{_SIGNS[mark]} {status}" for status, mark in SYMBOLS.items() if status in present]
+    return f"Marks for runs that did not converge: {', '.join(signs)}." if signs else ""
+
+
+def sentences(*parts: object) -> str:
+    """A caption from those of the parts that are not empty or false."""
+    return " ".join(str(part) for part in parts if part)
 
 
 def text(words: str) -> str:
@@ -88,11 +116,24 @@ def scatter(x: Any, y: Any, name: str, color: str, mode: str = "lines", **more: 
     }
 
 
-def colors_of(count: int, ordered: bool = False) -> list[str]:
-    """So many colours: distinct ones, or shades of one scale for things that have an order."""
+def pen(index: int) -> Pen:
+    """One of a series of pens, of which no two near ones share a colour, dashes or a mark."""
+    return Pen(*(kinds[index % len(kinds)] for kinds in (PALETTE, DASHES, MARKS)))
+
+
+def pens_of(count: int, ordered: bool = False) -> list[Pen]:
+    """So many pens, in distinct colours or, for things that have an order, in shades."""
     if count <= len(PALETTE) and not ordered:
-        return list(PALETTE[:count])
-    return [_shade(index / max(count - 1, 1)) for index in range(count)]
+        return list(map(pen, range(count)))
+    shades = (_shade(index / max(count - 1, 1)) for index in range(count))
+    return [pen(i)._replace(color=c) if count <= FEW else Pen(c) for i, c in enumerate(shades)]
+
+
+def marked(x: Any, y: Any, name: str, pen: Pen, size: float = 8, **more: Any) -> Trace:
+    """A line with a mark at each point."""
+    line = {"dash": pen.dash, **more.pop("line", {})}
+    marker = {"symbol": pen.mark or MARKS[0], "size": size}
+    return scatter(x, y, name, pen.color, "lines+markers", line=line, marker=marker, **more)
 
 
 def _shade(share: float) -> str:

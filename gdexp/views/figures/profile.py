@@ -4,8 +4,8 @@ import numpy as np
 
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
-from gdexp.views.figures.looks import method_colors
-from gdexp.views.figures.plot import DASHES, PALETTE, Figure, axis, colors_of, scatter
+from gdexp.views.figures.looks import method_pens
+from gdexp.views.figures.plot import PALETTE, Figure, axis, marked, pens_of
 from gdexp.views.summary.fairness import handicaps
 from gdexp.views.summary.overall import overall_legend
 from gdexp.views.summary.race import with_symbols
@@ -20,19 +20,15 @@ def profile(sweep: Sweep) -> Figure | None:
     if not (records and records[0].solved):
         return None
     end = _MARGIN * max(ratio for record in records for ratio, _ in record.profile)
-    # Where one method's settings compete, they have no colours of their own.
-    colors = dict(zip((r.name for r in records), colors_of(len(records)), strict=True))
-    colors |= method_colors(sweep)
+    # Where one method's settings compete, they have no pens of their own.
+    pens = dict(zip((r.name for r in records), pens_of(len(records)), strict=True))
+    pens |= method_pens(sweep)
     traces = []
     optimizers = {m.name: m.best.method for problem in sweep.comparisons for m in problem.methods}
-    in_order = sweep.style.ordered(enumerate(records), lambda r: optimizers.get(r[1].name, ""))
-    for index, record in in_order:
+    for record in sweep.style.ordered(records, lambda r: optimizers.get(r.name, "")):
         ratios, shares = zip(*record.profile, strict=True)
         x, y = np.repeat([*ratios, end], 2)[1:-1], np.repeat(shares, 2)
-        dash = DASHES[index % len(DASHES)]  # Curves often run along each other.
-        traces.append(
-            scatter(x, y, with_symbols(record.name), colors[record.name], line={"dash": dash})
-        )
+        traces.append(marked(x, y, with_symbols(record.name), pens[record.name], 5))
     doublings = int(np.log2(end)) + 1
     ticks = [2.0**k for k in range(0, doublings, -(-doublings // _MOST_TICKS))]
     layout = {

@@ -17,9 +17,9 @@ from gdexp.store.sweeps import Sweep
 from gdexp.views.figures import costs
 from gdexp.views.figures.curves import Series, descent
 from gdexp.views.figures.fit import fit_figure, is_drawable, rows_to_draw
-from gdexp.views.figures.looks import looks, method_colors
-from gdexp.views.figures.path import path_figure, with_paths
-from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.looks import Look, fewer, left_out, looks, method_pens, unnamed_rates
+from gdexp.views.figures.path import path_figure
+from gdexp.views.figures.plot import FEW, Figure, sentences
 from gdexp.views.figures.scene import Scene, Scenes
 from gdexp.views.summary.fairness import handicaps
 
@@ -52,9 +52,9 @@ class Figures:
         self, sweep: Sweep, comparison: Comparison, scenes: Scenes, number: int | None = None
     ) -> None:
         self.number, self._style = number, sweep.style  # A sweep of one problem gives it no number.
-        self.comparison, self.colors = comparison, method_colors(sweep)
+        self.comparison, self.pens = comparison, method_pens(sweep)
         self.looks = sweep.style.ordered(
-            looks(comparison, self.colors), lambda look: look.setting.method
+            looks(comparison, self.pens), lambda look: look.setting.method
         )
         self.run = comparison.usable or comparison.runs[0]  # whose fit is drawn
         self.omissions: list[str] = []  # what the figures drawn so far leave out, and why
@@ -150,21 +150,24 @@ class Figures:
                 [run.status for run in (look.setting.typical, *look.setting.runs)],
                 list(map(self.curve, look.setting.runs)),
                 look.setting.typical.metrics.get("predicted_floor"),
+                look.setting is self.comparison.in_order[0],
             )
             for look in self.looks
         ]
         axes = self._axes("gap_seconds" if x_column == "seconds" else "gap_passes")
-        from_zero = axes.xlim and axes.xlim[0] == 0  # Only a linear axis has room for that.
-        xscale = axes.xscale or ("linear" if from_zero else None)
-        drawn = descent(series, x_column, xscale, axes.yscale)
-        if drawn and x_column == "seconds":
-            caveats = handicaps(self._drawn_runs)
-            return replace(drawn, caption=" ".join([drawn.caption, *caveats]))
-        return drawn
+        is_race = len({look.setting.method for look in self.looks}) > 1
+        drawn = descent(series, x_column, axes.xscale, axes.yscale, axes.xlim, not is_race)
+        caveats = handicaps(self._drawn_runs) if x_column == "seconds" else []
+        return self._captioned(drawn, self.looks, *caveats)
+
+    def _captioned(self, drawn: Figure | None, shown: list[Look], *more: str) -> Figure | None:
+        """The figure, with a caption that also says which settings it shows."""
+        about = left_out(shown, self.comparison), unnamed_rates(shown)
+        return drawn and replace(drawn, caption=sentences(*about, drawn.caption, *more))
 
     def rates(self) -> Figure | None:
         methods = self._style.ordered(self.comparison.methods, lambda method: method.best.method)
-        return costs.rates(self.comparison, methods, self.colors)
+        return costs.rates(self.comparison, methods, self.pens)
 
     def trials(self) -> Figure | None:
         tuned = (look for look in self.looks if "tune_epochs" in look.setting.typical.metrics)
@@ -176,12 +179,14 @@ class Figures:
         """On a user's data the path is never stored, so the runs have to be repeated."""
         if not self.looks or len(named_thetas(self.model)) > 2 or not self.scene:
             return None
-        shown = with_paths(self.looks)
+        shown = fewer(self.looks, FEW, self.comparison)
         runs = [look.setting.typical for look in shown]
         lacking = [run for run in runs if not has_path(self.curve(run))]
         self._repeat(lacking)
         if all(has_path(self.curve(run)) for run in lacking):
-            return path_figure(shown, self.curve, self.model, self.scene, self._axes("path").limits)
+            limits = self._axes("path").limits
+            drawn = path_figure(shown, self.curve, self.model, self.scene, limits)
+            return self._captioned(drawn, shown)
         cause = (
             "the runs now end elsewhere than they did"
             if _is_quick_to_repeat(lacking)
