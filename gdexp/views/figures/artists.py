@@ -18,6 +18,8 @@ _DASHES: dict[str, Any] = {
     "dash": (0, (3.5, 1.5)),
     "dot": (0, (1, 1.2)),
     "dashdot": (0, (4, 1.2, 1, 1.2)),
+    "longdash": (0, (7, 1.5)),
+    "longdashdot": (0, (7, 1.2, 1, 1.2)),
 }
 _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "star": "*", "x": "X", "cross": "P"}
 _MARKERS |= {"pentagon": "p"}

@@ -17,7 +17,7 @@ _CLEARANCE = 0.09  # inches, for the legend's own margin and for the size of a m
 _OVERHANG = 0.3  # inches. Under the axes, a legend may reach so far beneath the y axis's labels.
 _COMPACT: dict[str, Any] = {
     **{"frameon": False, "borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3},
-    **{"handlelength": 2.6, "handletextpad": 0.5, "columnspacing": 1.1},
+    **{"handlelength": 3, "handletextpad": 0.5, "columnspacing": 1.1},
 }
 
 

@@ -88,7 +88,7 @@ def path_figure(
         curve = curves(setting.typical)
         x, y = (curve[column][:end] for column in columns)
         meta = {"steps": curve["step"][:end].tolist()}
-        traces.append(marked(x, y, name, pen, 6, meta=meta, line={"width": 1.6}))
+        traces.append(marked(x, y, name, pen, 7.5, meta=meta, line={"width": 2.2}))
         starts.add((x[0], y[0]))
     ring = {"symbol": "circle-open", "size": 12}
     x, y = zip(*sorted(starts), strict=True)
@@ -164,7 +164,7 @@ def _contours(x: Any, y: Any, gaps: Any) -> Trace:
         "y": numbers(y),
         "z": [numbers(row.round(3)) for row in levels],
         "contours": {"coloring": "none", "start": low + size, "end": high - size, "size": size},
-        "line": {"color": "#999999", "width": 0.9},
+        "line": {"color": "#aaaaaa", "width": 0.7},
         "showlegend": False,
         "showscale": False,
         "hoverinfo": "skip",

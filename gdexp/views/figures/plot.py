@@ -15,7 +15,7 @@ PALETTE = (
     *("#332288", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#663300", "#000000"),
 )
 FEW = 8  # A reader can tell this many curves apart at a glance.
-DASHES = "solid", "dash", "dashdot", "dot"
+DASHES = "solid", "dash", "dashdot", "dot", "longdash", "longdashdot"
 # Filled marks tell methods apart, and hollow ones and the cross tell how a run ended.
 MARKS = (
     *("circle", "square", "triangle-up", "diamond", "triangle-down", "cross"),
@@ -129,7 +129,7 @@ def pens_of(count: int, ordered: bool = False) -> list[Pen]:
     return [pen(i)._replace(color=c) if count <= FEW else Pen(c) for i, c in enumerate(shades)]
 
 
-def marked(x: Any, y: Any, name: str, pen: Pen, size: float = 8, **more: Any) -> Trace:
+def marked(x: Any, y: Any, name: str, pen: Pen, size: float = 9, **more: Any) -> Trace:
     """A line with a mark at each point."""
     line = {"dash": pen.dash, **more.pop("line", {})}
     marker = {"symbol": pen.mark or MARKS[0], "size": size}
