@@ -90,7 +90,7 @@ def _show(
     page.line(f"Written: {near(output.resolve())}")
     tables = [name for name in top if name.endswith((".tex", ".csv"))]
     lines = {
-        "Figures, as PDF and SVG: {}.": stems(top),
+        "Figures, as PDF and SVG with a caption in .txt: {}.": stems(top),
         "Tables: {}.": f"{listing(tables)}, from {count(len(sweep.results), 'run')}",
         f"Drawn from the rows of your table: {{}}. Delete {WITH_DATA} before you pass the folder "
         "to someone who may not see them.": stems(name for name in names if name not in top),
@@ -119,7 +119,7 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def _figures(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name.endswith((".pdf", ".svg"))]
+    return [name for name in names if name.endswith((".pdf", ".svg", ".txt"))]
 
 
 def _write_tables(sweep: Sweep, folder: Path) -> None:

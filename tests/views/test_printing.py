@@ -15,7 +15,7 @@ from gdexp.views.figures.printing import save
 
 def figure_of(name):
     layout = {"xaxis": axis("x"), "yaxis": axis("y")}
-    return Figure("A title", "", [scatter([0, 1], [0, 1], name, INK)], layout)
+    return Figure("A title", "A caption.", [scatter([0, 1], [0, 1], name, INK)], layout)
 
 
 def test_chinese_names_render_in_a_pdf(tmp_path):
@@ -37,6 +37,7 @@ def test_chinese_names_render_in_a_pdf(tmp_path):
 
 def test_a_character_that_no_font_has_is_named(tmp_path):
     assert save(figure_of("η 𓀀"), tmp_path / "figure") == {"𓀀"}
+    assert (tmp_path / "figure.txt").read_text("utf-8") == "A title. A caption.\n"
 
 
 def test_a_log_axis_is_labelled_with_powers_of_ten(tmp_path):

@@ -16,7 +16,7 @@ from matplotlib.ticker import PercentFormatter
 from gdexp.views.figures.artists import Lettering, categories, draw_traces, stroke
 from gdexp.views.figures.fonts import families_for, prepare_for_pdf
 from gdexp.views.figures.legend import add_legend
-from gdexp.views.figures.plot import Figure
+from gdexp.views.figures.plot import Figure, sentences
 from gdexp.views.figures.ticks import number_axis
 
 COLUMN = 3.3, 2.4  # inches, for one column of a paper
@@ -28,7 +28,7 @@ _SETTINGS |= {"figure.autolayout": False, "figure.constrained_layout.use": False
 
 
 def save(figure: Figure, stem: Path, size: Sequence[float] | None = None) -> set[str]:
-    """Write the figure as SVG and PDF, and return the characters that no installed font has.
+    """Write the figure as SVG and PDF and its caption as text. Return characters that no font has.
 
     The size is in inches. Without one, the figure fills a column and grows to hold its legend.
     """
@@ -43,6 +43,7 @@ def save(figure: Figure, stem: Path, size: Sequence[float] | None = None) -> set
         lacking = {sign for label in sheet.findobj(Text) for sign in prepare_for_pdf(label)}
         about = {"CreationDate": None, "Title": figure.title, "Subject": figure.caption}
         sheet.savefig(f"{stem}.pdf", metadata=about)
+    Path(f"{stem}.txt").write_text(f"{sentences(f'{figure.title}.', figure.caption)}\n", "utf-8")
     return lacking
 
 
