@@ -66,9 +66,7 @@ def draw_traces(figure: Figure, axes: Axes, lettering: Lettering) -> Iterator[tu
             case other:
                 raise NotImplementedError(f"A trace of type {other} cannot be printed.")
         if all([name := trace.get("name"), trace.get("showlegend", True)]):
-            artist.set_label(name := unescape(name or ""))
-            if isinstance(artist, Line2D):  # With it, the user can call `axes.legend` again.
-                axes.add_line(artist)
+            artist.set_label(name := unescape(name or ""))  # The user may ask for a new legend.
             yield artist, name
 
 
@@ -77,19 +75,21 @@ def _places(values: Any, labels: list[str]) -> Any:
 
 
 def _scatter(trace: Trace, x: Any, y: Any, axes: Axes, lettering: Lettering) -> Line2D:
-    modes, look = trace["mode"].split("+"), {"linestyle": "none"}
+    """Return the trace's line. It is invisible if there is none, and has marks only in a legend."""
+    modes = trace["mode"].split("+")
+    look: dict[str, Any] = stroke(trace["line"]) | {"markevery": []}
+    look |= {} if "lines" in modes else {"linestyle": "none"}
     if trace.get("fill") == "toself":
         axes.fill(x, y, color=trace["fillcolor"], linewidth=0)
-    if "lines" in modes:
-        look = stroke(trace["line"])
-        axes.plot(x, y, zorder=Line2D.zorder + trace.get("zorder", 0) / 10, **look)
     if "markers" in modes and len(x):
-        look = look | _marks(trace, x, y, axes)
+        look |= _marks(trace, x, y, axes)
     if "text" in modes:
         where: Lettering = _BESIDE[trace["textposition"]] | {"textcoords": "offset points"}
         for words, place in zip(trace["text"], zip(x, y, strict=True), strict=True):
             axes.annotate(unescape(words).strip(), place, **where | lettering)
-    return Line2D([], [], **look)  # type: ignore[arg-type]
+    if "lines" not in modes and not (trace["name"] and trace.get("showlegend", True)):
+        return Line2D([], [])
+    return axes.plot(x, y, zorder=Line2D.zorder + trace.get("zorder", 0) / 10, **look)[0]
 
 
 def _marks(trace: Trace, x: Any, y: Any, axes: Axes) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def _marks(trace: Trace, x: Any, y: Any, axes: Axes) -> dict[str, Any]:
         face, edge = ("white", color) if is_open else (color, rim["color"])
         width = _POINTS_PER_PIXEL * (1.5 if is_open else rim["width"])
         style = {"marker": _MARKERS[shape], "alpha": opacity}
-        paint = {"facecolors": face, "edgecolors": edge, "linewidths": width, "zorder": 2}
+        paint = {"facecolors": face, "edgecolors": edge, "linewidths": width, "zorder": 2.1}
         axes.scatter(x[rows], y[rows], across**2, **style | paint)
         size = np.median(across) if rows.any() else 0
         look = style | {"mfc": face, "mec": edge, "mew": width, "markersize": size}

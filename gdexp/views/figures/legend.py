@@ -61,7 +61,7 @@ def add_legend(
     if not axes.figure.figure.get_layout_engine():
         # Nothing else will make room, so the axes give up some of theirs.
         left, bottom, width, tall = axes.get_position(original=True).bounds
-        share = min(height / axes.figure.bbox.height, tall / 2)
+        share = min((height + max(-labels.y0, 0)) / axes.figure.bbox.height, tall / 2)
         axes.set_position((left, bottom + share, width, tall - share))
         axes.set_in_layout(True)
     return float(height / dpi)
@@ -72,7 +72,8 @@ def _free_corner(axes: Axes, box: Bbox) -> str | None:
     if box.width > axes.bbox.width or box.height > axes.bbox.height:
         return None
     axes.autoscale_view()
-    lines = [line.get_transform().transform_path(line.get_path()) for line in axes.lines]
+    strokes = (line for line in axes.lines if line.get_linestyle() != "None")
+    lines = [line.get_transform().transform_path(line.get_path()) for line in strokes]
     bands = [band.get_transform().transform_path(band.get_path()) for band in axes.patches]
     dots = (marks.get_offsets() for marks in axes.collections if isinstance(marks, PathCollection))
     marks = axes.transData.transform(np.vstack([np.empty((0, 2)), *dots]))
