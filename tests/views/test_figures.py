@@ -69,7 +69,8 @@ def test_print_reads_every_feature_that_a_figure_uses(project):
     assert kinds >= {"path", "fit", "lr_by_tol", "tolerances", "seeds", "loss_l2", "cost_of_lr"}
     # Print always puts the legend where it fits, and has no key for the heights of contours.
     unneeded = {f"layout.legend.{key}" for key in ("orientation", "y", "yanchor")}
-    assert given - read - unneeded == {"contour.showscale"}
+    unneeded |= {"contour.showscale", "heatmap.text"}  # The mouse shows the latter.
+    assert given - read == unneeded
 
 
 def line(name, steps, heights, status="converged", index=0):
