@@ -11,13 +11,14 @@ function fitted(figure, data, layout) {
   const room = narrow ? LEGEND_LINE * listed + 12 : 0;
   // On a phone that lies on its side, the whole plot is in view at once.
   const height = Math.max(SHORTEST, Math.min(narrow ? 343 : TALLEST, innerHeight - 50));
-  const margin = { l: narrow ? 50 : 85, r: narrow ? 8 : 20, t: 28, b: 55 + room };
+  const small = height < TALLEST;
+  const margin = { l: small ? 50 : 85, r: small ? 8 : 20, t: 28, b: 55 + room };
   const below = { x: -0.1, y: -55 / (height - 55 - margin.t), yanchor: "top", maxheight: room + 20 };
   return {
     width,
     height: height + room,
     margin,
-    font: { family: "system-ui, sans-serif", size: narrow ? 12 : 15, color: "#222" },
+    font: { family: "system-ui, sans-serif", size: small ? 12 : 15, color: "#222" },
     legend: { tracegroupgap: 0, ...(narrow ? below : layout.legend) },
   };
 }

@@ -52,7 +52,7 @@ def winner(comparison: Comparison) -> str:
     if not comparison.has_optimum:
         opening = "No optimum is certified, so runs are compared by their losses alone"
         if comparison.leaders:
-            return f"{opening}, and the lowest is {number(best.gap, 6)}. {_outcome(comparison)}."
+            return f"{_outcome(comparison)}. {opening}, and the lowest is {number(best.gap, 6)}."
         run, seed = best.typical, " on its median seed" if best.runs[1:] else ""
         total = count(run.total(comparison.unit), comparison.unit[:-1])
         end = f"ends at {number(run.loss, 6)} ({run.status}) after {total}{seed}"
