@@ -21,6 +21,11 @@ def number(value: float, digits: int = 4) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
+def power(level: float) -> str:
+    """A level of accuracy, which is a power of ten: 1e-4."""
+    return f"{level:.0e}".replace("e-0", "e-")
+
+
 def point(values: Iterable[float]) -> str:
     """A point's first coordinates, as in (1, 2.5, …)."""
     numbers = [number(value) for value in values]

@@ -13,7 +13,7 @@ from gdexp.grouping import grouped
 from gdexp.settings import keys
 from gdexp.store.files import read_theta
 from gdexp.store.sweeps import Sweep
-from gdexp.text import listing, number, suggestion
+from gdexp.text import listing, number, power, suggestion
 
 _LISTS = "figures", "size", "xlim", "ylim", "order", "point"
 _KEYS = [key for key in keys(Report) if key != "write"]
@@ -121,6 +121,6 @@ def _check_tuned_for(sweep: Sweep, level: float) -> None:
         if run.searched_keys and tuned and tuned != level:
             raise GdexpError(
                 f"{run.flat['optimizer.name']} was tuned for {number(tuned)}, so it cannot be "
-                f"ranked fairly at {number(level)}. Repeat the sweep with "
-                f"report.accuracy={number(level)}, which tunes for that level."
+                f"ranked fairly at {power(level)}. Repeat the sweep with "
+                f"report.accuracy={power(level)}, which tunes for that level."
             )

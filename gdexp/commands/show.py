@@ -9,7 +9,7 @@ from gdexp.settings import LEVELS
 from gdexp.store.files import FORMAT, THETA, named_thetas, read_config, read_theta
 from gdexp.store.location import Location, run_prefix
 from gdexp.store.store import Store
-from gdexp.text import command_line, count, listing, number
+from gdexp.text import command_line, count, listing, number, power
 from gdexp.verdict.levels import metric
 from gdexp.views.terminal.page import WIDTH, Page, packed, program
 
@@ -46,7 +46,7 @@ def _verdict(page: Page, run: Run) -> None:
     facts += [f"{label} {number(metrics[key])}" for key, label in labels.items() if key in metrics]
     page.paragraph(", ".join(facts) + ".")
     if held := [level for level in LEVELS if metric(level) in metrics]:
-        level, epochs = number(min(held)), run.cost(min(held))
+        level, epochs = power(min(held)), run.cost(min(held))
         page.paragraph(f"The gap stayed below {level} of its start after {count(epochs, 'epoch')}.")
     for notice in run.notices:
         page.paragraph(notice)

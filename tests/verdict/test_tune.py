@@ -98,7 +98,7 @@ def test_the_level_is_part_of_a_tuned_runs_identity_alone(project):
     tuned, typed = project.results
     assert (tuned["reused"], typed["reused"]) == ("false", "true")
     assert f"tune lr={tuned['lr']} converged" in said.text
-    assert "epochs to 0.01" in said.text
+    assert "epochs to 1e-2" in said.text
     assert tuned["lr"] in [row["lr"] for row in read_csv(project.artifact(tuned, "tuning.csv"))]
     assert len(project.runs()) == 3
     assert "2 runs identical" in project.run("reproduce", str(project.folder)).text

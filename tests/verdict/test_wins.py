@@ -133,7 +133,7 @@ def test_the_winner_must_beat_every_rival_and_not_only_the_second():
 
 def test_one_per_cent_is_no_win_even_without_chance():
     assert winner(race(False, a=[50], b=[50.5])) == (
-        "a and b are too close to tell: a cuts the gap to 0.0001 of its start in 50 epochs, and b "
+        "a and b are too close to tell: a cuts the gap to 1e-4 of its start in 50 epochs, and b "
         "in 50.5 epochs. A win needs a lead of 5%."
     )
     assert race(False, a=[50], b=[53]).winner.name == "a"
@@ -175,7 +175,7 @@ def test_nobody_wins_at_a_level_that_nobody_holds():
     found = comparisons([run("a", 0, 2), run("b", 0, 80)], ["optimizer.name"], 1e-8)[0]
     assert found.leaders == []
     assert winner(found) == (
-        "No setting cuts the gap to 1e-8 of its start; a gets nearest, to 0.0001 in 2 epochs."
+        "No setting cuts the gap to 1e-8 of its start; a gets nearest, to 1e-4 in 2 epochs."
     )
 
 

@@ -12,7 +12,7 @@ from gdexp.ranking.comparison import Comparison, Method, SeedGroup
 from gdexp.ranking.labels import label
 from gdexp.ranking.record import Run
 from gdexp.settings import NEAR
-from gdexp.text import listing, number
+from gdexp.text import listing, number, power
 from gdexp.views.figures.looks import Look, Pens, fewer, left_out
 from gdexp.views.figures.plot import (
     INK,
@@ -95,7 +95,7 @@ def rates(comparison: Comparison, methods: list[Method], pens: Pens) -> Figure |
     layout = {
         "xaxis": axis("η", True),
         "yaxis": axis(
-            f"{comparison.unit} to {number(level)}" if by_cost else "iterations",
+            f"{comparison.unit} to {power(level)}" if by_cost else "iterations",
             True,
         ),
         "shapes": [
@@ -127,7 +127,7 @@ def trials(searches: list[tuple[Look, dict[str, Any]]], level: float) -> Figure 
         return None
     layout = {
         "xaxis": axis("η", True),
-        "yaxis": axis(f"epochs to {number(level)}" if holding else "gap", min(heights) > 0),
+        "yaxis": axis(f"epochs to {power(level)}" if holding else "gap", min(heights) > 0),
     }
     caption = (
         "Stars are the choices. Trials that were cut off, or too near the level, are not drawn."
@@ -264,7 +264,7 @@ def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
     if not any(len(setting.runs) > 1 for setting in settings):
         return None
     tests: dict[str, Callable[[Run], bool]] = {
-        f"reached {number(comparison.level)}": lambda run: comparison.cost_metric in run.metrics,
+        f"reached {power(comparison.level)}": lambda run: comparison.cost_metric in run.metrics,
         "converged": lambda run: run.status == "converged",
     }
     bars = [

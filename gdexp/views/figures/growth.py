@@ -10,7 +10,7 @@ from gdexp.grouping import grouped
 from gdexp.ranking.record import Run
 from gdexp.settings import LEVELS
 from gdexp.store.sweeps import Sweep
-from gdexp.text import count, listing, number
+from gdexp.text import count, listing, number, power
 from gdexp.verdict.status import Status
 from gdexp.views.figures.looks import method_pens
 from gdexp.views.figures.plot import INK, Figure, Pen, axis, marked
@@ -111,9 +111,9 @@ def _conditioning(sweep: Sweep) -> Laws | None:
         return None
     axes = {_CONDITION: "κ"}
     sentence = _law(
-        fits, axes, f"With the condition number κ, the cost of cutting the gap to {number(level)}"
+        fits, axes, f"With the condition number κ, the cost of cutting the gap to {power(level)}"
     )
-    return Laws([sentence], fits, axes, f"epochs to {number(level)}")
+    return Laws([sentence], fits, axes, f"epochs to {power(level)}")
 
 
 def growth_figures(laws: Laws, sweep: Sweep) -> list[Figure]:

@@ -7,7 +7,7 @@ from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.record import Run
 from gdexp.store.files import named_thetas
 from gdexp.store.sweeps import Sweep
-from gdexp.text import listing, number
+from gdexp.text import listing, power
 from gdexp.views.report.markup import paragraph, table
 from gdexp.views.summary import models
 from gdexp.views.summary.cells import (
@@ -106,7 +106,7 @@ def runs(sweep: Sweep) -> str:
         ]
         for run in sweep.entries
     )
-    header = ["run", "status", "method", "η", "iterations", f"{sweep.cost} to {number(level)}"]
+    header = ["run", "status", "method", "η", "iterations", f"{sweep.cost} to {power(level)}"]
     header += ["loss", "gap", "seconds", "id"]
     starred = [index for index, run in enumerate(sweep.entries) if id(run) in best]
     each = "run of each problem" if sweep.comparisons[1:] else "run"

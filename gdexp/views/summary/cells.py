@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.record import Run
-from gdexp.text import amount, number
+from gdexp.text import amount, number, power
 
 Entrants = list[tuple[str, SeedGroup]]  # the rows of a table: each one's name and its setting
 
@@ -30,7 +30,7 @@ def share_cell(part: int, whole: int) -> Cell:
 
 
 def cost_heading(comparison: Comparison) -> str:
-    goal = number(comparison.level) if comparison.has_optimum else "converge"
+    goal = power(comparison.level) if comparison.has_optimum else "converge"
     return f"{comparison.unit} to {goal}"
 
 

@@ -6,7 +6,7 @@ from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison
 from gdexp.ranking.overall import Record
 from gdexp.store.sweeps import Sweep
-from gdexp.text import count, listing, number
+from gdexp.text import count, listing, number, power
 from gdexp.views.summary.cells import Cell, cost_cell, number_cell, share_cell
 from gdexp.views.summary.race import setting_name
 
@@ -94,7 +94,7 @@ def overall_legend(sweep: Sweep) -> str:
 
     def goal(problem: Comparison) -> str:
         if problem.has_optimum:
-            return f"cutting the gap to {number(problem.level)} of its start"
+            return f"cutting the gap to {power(problem.level)} of its start"
         return "converging to the lowest loss found"
 
     solved = [problem for problem in sweep.comparisons if problem.leaders] or sweep.comparisons

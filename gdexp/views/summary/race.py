@@ -7,7 +7,7 @@ from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.wins import LEAST_LEAD, MOST_SEEDS, seeds_to_settle
 from gdexp.settings import LEVELS
-from gdexp.text import count, listing, number
+from gdexp.text import count, listing, number, power
 from gdexp.verdict.status import Status
 
 _MOST_NAMES = 4  # A sentence stays readable if it lists no more.
@@ -62,13 +62,13 @@ def winner(comparison: Comparison) -> str:
             nearest = f"{name} gets nearest, to a gap of {number(best.gap, 3)}"
             return f"No setting {_cuts(max(LEVELS))}; {nearest}."
         cost = _cost(comparison, best, level := min(best.held))
-        nearest = f"{name} gets nearest, to {number(level)} in {cost}"
+        nearest = f"{name} gets nearest, to {power(level)} in {cost}"
         return f"No setting {_cuts(comparison.level)}; {nearest}."
     return f"{_outcome(comparison)}."
 
 
 def _cuts(level: float) -> str:
-    return f"cuts the gap to {number(level)} of its start"
+    return f"cuts the gap to {power(level)} of its start"
 
 
 def _cost(comparison: Comparison, setting: SeedGroup, level: float | None = None) -> str:

@@ -6,7 +6,7 @@ from gdexp.ranking.comparison import Comparison, SeedGroup
 from gdexp.ranking.labels import short_key, short_value
 from gdexp.ranking.record import Run
 from gdexp.store.sweeps import Sweep
-from gdexp.text import number
+from gdexp.text import power
 from gdexp.verdict.status import Status
 from gdexp.views.summary.cells import (
     Entrants,
@@ -130,7 +130,7 @@ def _races(page: Page, sweep: Sweep) -> list[Run]:
 
 
 def _goal(problem: Comparison) -> str:
-    return number(problem.level) if problem.has_optimum else "converge"
+    return power(problem.level) if problem.has_optimum else "converge"
 
 
 def _outcome(problem: Comparison, setting: SeedGroup | None) -> str:
