@@ -123,7 +123,8 @@ def test_a_lead_on_every_seed_wins_however_much_the_seeds_differ():
 def test_few_seeds_need_a_clear_lead(a, b, wins):
     found = race(a=a, b=b)
     assert (found.standings[0].name, bool(found.winner)) == ("a", wins)
-    assert ("too close to tell" in winner(found)) != wins
+    undecided = "a leads, but has not won" if b == [NEVER] else "too close to tell"
+    assert (undecided in winner(found)) != wins
 
 
 def test_the_winner_must_beat_every_rival_and_not_only_the_second():

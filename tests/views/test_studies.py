@@ -46,7 +46,7 @@ def race(rows, key):
         return f"{best} and {rival} are too close to tell"
     ratio = number(cost[rival][level] / cost[best][level], 3)
     epochs = "a median of " * (len(groups[best]) > 1) + count(cost[best][level], "epoch")
-    goal = f"cuts the gap to {number(0.01 ** (level + 1))} of its start"
+    goal = f"cuts the gap to 1e-{2 * (level + 1)} of its start"
     return f"{best} wins: it {goal} in {epochs}, {ratio} times as fast as {rival}."
 
 

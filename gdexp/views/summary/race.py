@@ -118,11 +118,12 @@ def _tie(comparison: Comparison) -> str:
     elif second_costs.median < math.inf:
         cost = count(second_costs.median, comparison.unit[:-1])
         facts = f"{names[0]} {reaches}, and {setting_name(second)} in {cost}"
-    else:
-        seeds = count(len(second.tried), "seed")
-        missed = f" on {second_costs.reached} of {seeds}" if second_costs.reached else ""
-        facts = f"{names[0]} {reaches}, and {setting_name(second)} "
-        facts += f"does so{missed}" if missed else "not within its budget"
+    elif second_costs.reached:
+        seeds = f"{second_costs.reached} of {count(len(second.tried), 'seed')}"
+        facts = f"{names[0]} {reaches}, and {setting_name(second)} does so on {seeds}"
+    else:  # Nothing about such a race is close, though it is not settled.
+        opening = f"{names[0]} leads, but has not won"
+        facts = f"it {reaches}, and {setting_name(second)} may have missed that by bad luck"
     needed = seeds_to_settle(first_costs, second_costs, lead)
     if needed is None:
         hint = f". A win needs a lead of {lead - 1:.0%}"
