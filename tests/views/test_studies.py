@@ -191,7 +191,7 @@ def test_study(project, name):
         ),
         ("optimizer.lr=0.01,0.1", "The best η is the largest tried; any η below 0.2 is stable."),
         ("objective=formula objective.f=x^4+x optimizer=batch,cg", "No optimum is certified"),
-        ("dataset=diabetes,synthetic optimizer=batch,cg", "On all 2 problems, cg is best"),
+        ("dataset=diabetes,synthetic optimizer=batch,cg", "On both problems, cg is best"),
         ("dataset.intercept=false", "(centred"),
     ],
 )

@@ -19,7 +19,8 @@ def profile(sweep: Sweep) -> Figure | None:
     records = sweep.records[: len(PALETTE)]
     if not (records and records[0].solved):
         return None
-    end = _MARGIN * max(ratio for record in records for ratio, _ in record.profile)
+    largest = max(ratio for record in records for ratio, _ in record.profile)
+    end = _MARGIN * max(largest, 2)  # The axis needs a second tick.
     # Where one method's settings compete, they have no pens of their own.
     pens = dict(zip((r.name for r in records), pens_of(len(records)), strict=True))
     pens |= method_pens(sweep)

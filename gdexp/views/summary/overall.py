@@ -24,12 +24,16 @@ def overall(sweep: Sweep) -> str:
     if first.wins == first.problems and not second.wins:
         margin = f", typically {number(second.typical, 3)} times as fast as {second.name}"
         has_margin = len(second.solved) == second.problems and second.typical > 1
-        return f"On all {problems}, {first.name} is best{margin * has_margin}."
+        return f"{_on_all(first.problems)}, {first.name} is best{margin * has_margin}."
     shown = [first, second, *(r for r in rest if r.wins >= max(first.wins, second.wins, 1))]
     parts = (f"{r.name} solves {len(r.solved)} and wins {r.wins}" for r in shown[:_MOST_OUTCOMES])
     ties = sum(len(problem.leaders) > 1 for problem in sweep.comparisons)
     close = f"; {ties} {'is' if ties == 1 else 'are'} too close to tell" if ties else ""
     return f"Of {problems}, {'; '.join(parts)}{close}."
+
+
+def _on_all(problems: int) -> str:
+    return "On both problems" if problems == 2 else f"On all {problems:,} problems"
 
 
 def _ends(problems: list[Comparison]) -> str:
@@ -42,7 +46,7 @@ def _ends(problems: list[Comparison]) -> str:
 
     outcomes = sorted(grouped(problems, end), key=len, reverse=True)
     if len(outcomes) == 1:
-        return f"On all {len(problems):,} problems, {end(problems[0])}."
+        return f"{_on_all(len(problems))}, {end(problems[0])}."
     parts = [
         f"{end(same[0])} on {listing((c.name for c in same), _MOST_NAMES)}"
         for same in outcomes[:_MOST_OUTCOMES]

@@ -40,7 +40,7 @@ def run_table(page: Page, sweep: Sweep) -> list[Run]:
     else:
         shown = _runs(page, first)
     if len(shown) < len(sweep.results):
-        medians = "Costs and gaps are medians over seeds; " if has_seeds else ""
+        medians = "Numbers are medians over seeds; " if has_seeds else ""
         page.line(f"{medians}results.csv has all {len(sweep.results):,} runs.", "dim")
     return shown
 
