@@ -237,16 +237,25 @@ class Comparison:
         return beats(self.costs(setting, level), self.costs(other, level), LEAST_LEAD[self.unit])
 
     @cached_property
-    def leaders(self) -> list[SeedGroup]:
+    def unbeaten(self) -> list[SeedGroup]:
         """The best setting and the rivals that it has not beaten, if it holds the level at all."""
         best = next(iter(self.ranking()), None)
         if not best or self.costs(best).median == math.inf:
             return []
         return [best, *(rival for rival in self.rivals(best) if not self.beats(best, rival))]
 
+    @cached_property
+    def leaders(self) -> list[SeedGroup]:
+        """The unbeaten settings that hold the level on some seed. Tables mark these."""
+        return [setting for setting in self.unbeaten if self.costs(setting).reached]
+
+    @property
+    def is_undecided(self) -> bool:
+        return len(self.unbeaten) > 1
+
     @property
     def winner(self) -> SeedGroup | None:
-        return self.leaders[0] if len(self.leaders) == 1 else None
+        return self.unbeaten[0] if len(self.unbeaten) == 1 else None
 
     @cached_property
     def best(self) -> Run | None:

@@ -123,13 +123,19 @@ def test_a_lead_on_every_seed_wins_however_much_the_seeds_differ():
 def test_few_seeds_need_a_clear_lead(a, b, wins):
     found = race(a=a, b=b)
     assert (found.standings[0].name, bool(found.winner)) == ("a", wins)
-    undecided = "a leads, but has not won" if b == [NEVER] else "too close to tell"
+    undecided = "a leads without a sure win" if b == [NEVER] else "too close to tell"
     assert (undecided in winner(found)) != wins
 
 
 def test_the_winner_must_beat_every_rival_and_not_only_the_second():
     found = race(a=[10] * 6, b=[12] * 6, c=[1, 1, 20, 20, 20, 20])
     assert [setting.name for setting in found.leaders] == ["a", "c"]
+
+
+def test_a_rival_that_never_holds_the_level_is_no_leader_even_if_it_is_unbeaten():
+    found = race(a=[40, 50, 60, NEVER, NEVER], b=[NEVER] * 5)
+    assert ([setting.name for setting in found.leaders], found.winner) == (["a"], None)
+    assert "60 epochs, but does so on only 3 of 5 seeds" in winner(found)
 
 
 def test_one_per_cent_is_no_win_even_without_chance():

@@ -57,7 +57,7 @@ def _summary_row(comparison: Comparison, method: Method) -> dict[str, Any]:
 
     best, deciding = method.best, comparison.costs(method.best)
     usual = [run.cost(USUAL_LEVEL) if best.by_gap else math.inf for run in best.tried]
-    standing = "too close to tell" if comparison.leaders[1:] else "winner"
+    standing = "too close to tell" if comparison.is_undecided else "winner"
     return {
         "dataset": comparison.name,
         "method": method.name,

@@ -90,8 +90,8 @@ def tuned_cell(run: Run, keys: Iterable[str]) -> Cell:
 def race_legend(comparisons: list[Comparison], mark: str) -> str:
     """What a reader needs to know of these races' tables. `mark` is how they mark the leaders."""
     bests = [(c, method.best) for c in comparisons for method in c.methods]
-    has_tie = any(comparison.leaders[1:] for comparison in comparisons)
-    tie = ", or several that are too close to tell apart" * has_tie
+    has_tie = any(comparison.is_undecided for comparison in comparisons)
+    tie = ", or the leaders where the race is too close to tell" * has_tie
     sentences = {
         "Figures are medians over seeds.": any(setting.tried[1:] for _, setting in bests),
         f"{mark} marks the winner{tie}.": any(comparison.leaders for comparison in comparisons),

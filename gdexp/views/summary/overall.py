@@ -27,7 +27,7 @@ def overall(sweep: Sweep) -> str:
         return f"{_on_all(first.problems)}, {first.name} is best{margin * has_margin}."
     shown = [first, second, *(r for r in rest if r.wins >= max(first.wins, second.wins, 1))]
     parts = (f"{r.name} solves {len(r.solved)} and wins {r.wins}" for r in shown[:_MOST_OUTCOMES])
-    ties = sum(len(problem.leaders) > 1 for problem in sweep.comparisons)
+    ties = sum(problem.is_undecided for problem in sweep.comparisons)
     close = f"; {ties} {'is' if ties == 1 else 'are'} too close to tell" if ties else ""
     return f"Of {problems}, {'; '.join(parts)}{close}."
 

@@ -5,7 +5,7 @@ import re
 
 from gdexp.grouping import grouped
 from gdexp.ranking.comparison import Comparison, SeedGroup
-from gdexp.ranking.wins import LEAST_LEAD, MOST_SEEDS, seeds_to_settle
+from gdexp.ranking.wins import LEAST_LEAD, MOST_SEEDS, Costs, seeds_to_settle
 from gdexp.settings import LEVELS
 from gdexp.text import count, listing, number, power
 from gdexp.verdict.status import Status
@@ -84,8 +84,8 @@ def _reaches(comparison: Comparison, setting: SeedGroup) -> str:
 def _outcome(comparison: Comparison) -> str:
     """How the best setting compares with its nearest rival."""
     best, level = comparison.leaders[0], comparison.level
-    if comparison.leaders[1:]:
-        return _tie(comparison)
+    if comparison.is_undecided:
+        return _tie(comparison) if comparison.leaders[1:] else _unproven_lead(comparison)
     wins = f"{setting_name(best)} wins: it {_reaches(comparison, best)}"
     rivals = comparison.rivals(best)
     costs = {s: comparison.costs(s, level).median for s in (best, *rivals)}
@@ -103,8 +103,7 @@ def _outcome(comparison: Comparison) -> str:
 def _tie(comparison: Comparison) -> str:
     """Name the leaders, and say what would settle the race between the first two."""
     best, second, *_ = leaders = comparison.leaders
-    level, lead = comparison.level, LEAST_LEAD[comparison.unit]
-    first_costs, second_costs = comparison.costs(best, level), comparison.costs(second, level)
+    first_costs, second_costs = comparison.costs(best), comparison.costs(second)
     *names, last = map(setting_name, leaders)
     who = (
         listing([*names, last], _MOST_NAMES)
@@ -118,18 +117,36 @@ def _tie(comparison: Comparison) -> str:
     elif second_costs.median < math.inf:
         cost = count(second_costs.median, comparison.unit[:-1])
         facts = f"{names[0]} {reaches}, and {setting_name(second)} in {cost}"
-    elif second_costs.reached:
-        seeds = f"{second_costs.reached} of {count(len(second.tried), 'seed')}"
-        facts = f"{names[0]} {reaches}, and {setting_name(second)} does so on {seeds}"
-    else:  # Nothing about such a race is close, though it is not settled.
-        opening = f"{names[0]} leads, but has not won"
-        facts = f"it {reaches}, and {setting_name(second)} may have missed that by bad luck"
-    needed = seeds_to_settle(first_costs, second_costs, lead)
-    if needed is None:
-        hint = f". A win needs a lead of {lead - 1:.0%}"
-        hint += ", so more seeds would not settle it" * (best.is_random or second.is_random)
-    elif needed == MOST_SEEDS:
-        hint = f". Even {needed:,} seeds might not settle it"
     else:
-        hint = f'. About {needed} seeds might settle it: "seed=range({needed})"'
-    return f"{opening}: {facts}{hint}"
+        facts = (
+            f"{names[0]} {reaches}, and {setting_name(second)} does so on {_share(second_costs)}"
+        )
+    return f"{opening}: {facts}. {_to_settle(comparison, best, second)}"
+
+
+def _unproven_lead(comparison: Comparison) -> str:
+    """The best setting is the only unbeaten one to hold the level, but that may be luck."""
+    best, rival, *_ = comparison.unbeaten
+    costs = comparison.costs(best)
+    cause = (
+        f"but does so on only {_share(costs)}"
+        if costs.reached < len(costs.by_seed)
+        else f"and {setting_name(rival)} does not, but so few seeds cannot rule out luck"
+    )
+    opening = f"{setting_name(best)} leads without a sure win: it {_reaches(comparison, best)}"
+    return f"{opening}, {cause}. {_to_settle(comparison, best, rival)}"
+
+
+def _share(costs: Costs) -> str:
+    return f"{costs.reached} of {count(len(costs.by_seed), 'seed')}"
+
+
+def _to_settle(comparison: Comparison, best: SeedGroup, rival: SeedGroup) -> str:
+    lead = LEAST_LEAD[comparison.unit]
+    needed = seeds_to_settle(comparison.costs(best), comparison.costs(rival), lead)
+    if needed is None:
+        more = ", so more seeds would not settle it" * (best.is_random or rival.is_random)
+        return f"A win needs a lead of {lead - 1:.0%}{more}"
+    if needed == MOST_SEEDS:
+        return f"Even {needed:,} seeds might not settle it"
+    return f'About {needed} seeds might settle it: "seed=range({needed})"'
