@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gdexp.commands.outputs import data_files
+from gdexp.commands.outputs import WITH_DATA, data_files
 from gdexp.commands.report_keys import caveats, parsed, with_keys
 from gdexp.commands.scenes import catalog_of
 from gdexp.errors import GdexpError
@@ -34,7 +34,6 @@ from gdexp.views.files.csv_files import write_curves, write_overall, write_table
 from gdexp.views.files.latex import overall_table, summary_table
 from gdexp.views.terminal.page import Page, near
 
-WITH_DATA = "with_data"  # the subfolder for figures that tell of a user's rows
 _MOST_LISTED = 24  # names of figures on the screen
 # Only these tags are exported. The others name the author, or folders on the author's machine.
 _SHARED_TAGS = (

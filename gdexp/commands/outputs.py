@@ -19,6 +19,7 @@ from gdexp.store.sweeps import MANIFEST, Sweep
 from gdexp.text import user_path, without_secrets
 
 REPORT = "report.html"
+WITH_DATA = "with_data"  # the subfolder of an export for all that tells of a user's rows
 # A sweep replaces these files in its folder, but only if their first bytes show that gdexp
 # wrote them.
 _OPENINGS = {

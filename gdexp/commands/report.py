@@ -5,11 +5,12 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from gdexp.commands.outputs import REPORT, check_output, check_own, data_files
+from gdexp.commands.outputs import REPORT, WITH_DATA, check_output, check_own, data_files
 from gdexp.commands.report_keys import caveats, parsed, with_keys
 from gdexp.commands.scenes import catalog_of
 from gdexp.errors import GdexpError
-from gdexp.store.history import open_sweeps
+from gdexp.store.curves import is_on_users_data
+from gdexp.store.history import is_export, open_sweeps, read_manifest
 from gdexp.store.replacing import write_whole
 from gdexp.store.sweeps import Sweep
 from gdexp.views.report.page import render
@@ -31,12 +32,21 @@ def report(folders: list[Path], uri: str | None, output: Path | None, keys: dict
     return 0
 
 
+def _usual_folder(sweep: Sweep) -> Path:
+    """The sweep's own folder. An export is meant to be passed on, so rows go apart there."""
+    if not os.access(sweep.folder, os.W_OK):
+        return Path(tempfile.mkdtemp(prefix="gdexp-"))
+    if not (any(map(is_on_users_data, sweep.results)) and is_export(read_manifest(sweep.folder))):
+        return sweep.folder
+    (folder := sweep.folder / WITH_DATA).mkdir(exist_ok=True)
+    return folder
+
+
 def write_report(
     sweep: Sweep, output: Path | None, name: str = REPORT, remarks: Iterable[str] = ()
 ) -> None:
     if not output:
-        writable = os.access(sweep.folder, os.W_OK)
-        output = (sweep.folder if writable else Path(tempfile.mkdtemp(prefix="gdexp-"))) / name
+        output = _usual_folder(sweep) / name
         check_own(output, REPORT, "Rename it, or name another file with -o.")
     check_output(output, sweep.location, data_files(sweep))
     finding, html = render(catalog_of(sweep))

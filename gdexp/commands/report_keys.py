@@ -13,7 +13,7 @@ from gdexp.grouping import grouped
 from gdexp.settings import keys
 from gdexp.store.files import read_theta
 from gdexp.store.sweeps import Sweep
-from gdexp.text import listing, number, power, suggestion
+from gdexp.text import listing, power, suggestion
 
 _LISTS = "figures", "size", "xlim", "ylim", "order", "point"
 _KEYS = [key for key in keys(Report) if key != "write"]
@@ -47,6 +47,7 @@ def _unquoted(text: str) -> str:
 def with_keys(sweep: Sweep, values: dict[str, Any]) -> Sweep:
     """The sweep with these keys in place of those that it was run with."""
     if not values:
+        check_typed(sweep, ())  # The labels of joined sweeps may clash.
         return sweep
     for key in values.keys() - _KEYS:
         choices = suggestion(f"report.{key}", (f"report.{known}" for known in _KEYS))
@@ -120,7 +121,7 @@ def _check_tuned_for(sweep: Sweep, level: float) -> None:
         tuned = run.flat.get("report.accuracy") or run.metrics.get("tune_accuracy")
         if run.searched_keys and tuned and tuned != level:
             raise GdexpError(
-                f"{run.flat['optimizer.name']} was tuned for {number(tuned)}, so it cannot be "
+                f"{run.flat['optimizer.name']} was tuned for {power(tuned)}, so it cannot be "
                 f"ranked fairly at {power(level)}. Repeat the sweep with "
                 f"report.accuracy={power(level)}, which tunes for that level."
             )

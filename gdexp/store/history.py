@@ -148,8 +148,10 @@ def open_sweeps(folders: list[Path], uri: str | None) -> Sweep:
     # A run's problem and setting leave out the keys that only an older format lacks.
     flats = [json.loads(run.problem) | json.loads(run.setting) for run in entries]
     varied += switched_keys(flats, dict.fromkeys(key for flat in flats for key in flat), varied)
+    labels = {name: label for sweep in sweeps for name, label in sweep.style.labels.items()}
     return replace(
         last,
+        style=replace(last.style, labels=labels),
         experiment=", ".join(dict.fromkeys(sweep.experiment for sweep in sweeps)),
         command="\n".join(dict.fromkeys(sweep.command for sweep in sweeps)),
         varied=varied,

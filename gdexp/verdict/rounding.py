@@ -7,7 +7,8 @@ import numpy as np
 from gdexp.verdict.evidence import Evidence
 
 _LEAST_DIGITS = 2  # One digit is a guess, which would be right too often.
-_EXACT = 1e-9  # of θ's largest entry. Within this, an entry such as 0 or 3 needs no rounding.
+# An entry such as 0 or 3 is exact if it is within these shares of itself and of θ's largest entry.
+_EXACT, _NOISE = 1e-9, 1e-13
 
 
 def is_rounded_minimum(run: Evidence) -> bool:
@@ -25,9 +26,11 @@ def is_rounded_minimum(run: Evidence) -> bool:
     def matches(value: Decimal, true: float) -> bool:
         _, digits, own = value.as_tuple()
         # A number loses its trailing zeros, so the 0.2 beside 0.21 is read as 0.20.
-        place = int(own) if len(digits) >= _LEAST_DIGITS else finest
+        # Those before the point were typed, so 1200 does not stand for 1234.
+        place = min(int(own) if len(digits) >= _LEAST_DIGITS else finest, 0)
         is_telling = value and value.adjusted() - place + 1 >= _LEAST_DIGITS
         allowed = 10.0**place / 2 if is_telling else 0.0
-        return bool(abs(float(value) - true) <= allowed + _EXACT * np.abs(minimum).max())
+        allowed += _EXACT * abs(true) + _NOISE * np.abs(minimum).max()
+        return bool(abs(float(value) - true) <= allowed)
 
     return all(map(matches, typed, minimum))

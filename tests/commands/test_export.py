@@ -66,7 +66,8 @@ def test_an_export_finds_data_whose_path_is_gone(project):
     shutil.rmtree(project.root / "outputs")
     assert "identical: θ" in project.run("reproduce", "out").text
     project.run("report", "out")
-    assert "<h3>The fit</h3>" in (project.root / "out/report.html").read_text("utf-8")
+    assert "<h3>The fit</h3>" in (project.root / "out/with_data/report.html").read_text("utf-8")
+    assert not (project.root / "out/report.html").exists()
     project.write("a.csv", TABLE_A + "6,1\n")
     assert "Changed since: the data" in project.run("reproduce", "out", status=1).text
 
@@ -117,3 +118,31 @@ def test_everyday_commands_do_without_the_slowest_imports(project):
     code += "assert not loaded, loaded"
     subprocess.run([sys.executable, "-c", code], cwd=project.root, check=True)
     assert [row["reused"] for row in project.results] == ["true", "true"]
+
+
+def test_chosen_figures_and_labels_survive_joining_and_the_loss_of_the_data(project):
+    project.write("a.csv", TABLE_A)
+    project.run(*ON_A, "optimizer=batch,cg", "report.figures=[fit,gap_passes]")
+    first = str(project.folder)
+    (project.root / "a.csv").rename(project.root / "gone.csv")
+    project.run("report", "report.labels.cg=Hestenes et al. 1952")
+    page = (project.folder / "report.html").read_text("utf-8")
+    assert "Hestenes et al. 1952" in page.split("<h1>")[1].split("</h1>")[0]
+    assert "no figure fit" in project.run("report", "report.figures=fit", status=1).err
+
+    (project.root / "gone.csv").rename(project.root / "a.csv")
+    project.run(*ON_A, "optimizer=momentum", "+report.labels.momentum=batch")
+    for folders in (first, str(project.folder)), (str(project.folder), first):
+        assert "the same label" in project.run("report", *folders, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("words", "claim"),
+    [
+        ("optimizer=cg,newton", "After one epoch"),  # Neither has finished a step by then.
+        ("objective=parabola optimizer.lr=0.1,0.3 optimizer.max_iter=0", "descends smoothly"),
+    ],
+)
+def test_the_report_tells_of_no_step_that_was_not_taken(project, words, claim):
+    project.run("-m", *words.split(), "report.write=true")
+    assert claim not in (project.folder / "report.html").read_text("utf-8")

@@ -27,9 +27,15 @@ def test_each_entry_must_be_the_optimums_to_two_digits_or_more(theta, passes):
     assert (check(theta, x, 1 / 3 + 0.2014 * x).status == "converged") == passes
 
 
+def test_zeros_before_the_point_are_digits():
+    x = np.arange(-2.0, 3.0)
+    assert check([120, 52], x, 124 + 52 * x).status == "max_iter"
+    assert check([120, 52], x, 120.4 + 52 * x).status == "converged"
+
+
 def test_a_rounding_that_spoils_the_fit_asks_for_more_digits():
     x = np.arange(2000.0, 2005.0)
-    result = check([-2500, 1.2], x, 1.234 * x - 2470)
+    result = check([-2470, 1.2], x, 1.234 * x - 2470)
     assert result.status == "max_iter"
     assert "type more digits" in result.reason
 

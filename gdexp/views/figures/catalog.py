@@ -66,12 +66,22 @@ class Catalog:
     @cached_property
     def wanted(self) -> list[Entry]:
         style = self.sweep.style
-        for name in style.framed if style.chosen.keys() & {"figures", *AXIS_KEYS} else ():
-            if not any(self.drawn(entry) for entry in self.entries if entry.is_among([name])):
-                raise GdexpError(self._why_not(name))
+        named = style.framed if style.chosen.keys() & {"figures", *AXIS_KEYS} else []
+        missing = [name for name in named if not self._has(name)]
+        # A figure whose data has gone is only left out, as long as there are others to draw.
+        is_excused = self.omissions and missing != named and set(missing) <= self._names
+        if missing and not is_excused:
+            raise GdexpError(self._why_not(missing[0]))
         if style.figures:
             return [entry for entry in self.entries if entry.is_among(style.figures)]
         return [entry for entry in self.entries if entry.is_usual]
+
+    @property
+    def _names(self) -> set[str]:
+        return {name for entry in self.entries for name in (entry.name, entry.kind)}
+
+    def _has(self, name: str) -> bool:
+        return any(self.drawn(entry) for entry in self.entries if entry.is_among([name]))
 
     def drawn(self, entry: Entry) -> Figure | None:
         """None if the figure does not suit the sweep."""

@@ -1,6 +1,7 @@
 """The report's page: findings, the figures that suit the sweep, and tables."""
 
 import re
+from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -36,7 +37,7 @@ class _Section(NamedTuple):
 def render(catalog: Catalog) -> tuple[str, str]:
     """Return the sweep's main finding, and the HTML page that opens with it."""
     sweep, whole = catalog.sweep, _whole(catalog)
-    headline, *rest = re.split(r"(?<=\.) ", whole.findings[0], maxsplit=1)
+    headline, *rest = _first_sentence_apart(whole.findings[0], sweep.style.labels.values())
     body = [
         paragraph(" ".join(rest + whole.findings[1:]), "lead"),
         paragraph(whole.subject),
@@ -56,6 +57,13 @@ def render(catalog: Catalog) -> tuple[str, str]:
         plotly=_read("package_data/plotly.min.js", "plotly"),
     )
     return whole.findings[0], page
+
+
+def _first_sentence_apart(text: str, labels: Iterable[str]) -> list[str]:
+    """A full stop within a label, as in "Cauchy et al. 1847", ends no sentence."""
+    marks = re.finditer("|".join([*map(re.escape, labels), r"(?P<stop>\. )"]), text)
+    end = next((mark.end() for mark in marks if mark["stop"]), None)
+    return [text[: end - 1], text[end:]] if end else [text]
 
 
 def _read(name: str, package: str = "gdexp.views.report") -> str:

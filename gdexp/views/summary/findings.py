@@ -29,14 +29,18 @@ def findings(comparison: Comparison) -> list[str]:
 def early_lead(comparison: Comparison, curve: Callable[[Run], dict[str, Any]]) -> list[str]:
     """Tell of a method whose median curve is far below the winner's after one epoch."""
 
-    def gap(setting: SeedGroup) -> float:
-        curves = list(map(curve, setting.runs))
-        if not all("gap" in one and one["epoch"][-1] >= 1 for one in curves):
+    def after_one_epoch(run: Run) -> float:
+        points = curve(run)
+        if "gap" not in points or points["epoch"][-1] < 1:
             return np.nan
+        if not run.samples:  # θ stays where it is until a step has been paid for in full.
+            return float(points["gap"][points["epoch"] <= 1][-1])
         # Between its points a curve is drawn straight, on a log axis.
-        logs = (np.log(np.maximum(one["gap"], np.finfo(float).tiny)) for one in curves)
-        at_one = [np.interp(1, one["epoch"], log) for one, log in zip(curves, logs, strict=True)]
-        return float(np.median(np.exp(at_one)))
+        logs = np.log(np.maximum(points["gap"], np.finfo(float).tiny))
+        return float(np.exp(np.interp(1, points["epoch"], logs)))
+
+    def gap(setting: SeedGroup) -> float:
+        return float(np.median(list(map(after_one_epoch, setting.runs))))
 
     if not (best := comparison.winner):
         return []
@@ -163,6 +167,7 @@ def _overshoot(comparison: Comparison) -> str | None:
         is_gradient_step = "lr_limit" in run.metrics and "beta" not in run.metrics
         moved = run.metrics.get("epochs_to_99") != 0 and run.status != "oscillating"
         constant = run.flat.get("optimizer.schedule") == "constant"
+        moved &= run.metrics["iterations"] > 0
         if not (is_gradient_step and moved and constant) or "optimizer.warmup" in run.flat:
             return None
 
