@@ -3,6 +3,7 @@
 Each line of a `text` block must be one that a command before it has printed.
 """
 
+import math
 import os
 import re
 import shlex
@@ -124,7 +125,8 @@ def test_the_paper(project, tmp_path_factory, monkeypatch):
 
 
 def test_teaching_in_a_jupyter_kernel(project):
-    (rows,) = follow(project, "docs/teaching.md")
+    rows, (other,) = follow(project, "docs/teaching.md")
+    assert float(other["optimal_loss"]) == pytest.approx(2 - 2 * math.log(2))
     assert statuses(rows) == ["converged", "converged", "diverged"]
     assert page_inches(project.root / "handout" / "path.pdf") == [6, 4]
     handout = (project.root / "handout" / "path.svg").read_text("utf-8")

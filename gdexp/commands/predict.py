@@ -25,8 +25,9 @@ from gdexp.tables.libsvm import SparseTable
 from gdexp.tables.readers import read_table
 from gdexp.tables.reading import Reading, as_list
 from gdexp.tables.table import Table
-from gdexp.text import user_path
+from gdexp.text import printable, user_path
 from gdexp.views.files.long_tables import csv_bytes
+from gdexp.views.terminal.page import near
 
 _MOST_SPARSE_COLUMNS = 1000  # Of a wider LIBSVM file, only the labels are written out again.
 
@@ -67,6 +68,8 @@ def predict(
     content = csv_bytes([*_headings(given, added), *added], [*given.columns, *added.values()])
     if output:
         write_whole(output, content)
+        # Standard output is kept for CSV alone.
+        print(printable(f"Written: {near(output)}"), file=sys.stderr)
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()

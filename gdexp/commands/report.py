@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from gdexp.commands.outputs import REPORT, WITH_DATA, check_output, check_own, data_files
@@ -43,8 +43,13 @@ def _usual_folder(sweep: Sweep) -> Path:
 
 
 def write_report(
-    sweep: Sweep, output: Path | None, name: str = REPORT, remarks: Iterable[str] = ()
+    sweep: Sweep,
+    output: Path | None,
+    name: str = REPORT,
+    remarks: Iterable[str] = (),
+    said: Container[str] = (),
 ) -> None:
+    """Write the report, and print its finding unless the screen has just `said` it."""
     if not output:
         output = _usual_folder(sweep) / name
         check_own(output, REPORT, "Rename it, or name another file with -o.")
@@ -53,8 +58,9 @@ def write_report(
     write_whole(output, html.encode())
     page = Page()
     page.line(f"Written: {near(output)}")
-    page.line()
-    page.paragraph(finding, "bold")
+    if finding not in said:
+        page.line()
+        page.paragraph(finding, "bold")
     for remark in remarks:
         page.paragraph(remark)
     page.show()

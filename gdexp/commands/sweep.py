@@ -30,8 +30,8 @@ def sweep_command(words: list[str]) -> int:
         if len(plans) > 1:
             print("" if plan is plans[0] else "\n", f"experiment={plan.study}", sep="", flush=True)
         done = run_plan(plan, words)
-        show_sweep(done, plan.notices, [run.words for run in plan.runs])
-        report_if_asked(plan, done)
+        said = show_sweep(done, plan.notices, [run.words for run in plan.runs])
+        report_if_asked(plan, done, said)
         failed |= not done.results or any(run.status == "failed" for run in done.entries)
     return int(failed)
 

@@ -1,7 +1,7 @@
 """Carrying out a plan: computing the runs that the store lacks, and recording them."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from gdexp.commands.outputs import check_sweep_folder, write_hydra_files
@@ -28,11 +28,11 @@ from gdexp.views.files.csv_files import write_tables
 from gdexp.views.terminal.progress import Progress
 
 
-def report_if_asked(plan: Plan, done: Sweep) -> None:
+def report_if_asked(plan: Plan, done: Sweep, said: Container[str] = ()) -> None:
     if plan.report.write and done.results:
         from gdexp.commands.report import write_report
 
-        write_report(done, None)
+        write_report(done, None, said=said)
 
 
 def run_plan(plan: Plan, words: list[str]) -> Sweep:

@@ -36,6 +36,7 @@ def test_the_runs_own_preparation_is_applied_to_new_rows(project):
     assert [row["id"] for row in written[:2]] == ["007", "110101199003074514"]
     assert [row["note"] for row in written[:3]] == ["'=1+1", "'@x", "'-a"]
     assert (project.root / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert "Written: out.csv" in said.err
     assert "1 row with a missing value" in said.err
     assert "1 row with an unknown level (城市=广州)" in said.err
 

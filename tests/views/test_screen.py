@@ -37,5 +37,19 @@ def test_advice_names_no_method_that_is_already_in_the_race(project):
     assert "optimizer=newton" not in project.run(*words, "optimizer=batch,newton").text
 
 
+def test_a_run_that_holds_the_level_asked_for_gets_no_advice(project):
+    words = "-m", "optimizer.lr=0.01,0.02", "optimizer.max_iter=300"
+    assert "Try:" in project.run(*words, "report.accuracy=1e-8").out
+    assert "Try:" not in project.run(*words, "report.accuracy=1e-2").out
+
+
+def test_a_finding_is_not_printed_twice(project):
+    assert project.run("-m", "optimizer.lr=0.1,0.01", "report.write=true").text.count(" wins") == 1
+
+
+def test_an_analytic_run_has_no_column_of_epochs(project):
+    assert "epochs" not in project.run("optimizer=analytic").out
+
+
 def test_zero_has_no_sign():
     assert number(-0.0) == amount(-0.0) == "0"

@@ -67,7 +67,7 @@ def race_cells(comparison: Comparison, entrants: Entrants) -> list[list[str]]:
         ),
         cost_heading(comparison): cost,
         "range": spread,
-        "seeds there": seeds,
+        "seeds that reach it": seeds,
         "final gap" if comparison.has_optimum else "final loss": lambda setting: (
             Cell("diverged", math.inf)
             if setting.gap == math.inf

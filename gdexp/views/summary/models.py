@@ -42,7 +42,8 @@ def verdict(choice: Choice) -> list[str]:
     """Sentences that name the chosen model, and say why it is chosen and how sure that is."""
     winner, lowest, name = choice.winner, choice.ranking[0], LOSS_NAMES[choice.kind]
     if winner is not lowest:
-        claim = "is the simplest model within one standard error of the best"
+        size = "parameters" if choice.size_metric == "n_parameters" else "effective parameters"
+        claim = f"has the fewest {size} of the models within one standard error of the best"
     else:
         claim = "predicts best"
     score = _score(choice.best, choice.kind)
@@ -56,7 +57,7 @@ def verdict(choice: Choice) -> list[str]:
     for key in choice.keys:
         values = [value for value in choice.values(key) if isinstance(value, int | float)]
         if len(values) > 2 and choice.value(winner, key) == values[-1]:
-            sentences.append(f"Its {short_key(key, choice.keys)} is the largest tried.")
+            sentences.append(f"The chosen {short_key(key, choice.keys)} is the largest tried.")
     if choice.kind == "cv":
         sentences.append(_refit(choice))
     return sentences
@@ -106,12 +107,13 @@ def _refit(choice: Choice) -> str:
     metrics = choice.best.metrics
     rows = count(metrics["n_samples"], "row")
     if "test_loss" not in metrics:
-        return f"Its run is fitted on all {rows}."
+        return f"The chosen model is fitted on all {rows}."
     metric, called = _score(choice.best, "test") or ("test_loss", "loss")
     # Another seed's folds hold some of the first one's test rows.
     part = "took no part in the choice" if choice.winner.splits == 1 else "other seeds did fit"
     return (
-        f"Its run is fitted on {rows}. On the {count(metrics['test_n_samples'], 'test row')}, "
+        f"The chosen model is fitted on {rows}. "
+        f"On the {count(metrics['test_n_samples'], 'test row')}, "
         f"which {part}, the {called} is {_shown(metric, metrics[metric])}."
     )
 

@@ -22,12 +22,14 @@ class Page:
     def __init__(self) -> None:
         self.console = Console(width=WIDTH, highlight=False, force_jupyter=False)
         self.lines: list[Text] = []
+        self.paragraphs: list[str] = []  # as they were before wrapping
 
     def line(self, text: str = "", style: str = "") -> Text:
         self.lines.append(Text(printable(text), style))
         return self.lines[-1]
 
     def paragraph(self, text: str, style: str = "") -> None:
+        self.paragraphs.append(text)
         first, *rest = Text(printable(text)).wrap(self.console, WIDTH - 2)
         for line in (first.plain, *(f"  {line.plain}" for line in rest)):
             self.line(line.rstrip(), style)

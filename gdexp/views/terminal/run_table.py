@@ -59,12 +59,13 @@ def _runs(page: Page, comparison: Comparison) -> list[Run]:
         ]
         for run in runs
     ]
-    cells = _without_empty_columns([header, *rows])
+    cells = _without_empty_columns(_without_steps([header, *rows], runs))
+    aligned = cells[0][::-1].index("status")  # The figures are the columns after the status.
     if not fits(_stacked(cells)):  # One column then holds all the keys, over several lines.
         cells = [[" ".join(row[: len(keys)]), *row[len(keys) :]] for row in cells]
     leaders = [comparison.best, *(setting.typical for setting in comparison.leaders)]
     marked = [len(runs) > 1 and any(run is leader for leader in leaders) for run in runs]
-    _colour(page.table(_stacked(cells), 4, marked), runs)
+    _colour(page.table(_stacked(cells), aligned, marked), runs)
     return runs
 
 
@@ -107,7 +108,7 @@ def _fits(page: Page, problems: list[Comparison]) -> list[Run]:
         runs.append(run := best.typical if best else problem.runs[0])
         figures = figure_cells(run, problem.unit, cost=problem.costs(best).median if best else None)
         rows.append([problem.name, run.status, _goal(problem) if best else "", *figures])
-    cells = _without_empty_columns([header, *rows])
+    cells = _without_empty_columns(_without_steps([header, *rows], runs))
     _colour(page.table(cells, len(cells[0]) - 2), runs)
     return runs
 
@@ -115,7 +116,7 @@ def _fits(page: Page, problems: list[Comparison]) -> list[Run]:
 def _races(page: Page, sweep: Sweep) -> list[Run]:
     """Each method's cost on each problem, or its record over them all if that is too much."""
     names = [record.name for record in sweep.records]
-    cells, runs = [["problem", f"{sweep.cost} to", *(f"{name} " for name in names)]], []
+    cells, runs = [["problem", "goal", *(f"{name} " for name in names)]], []
     for problem in sweep.comparisons:
         entrants = {s.name: s for s in problem.settings} | dict(best_of_each(problem))
         costs = (_outcome(problem, entrants.get(name)) for name in names)
@@ -123,6 +124,7 @@ def _races(page: Page, sweep: Sweep) -> list[Run]:
         runs += [entrants[name].typical for name in names if name in entrants]
     if len(sweep.comparisons) <= MOST_ROWS and fits(cells):
         page.table(cells, len(names) + 1)
+        page.line(f"Under each method are the {sweep.cost} that it needs to reach the goal.", "dim")
         return runs
     page.table(overall_cells(sweep.records[:MOST_ROWS]), figures=5)
     page.paragraph(overall_legend(sweep), "dim")
@@ -144,6 +146,13 @@ def _outcome(problem: Comparison, setting: SeedGroup | None) -> str:
     return cost_cell(problem.costs(setting).median) + ("*" if setting in problem.leaders else " ")
 
 
+def _without_steps(cells: list[list[str]], runs: list[Run]) -> list[list[str]]:
+    """A table that ends in `figure_cells`, without iterations and cost if no run takes steps."""
+    if all(run.is_analytic for run in runs):
+        return [[*row[:-4], *row[-2:]] for row in cells]
+    return cells
+
+
 def _without_empty_columns(cells: list[list[str]]) -> list[list[str]]:
     kept = (column for column in zip(*cells, strict=True) if any(column[1:]))
     return list(map(list, zip(*kept, strict=True)))
@@ -153,7 +162,7 @@ def _stacked(cells: list[list[str]]) -> list[list[str]]:
     """The table with its longer headings over two lines, if it does not fit otherwise."""
     if fits(cells, between=2):
         return cells
-    header = [name.replace(" to ", " to\n").replace(" there", "\nthere") for name in cells[0]]
+    header = [name.replace(" to ", " to\n").replace(" that ", " that\n") for name in cells[0]]
     return [header, *cells[1:]]
 
 

@@ -1,5 +1,6 @@
 """What a sweep prints: one table, who won, and what to do next."""
 
+import math
 import sys
 
 from gdexp.grouping import grouped
@@ -24,8 +25,11 @@ _MOST_NAMES = 3  # runs or methods that one sentence names
 _MOST_THETAS = 16
 
 
-def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -> None:
-    """Print a sweep's results. `words` holds, for each run, the overrides that repeat it."""
+def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -> list[str]:
+    """Print a sweep's results, and return the paragraphs that were printed.
+
+    `words` holds, for each run, the overrides that repeat it.
+    """
     page = Page()
     for notice in [*notices, *_about_data(sweep)]:
         page.paragraph(notice, "dim")
@@ -44,6 +48,7 @@ def show_sweep(sweep: Sweep, notices: list[str], words: list[tuple[str, ...]]) -
         next_steps(page, sweep, command, fitted)
     page.show()
     _failures(sweep)
+    return page.paragraphs
 
 
 def _about_data(sweep: Sweep) -> list[str]:
@@ -118,7 +123,20 @@ def _race(page: Page, sweep: Sweep) -> Run | None:
     for sentence in [*unfit, *_edges(sweep.comparisons), *inequalities(sweep)]:
         page.paragraph(sentence)
     quoted = [run for run in first.runs if run.reason in headline]
-    return _reasons(page, sweep, [*quoted[:1], *shown], headline)
+    done = {id(run) for problem in sweep.comparisons for run in _at_goal(problem)}
+    short = [run for run in shown if id(run) not in done]
+    return _reasons(page, sweep, [*quoted[:1], *short], headline)
+
+
+def _at_goal(problem: Comparison) -> list[Run]:
+    """The runs that hold a level which the user set, or for which rival methods were tuned.
+
+    They have done what the race asks, so how they end needs no reason and no advice.
+    """
+    tuned_for = {run.metrics.get("tune_accuracy") for run in problem.runs if problem.methods[1:]}
+    if not problem.has_optimum or problem.level not in {problem.accuracy, *tuned_for}:
+        return []
+    return [run for run in problem.runs if problem.cost(run) < math.inf]
 
 
 def _scores(page: Page, run: Run) -> None:
