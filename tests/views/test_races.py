@@ -157,7 +157,7 @@ def test_many_problems_end_in_one_table_and_a_profile(project):
     said = project.run("-m", *PARABOLAS, "report.write=true").text
     assert (
         "lr=0.125 lr=0.25 curvature=1 1e-8 69 33* curvature=2 1e-8 33 14* "
-        "curvature=12 1e-8 14* diverged curvature=40 0.0001 diverged diverged" in said
+        "curvature=12 1e-8 14* diverged curvature=40 1e-4 diverged diverged" in said
     )
     # Nobody solves the last problem, so it is nobody's worst.
     assert (
