@@ -20,7 +20,7 @@ from gdexp.views.figures.curves import Series, descent
 from gdexp.views.figures.fit import fit_figure, is_drawable
 from gdexp.views.figures.looks import Look, pens_for
 from gdexp.views.figures.path import path_figure
-from gdexp.views.figures.plot import Figure, Pen
+from gdexp.views.figures.plot import Figure, Pen, pens_of
 from gdexp.views.figures.scene import Scene
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def figure(
 
     `sweep` is a sweep's or an export's folder, or rows of the table from `gdexp.sweep`. The default
     is the latest sweep. `keys` are the `report` keys, such as `xlim=(0, 50)` or
-    `labels={"sgd": "SGD"}`.
+    `labels={"sgd": "SGD"}`. The axes' `get_label()` gives the figure's caption.
     """
     return _on_axes(*_of_sweep(name, _opened(sweep), keys), ax)
 
@@ -134,7 +134,9 @@ def _named(results: Any) -> Named:
 
 
 def _pens(named: Named) -> list[Pen]:
-    return pens_for([result.method for _, result in named])
+    methods = [result.method for _, result in named]
+    is_one_method_varied = len(set(methods)) == 1 < len(methods)
+    return pens_of(len(methods)) if is_one_method_varied else pens_for(methods)
 
 
 def _gaps(named: Named) -> Figure | None:

@@ -119,10 +119,25 @@ def test_results_draw_their_paths_on_one_function():
         gdexp.minimize("x^2 + y^2 + z^2", [1, 1, 1]).plot(blank(), kind="path")
 
 
+def test_a_diverged_path_is_marked_where_it_leaves_the_frame():
+    """With η = 0.11, step k is at (4·0.78ᵏ, (−1.2)ᵏ)."""
+    results = [gdexp.minimize("x^2 + 10y^2", [4, 1], gdexp.Batch(lr=lr)) for lr in (0.01, 0.11)]
+    axes = gdexp.plot(results, blank(), kind="path")
+    ((x, y),) = next(line for line in axes.lines if line.get_label() == "diverged").get_xydata()
+    low, high = axes.get_ylim()
+    assert 0 < min(y - low, high - y) < 0.03 * (high - low)
+    steps = np.arange(30, -1, -1)
+    assert y == pytest.approx(np.interp(x, 4 * 0.78**steps, (-1.2) ** steps))
+    assert "× diverged" in axes.get_label()
+
+
 def test_a_result_draws_its_fit_and_passes_no_rows_on():
     result = gdexp.fit(X, Y + 0.123)
     x, y = max((line.get_xydata() for line in result.plot(blank(), "fit").lines), key=len).T
     assert y == pytest.approx(0.923 + 2.2 * x, abs=1e-3)
+    unfinished = gdexp.fit(X, Y, gdexp.Batch(lr=0.01, max_iter=3))
+    assert "optimum" in unfinished.plot(blank(), "fit").get_legend_handles_labels()[1]
+    assert "optimum" not in result.plot(blank(), "fit").get_legend_handles_labels()[1]
     pickled = pickle.dumps(result)
     assert (Y[2] + 0.123).tobytes() not in pickled
     with pytest.raises(gdexp.GdexpError, match="pickled"):

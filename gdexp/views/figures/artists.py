@@ -25,7 +25,6 @@ _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "star": "*", "x": "X",
 _MARKERS |= {"pentagon": "p"}
 _MARKERS |= {"triangle-up": "^", "triangle-down": "v", "triangle-left": "<", "triangle-right": ">"}
 _SCALES = {"square": 0.85, "diamond": 0.8, "star": 1.2}  # These make all marks look equally large.
-_BAR_SHARE = 0.8  # A category's bars fill this share of its room.
 _BESIDE: dict[str, Lettering] = {
     "middle right": {"xytext": (4, 0), "ha": "left", "va": "center"},
 }
@@ -48,7 +47,6 @@ def stroke(line: dict[str, Any]) -> dict[str, Any]:
 
 def draw_traces(figure: Figure, axes: Axes, lettering: Lettering) -> Iterator[tuple[Any, str]]:
     """Draw each trace, and yield the artist and the name of those that the legend lists."""
-    bars = [trace for trace in figure.traces if trace.get("type") == "bar"]
     for trace in figure.traces:
         x, y = (_places(trace[name], categories(figure, name)) for name in "xy")
         artist: Any = None
@@ -59,10 +57,8 @@ def draw_traces(figure: Figure, axes: Axes, lettering: Lettering) -> Iterator[tu
                 _contours(trace, x, y, axes)
             case "heatmap":
                 _heat_map(trace, x, y, axes, lettering)
-            case "bar" if trace["orientation"] == "h":
-                height = _BAR_SHARE / len(bars)
-                y += height * (bars.index(trace) - (len(bars) - 1) / 2)
-                artist = axes.barh(y, x, height, color=trace["marker"]["color"])
+            case "bar" if trace["orientation"] == "h" and figure.layout["barmode"] == "overlay":
+                artist = axes.barh(y, x, trace["width"], color=trace["marker"]["color"])
             case other:
                 raise NotImplementedError(f"A trace of type {other} cannot be printed.")
         if all([name := trace.get("name"), trace.get("showlegend", True)]):

@@ -35,6 +35,7 @@ from gdexp.views.summary.race import with_symbols
 _MOST_METHODS = 24  # The legend has no room for more.
 _MOST_LARGE_MARKS = 24  # More of them would overlap along one line.
 _LABEL_ROOM = 0.4  # An axis goes on by this share, for the label beside its last point.
+_MISSES = ": misses the level"  # It follows the name of a method that has no cost to draw.
 _MOST_BARS = 16  # The settings' names would overlap beyond that.
 
 
@@ -66,6 +67,7 @@ def rates(comparison: Comparison, methods: list[Method], pens: Pens) -> Figure |
     # Diverged runs stand above all others, with a row for each method.
     top = 2 * max(filter(math.isfinite, map(height, everything)), default=1)
     traces, limits = [], {}
+    missing = [m for m in methods if by_cost and m.best.cost(level) == math.inf]
     for index, (method, run) in enumerate(zip(methods, bests, strict=True)):
         color = (pen := pens[method.name]).color
         settings = sorted((s for s in method.settings if s.lr), key=lambda s: s.lr or 0)
@@ -80,7 +82,8 @@ def rates(comparison: Comparison, methods: list[Method], pens: Pens) -> Figure |
         marks = scatter(
             x, np.where(np.isnan(y), top * 1.25**index, y), "", color, "markers", marker=marker
         )
-        line = marked(x, y, with_symbols(method.name), pen, size, legendgroup=str(index))
+        name = with_symbols(method.name) + _MISSES * (method in missing)
+        line = marked(x, y, name, pen, size, legendgroup=str(index))
         traces += [line, marks | {"text": statuses, "showlegend": False, "legendgroup": str(index)}]
         if run.limit_is_sharp:
             limits[run.metrics["lr_limit"]] = "limit" if "beta" in run.metrics else "2/L", color
@@ -92,12 +95,11 @@ def rates(comparison: Comparison, methods: list[Method], pens: Pens) -> Figure |
         math.inf in map(height, everything) and "Settings that never get there are not drawn.",
         len(methods) < total and f"Of the {total} methods, the best {len(methods)} are drawn.",
     )
+    unit = comparison.unit
+    unit = _work_unit(bests) if unit == "epochs" else unit
     layout = {
-        "xaxis": axis("η", True),
-        "yaxis": axis(
-            f"{comparison.unit} to {power(level)}" if by_cost else "iterations",
-            True,
-        ),
+        "xaxis": _rate_axis(len(missing), len(methods)),
+        "yaxis": axis(f"{unit} to {power(level)}" if by_cost else "iterations", True),
         "shapes": [
             _limit_line(limit, *look, alone=len(limits) == 1) for limit, look in limits.items()
         ],
@@ -125,17 +127,35 @@ def trials(searches: list[tuple[Look, dict[str, Any]]], level: float) -> Figure 
     heights = [height for trace in traces for height in trace["y"] if height is not None]
     if not heights:
         return None
-    layout = {
-        "xaxis": axis("η", True),
-        "yaxis": axis(f"epochs to {power(level)}" if holding else "gap", min(heights) > 0),
-    }
-    caption = (
-        "Stars are the choices. Trials that were cut off, or too near the level, are not drawn."
-    )
     drawn_looks = [look for look, _ in holding]
-    if missing := [s[0].setting.name for s in searches if holding and s[0] not in drawn_looks]:
-        caption += f" Nor are those that do not hold this level: {listing(missing)}."
+    missing = [look for look, _ in searches if holding and look not in drawn_looks]
+    traces += [marked(math.nan, math.nan, look.name + _MISSES, look.pen, 6) for look in missing]
+    unit = _work_unit([look.setting.typical for look, _ in searches])
+    layout = {
+        "xaxis": _rate_axis(len(missing), len(searches)),
+        "yaxis": axis(f"{unit} to {power(level)}" if holding else "gap", min(heights) > 0),
+    }
+    names = listing(look.setting.name for look in missing)
+    caption = sentences(
+        "Each mark is an η that was tried, and a star is the one that was chosen.",
+        holding
+        and "A trial is not drawn if it was stopped before it reached the level, or if it passed "
+        "the level so narrowly that another seed might fail.",
+        missing and f"Nor are the methods that do not hold this level: {names}.",
+    )
     return Figure("The search for η", caption, traces, layout)
+
+
+def _work_unit(runs: list[Run]) -> str:
+    """Where each step is one pass over the data, the figure of the gap says iterations too."""
+    by_steps = all(run.metrics.get("epochs") == run.metrics["iterations"] for run in runs)
+    return "iterations" if by_steps else "epochs"
+
+
+def _rate_axis(missing: int, total: int) -> dict[str, Any]:
+    """Its title counts the methods without a cost, since a panel may lose caption and legend."""
+    remark = f" (level missed by {missing} of {total} methods)"
+    return axis(f"η{remark}" if missing else "η", True)
 
 
 def _limit_line(limit: float, name: str, color: str, alone: bool) -> dict[str, Any]:
@@ -275,10 +295,14 @@ def seed_shares(comparison: Comparison, looks: list[Look]) -> Figure | None:
             "y": [text(look.name) for look in looks],
             "x": numbers([np.mean(list(map(test, setting.runs))) for setting in settings]),
             "marker": {"color": color},
+            "width": width,
         }
-        for (name, test), color in zip(tests.items(), ("#444444", "#aaaaaa"), strict=True)
+        for (name, test), color, width in zip(
+            tests.items(), ("#bbbbbb", "#333333"), (0.7, 0.3), strict=True
+        )
     ]
     layout = {
+        "barmode": "overlay",  # Each bar is then level with its label, even if the other is empty.
         "yaxis": axis("") | {"type": "category", "autorange": "reversed", "dtick": 1},
         "xaxis": axis("share of seeds", span=(0, 1.02)) | {"tickformat": ".0%"},
     }

@@ -25,9 +25,11 @@ from gdexp.views.figures.plot import (
     padded,
     pen,
     scatter,
+    sentences,
 )
 
 _MOST_POINTS = 1500  # More dots would hide each other, and slow the page down.
+_LINE_SHARE = 0.005  # Curves that differ by less than this share of the axis look like one line.
 _DOT_SIZE = 7  # pixels across, for a row of the mean weight
 _LEAST_DOT, _LARGEST_DOT = 3, 30  # Every row stays visible, and none covers the figure.
 
@@ -110,6 +112,9 @@ def fit_figure(
     if len(inputs) == 1:
         traces = [scatter(inputs[0], y, "data", "#777777", "markers", marker=dots(rows))]
         curves, y_title = _curves(recipe, model, spans[0])
+        if len(curves) == 2 and _coincide(curves[0], curves[1], y):
+            curves.pop()
+            caption = sentences(caption, "The optimum's curve is not drawn, as it lies on the fit.")
         layout = {"xaxis": axis(names[0]), "yaxis": axis(y_title)}
         return Figure("The fit", caption, traces + curves, layout)
 
@@ -152,6 +157,13 @@ def _curves(
             heights = heights if probabilities is None else probabilities[:, 1]
         traces.append(scatter(grid, heights, name, color, line={"dash": dash}))
     return traces, title
+
+
+def _coincide(fit: Trace, optimum: Trace, y: Any) -> bool:
+    """Whether the two curves look like one, on an axis that also holds the targets `y`."""
+    first, second = (np.array(curve["y"], float) for curve in (fit, optimum))
+    low, high = padded(np.append(first, y), 0)
+    return bool(np.allclose(first, second, 0, _LINE_SHARE * (high - low), equal_nan=True))
 
 
 def _regions(recipe: Recipe, theta: Any, spans: list[tuple[float, float]]) -> list[Trace]:

@@ -38,7 +38,7 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
             ):
                 name = f"{kind} {label(family[0].runs[0].config, others)}".strip()
                 y = [candidate.mean(metric) for candidate in family]
-                traces.append(marked(x, y, name, pen._replace(dash=dash), 6))
+                traces.append(marked(x, y, name, pen._replace(dash=dash), 9, line={"width": 1.8}))
         if has_errors:
             ends, style = [0, len(values) - 1], {"dash": "dot", "width": 1.5}
             traces.append(scatter(ends, [choice.limit] * 2, "lowest + 1 SE", INK, line=style))

@@ -8,11 +8,12 @@ import numpy as np
 
 from gdexp.ranking.record import Run
 from gdexp.text import listing
-from gdexp.views.figures.frame import OPEN, Limits, within
+from gdexp.views.figures.frame import OPEN, Limits, Span, within
 from gdexp.views.figures.looks import Look
 from gdexp.views.figures.plot import (
     INK,
     STAR,
+    SYMBOLS,
     Figure,
     Trace,
     axis,
@@ -21,11 +22,13 @@ from gdexp.views.figures.plot import (
     padded,
     scatter,
     sentences,
+    status_key,
 )
 from gdexp.views.figures.scene import Scene
 
 _MOST_SWINGS = 4  # So many points of a diverged run show how it overshoots.
 _FARTHEST_SWING = 2  # times the frame's size. A farther one would dwarf the other paths.
+_INSET = 0.02  # The mark of a path that leaves stands this share inside the frame, to show whole.
 _FAR_OFF = 100  # times its start or first step. A run without an optimum has then run away.
 _SHAPE = 1.45  # Contours on equal scales are so much wider than high, like the other figures.
 _MOST_WIDENING = 4  # Equal scales are given up if an axis would have to grow by more.
@@ -56,7 +59,7 @@ def path_figure(
     paths = [np.array([curves(look.setting.typical)[c] for c in columns]).T for look in looks]
     optima = [model["optimum"]] if model["optimum"] else []
     runaways = [_runs_away(look, path) for look, path in zip(looks, paths, strict=True)]
-    framed, ends = _framed(paths, runaways, optima)
+    framed = _framed(paths, runaways, optima)
     spans = [padded(column, 0.12) for column in framed.T]
     equal = _on_equal_scales(spans) if len(names) == 2 and not any(limits) else None
     spans = equal or within(spans, limits)
@@ -65,7 +68,7 @@ def path_figure(
         len(names) == 2 and "Grey lines are contours of J, at uneven heights.",
         "Marks along a path are its recorded steps.",
         any(look.setting.runs[1:] for look in looks) and "Each path is that of the median seed.",
-        away and f"Only the first steps are drawn of what runs away: {away}.",
+        away and f"What runs away is drawn thin, and marked where it leaves the frame: {away}.",
     )
 
     if len(names) == 1:
@@ -84,12 +87,23 @@ def path_figure(
             traces.append(_tinted(x, y, np.isposinf(gaps)))
             caption += " J is infinite in the tinted area: out of bounds, or too large to compute."
     starts = set()
-    for (setting, name, pen), end in zip(looks, ends, strict=True):
-        curve = curves(setting.typical)
+    exits: dict[str, list[Any]] = {}  # by status
+    for (setting, name, pen), is_away in zip(looks, runaways, strict=True):
+        curve, end = curves(setting.typical), None
+        if is_away:
+            points = np.column_stack([curve[column] for column in columns])
+            end, place = _exit(points, within(spans, limits))
+            exits.setdefault(setting.typical.status, []).append(place)
         x, y = (curve[column][:end] for column in columns)
         meta = {"steps": curve["step"][:end].tolist()}
-        traces.append(marked(x, y, name, pen, 7.5, meta=meta, line={"width": 2.2}))
+        traces.append(
+            marked(x, y, name, pen, 8.5, meta=meta, line={"width": 1.2 if is_away else 2.2})
+        )
         starts.add((x[0], y[0]))
+    for status, places in exits.items():
+        x, y = np.transpose(places)
+        mark = {"symbol": SYMBOLS[status], "size": 13}
+        traces.append(scatter(x, y, status, INK, "markers", marker=mark))
     ring = {"symbol": "circle-open", "size": 12}
     x, y = zip(*sorted(starts), strict=True)
     traces.append(scatter(x, y, "start", INK, "markers", marker=ring))
@@ -101,12 +115,30 @@ def path_figure(
     if equal:
         layout["xaxis"] |= {"constrain": "domain"}
         layout["yaxis"] |= {"constrain": "domain", "scaleanchor": "x"}
-    return Figure("The path downhill", caption, traces, layout)
+    return Figure("The path downhill", sentences(caption, status_key(exits)), traces, layout)
 
 
 def _runs_away(look: Look, path: Any) -> bool:
     is_far = np.abs(path[-1]).max() > _FAR_OFF * np.abs(path[:2]).max()
-    return look.setting.gap == np.inf or (look.setting.typical.status == "no_optimum" and is_far)
+    status = look.setting.typical.status
+    return status == "diverged" or (status == "no_optimum" and is_far)
+
+
+def _exit(points: Any, spans: list[Span]) -> tuple[int, Any]:
+    """How many points to draw of a path that runs away, and where it first leaves the frame."""
+    low, high = np.transpose([padded(span, -_INSET) for span in spans])
+    inside = ((low <= points) & (points <= high)).all(axis=1)
+    leaving = np.flatnonzero(inside[:-1] & ~inside[1:])
+    if not leaving.size:
+        return len(points), points[-1]
+    last = int(leaving[0])
+    start, end = points[last : last + 2]
+    if not np.isfinite(end).all():
+        return last + 1, start
+    edge = end.clip(low, high)
+    crossed = edge != end
+    share = np.min((edge - start)[crossed] / (end - start)[crossed])
+    return last + 2, start + share * (end - start)
 
 
 def _on_equal_scales(spans: list[tuple[float, float]]) -> list[tuple[float, float]] | None:
@@ -119,12 +151,8 @@ def _on_equal_scales(spans: list[tuple[float, float]]) -> list[tuple[float, floa
     return [(c - size / 2, c + size / 2) for c, size in zip(centres, wanted, strict=True)]
 
 
-def _framed(paths: list[Any], diverged: list[bool], optima: list[Any]) -> tuple[Any, list[int]]:
-    """The points that the frame must hold, and how many points of each path to draw.
-
-    The frame holds a diverged run's first swings if they are near. Its path ends at the first
-    point that is far away.
-    """
+def _framed(paths: list[Any], diverged: list[bool], optima: list[Any]) -> Any:
+    """The points that the frame must hold, which include a diverged run's first near swings."""
     kept = (
         path[:1] if is_diverged else path for path, is_diverged in zip(paths, diverged, strict=True)
     )
@@ -137,7 +165,7 @@ def _framed(paths: list[Any], diverged: list[bool], optima: list[Any]) -> tuple[
         ends[index] = int(np.append(is_far, True).argmax()) + 1
     most = max(ends) if all(diverged) and not optima else _MOST_SWINGS
     swings = (path[: min(end - 1, most)] for path, end in zip(paths, ends, strict=True))
-    return np.vstack([points, *swings]), ends
+    return np.vstack([points, *swings])
 
 
 def _gaps_on_grid(scene: Scene, spans: list[tuple[float, float]]) -> tuple[Any, Any, Any]:
@@ -164,7 +192,7 @@ def _contours(x: Any, y: Any, gaps: Any) -> Trace:
         "y": numbers(y),
         "z": [numbers(row.round(3)) for row in levels],
         "contours": {"coloring": "none", "start": low + size, "end": high - size, "size": size},
-        "line": {"color": "#aaaaaa", "width": 0.7},
+        "line": {"color": "#c0c0c0", "width": 0.7},
         "showlegend": False,
         "showscale": False,
         "hoverinfo": "skip",

@@ -14,6 +14,8 @@ PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#777777"),
     *("#332288", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#663300", "#000000"),
 )
+# The same, led by a dark, a light and a middling one, which differ in grey print too.
+_BY_CONTRAST = tuple(dict.fromkeys(("#332288", "#E69F00", "#009E73", *PALETTE)))
 FEW = 8  # A reader can tell this many curves apart at a glance.
 DASHES = "solid", "dash", "dashdot", "dot", "longdash", "longdashdot"
 # Filled marks tell methods apart, and hollow ones and the cross tell how a run ended.
@@ -52,6 +54,10 @@ class Figure:
     caption: str
     traces: list[Trace]
     layout: dict[str, Any]
+
+    @property
+    def whole_caption(self) -> str:
+        return sentences(f"{self.title}.", self.caption)
 
 
 def status_key(statuses: Iterable[str]) -> str:
@@ -124,7 +130,7 @@ def pen(index: int) -> Pen:
 def pens_of(count: int, ordered: bool = False) -> list[Pen]:
     """So many pens, in distinct colours or, for things that have an order, in shades."""
     if count <= len(PALETTE) and not ordered:
-        return list(map(pen, range(count)))
+        return [pen(i)._replace(color=color) for i, color in enumerate(_BY_CONTRAST[:count])]
     shades = (_shade(index / max(count - 1, 1)) for index in range(count))
     return [pen(i)._replace(color=c) if count <= FEW else Pen(c) for i, c in enumerate(shades)]
 

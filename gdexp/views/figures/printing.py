@@ -16,7 +16,7 @@ from matplotlib.ticker import PercentFormatter
 from gdexp.views.figures.artists import Lettering, categories, draw_traces, stroke
 from gdexp.views.figures.fonts import families_for, prepare_for_pdf
 from gdexp.views.figures.legend import add_legend
-from gdexp.views.figures.plot import Figure, sentences
+from gdexp.views.figures.plot import Figure
 from gdexp.views.figures.ticks import number_axis
 
 COLUMN = 3.3, 2.4  # inches, for one column of a paper
@@ -43,12 +43,13 @@ def save(figure: Figure, stem: Path, size: Sequence[float] | None = None) -> set
         lacking = {sign for label in sheet.findobj(Text) for sign in prepare_for_pdf(label)}
         about = {"CreationDate": None, "Title": figure.title, "Subject": figure.caption}
         sheet.savefig(f"{stem}.pdf", metadata=about)
-    Path(f"{stem}.txt").write_text(f"{sentences(f'{figure.title}.', figure.caption)}\n", "utf-8")
+    Path(f"{stem}.txt").write_text(f"{figure.whole_caption}\n", "utf-8")
     return lacking
 
 
 def draw(figure: Figure, axes: Axes) -> Axes:
-    """Draw the figure on these axes, without its title and caption."""
+    """Draw the figure on these axes. Its caption is not drawn, but becomes their label."""
+    axes.set_label(figure.whole_caption)
     _draw(figure, axes)
     return axes
 

@@ -10,6 +10,7 @@ import numpy as np
 from gdexp.config.style import Style
 from gdexp.data.recipe import Recipe
 from gdexp.ranking.comparison import Comparison
+from gdexp.ranking.labels import subject
 from gdexp.ranking.record import Run
 from gdexp.store.curves import has_path, most_points, thinned
 from gdexp.store.files import TRIALS, named_thetas, read_curve, read_theta
@@ -186,7 +187,7 @@ class Figures:
         if all(has_path(self.curve(run)) for run in lacking):
             limits = self._axes("path").limits
             drawn = path_figure(shown, self.curve, self.model, self.scene, limits)
-            return self._captioned(drawn, shown)
+            return _led_by(self._captioned(drawn, shown), _about_problem(self.run))
         cause = (
             "the runs now end elsewhere than they did"
             if _is_quick_to_repeat(lacking)
@@ -199,8 +200,22 @@ class Figures:
         recipe = self.run.status != "diverged" and self.model["recipe"]
         if recipe and is_drawable(Recipe.from_json(recipe)) and self.scene and self.scene.data:
             rows = rows_to_draw(self.scene.data)
-            return fit_figure(self.model, rows, self._point, self._axes("fit").limits)
+            drawn = fit_figure(self.model, rows, self._point, self._axes("fit").limits)
+            return _led_by(drawn, _about_problem(self.run), f"The run is {self.run.name}.")
         return None
+
+
+def _about_problem(run: Run) -> str:
+    """A caption's sentence that names the function, or the data and the objective."""
+    if "dataset" in run.config:
+        objective = run.flat["objective.name"]
+        return f"The data is {subject(run.config)}, and the objective is {objective}."
+    return f"The function is {run.flat.get('objective.f') or subject(run.config)}."
+
+
+def _led_by(drawn: Figure | None, *first: str) -> Figure | None:
+    """The figure, with these sentences at the start of its caption."""
+    return drawn and replace(drawn, caption=sentences(*first, drawn.caption))
 
 
 def _is_quick_to_repeat(runs: list[Run]) -> bool:
