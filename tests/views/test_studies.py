@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from gdexp.config.hydra_api import PACKAGED_CONFIGS
+from gdexp.store.history import open_sweep
 from gdexp.text import count, number
+from gdexp.views.figures.growth import laws
 from tests.support import METHODS, PUBLIC, TABLE_A, cases, needs_public_data, read_csv
 
 
@@ -185,10 +187,6 @@ def test_study(project, name):
             "tol = 1e-8 and tol = 1e-10 are too close to tell",
         ),
         ("dataset=blobs dataset.n_samples=100,200,400 tracking.reuse=false", "Written:"),
-        (
-            "dataset.n_samples=5,20,100 tracking.reuse=false optimizer=analytic",
-            "too small or too uneven",
-        ),
         ("optimizer.lr=0.01,0.1", "The best η is the largest tried; any η below 0.2 is stable."),
         ("objective=formula objective.f=x^4+x optimizer=batch,cg", "No optimum is certified"),
         ("dataset=diabetes,synthetic optimizer=batch,cg", "On both problems, cg is best"),
@@ -197,6 +195,20 @@ def test_study(project, name):
 )
 def test_the_finding_follows_the_runs(project, words, sentence):
     assert sentence in project.run("-m", *words.split(), "report.write=true").text
+
+
+def test_an_exponent_is_fitted_only_to_times_that_bear_it(project):
+    project.run("-m", "dataset.n_samples=20,200,2000", "tracking.reuse=false", "optimizer=analytic")
+    sweep = open_sweep(None, None)
+
+    def finding(*times):
+        for run, seconds in zip(sweep.results, times, strict=True):
+            run.metrics["solve_seconds"] = seconds
+        return laws(sweep).sentences[0]
+
+    assert "^1.0 for analytic" in finding(1, 10, 100)
+    assert "too small or too uneven" in finding(1e-7, 1e-6, 1e-5)
+    assert "too small or too uneven" in finding(1, 1000, 100)
 
 
 @needs_public_data
