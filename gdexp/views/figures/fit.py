@@ -3,12 +3,11 @@
 What a score predicts comes from the recipe's link, so nothing here knows one loss from another.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gdexp.data.prediction import predictions
-from gdexp.data.prepare import Prepared
 from gdexp.data.recipe import Recipe
 from gdexp.engine.rows import linear_scores
 from gdexp.objectives.links import class_scores
@@ -27,6 +26,9 @@ from gdexp.views.figures.plot import (
     scatter,
     sentences,
 )
+
+if TYPE_CHECKING:  # Importing it would load SciPy's linalg, which is slow.
+    from gdexp.data.prepare import Prepared
 
 _MOST_POINTS = 1500  # More dots would hide each other, and slow the page down.
 _LINE_SHARE = 0.005  # Curves that differ by less than this share of the axis look like one line.
@@ -75,7 +77,7 @@ class Rows(NamedTuple):
     total: int  # the rows in the table
 
 
-def rows_to_draw(data: Prepared) -> Rows:
+def rows_to_draw(data: "Prepared") -> Rows:
     recipe, design, weights = data.recipe, data.design, data.design.sample_weights
     rows = np.random.default_rng(0).choice(design.count, min(design.count, _MOST_POINTS), False)
     x = design.x[rows]
