@@ -44,8 +44,13 @@ def pens_for(optimizers: list[str]) -> list[Pen]:
     ]
 
 
+def optimizers_of(sweep: Sweep) -> dict[str, str]:
+    """The optimizer behind each method's name, which may also hold its swept keys."""
+    return {m.name: m.best.method for problem in sweep.comparisons for m in problem.methods}
+
+
 def method_pens(sweep: Sweep) -> Pens:
-    optimizers = {m.name: m.best.method for problem in sweep.comparisons for m in problem.methods}
+    optimizers = optimizers_of(sweep)
     if sweep.unlabelled:  # A label changes no pen.
         return dict(zip(optimizers, method_pens(sweep.unlabelled).values(), strict=True))
     return dict(zip(optimizers, pens_for(list(optimizers.values())), strict=True))

@@ -50,8 +50,8 @@ def loss_figures(choice: Choice) -> dict[str, Figure]:
         name = short_key(key, choice.keys)
         layout = {"xaxis": axis(name) | ticks, "yaxis": axis("loss, without the penalty", log)}
         caption = "The values that were tried stand evenly apart." + has_errors * (
-            " The band is one standard error (SE) to each side, and the star marks the simplest "
-            "model under the dotted line."
+            " The band is one standard error (SE) to each side, and the star marks the model "
+            "with the fewest effective parameters under the dotted line."
         )
         if len(families) < len(every):
             caption += (

@@ -4,7 +4,7 @@ import numpy as np
 
 from gdexp.store.sweeps import Sweep
 from gdexp.text import number
-from gdexp.views.figures.looks import method_pens
+from gdexp.views.figures.looks import method_pens, optimizers_of
 from gdexp.views.figures.plot import PALETTE, Figure, axis, marked, pens_of
 from gdexp.views.summary.fairness import handicaps
 from gdexp.views.summary.overall import overall_legend
@@ -25,7 +25,7 @@ def profile(sweep: Sweep) -> Figure | None:
     pens = dict(zip((r.name for r in records), pens_of(len(records)), strict=True))
     pens |= method_pens(sweep)
     traces = []
-    optimizers = {m.name: m.best.method for problem in sweep.comparisons for m in problem.methods}
+    optimizers = optimizers_of(sweep)
     for record in sweep.style.ordered(records, lambda r: optimizers.get(r.name, "")):
         ratios, shares = zip(*record.profile, strict=True)
         x, y = np.repeat([*ratios, end], 2)[1:-1], np.repeat(shares, 2)
