@@ -161,7 +161,7 @@ def test_a_method_that_cannot_hold_the_races_level_is_told_apart(project):
     assert "It is tuned for the smallest gap" in said.text
     assert "tuned for the smallest gap" in project.results[1]["reason"]
     traces = drawn((project.folder / "report.html").read_text("utf-8"), "The search for η")
-    assert [trace["name"] for trace in traces] == ["batch", "chosen"]
+    assert [trace["name"] for trace in traces] == ["batch", "chosen", "sgd: misses the level"]
 
 
 @pytest.mark.parametrize("launcher", ["basic", pytest.param("joblib", marks=pytest.mark.slow)])
