@@ -23,9 +23,9 @@ report:
   figures: null # the figures to draw, such as [gap_passes,path]; null is all that suit the sweep
   size: null # of an exported figure in inches, such as [3.3,2.4]; null suits a paper's column
   xscale: null # linear or log. Scales and limits apply to report.figures, or else to gap_passes
-  yscale: null
+  yscale: null # linear or log
   xlim: null # such as [0,50]; null leaves an end open
-  ylim: null
+  ylim: null # such as [1e-10,null]
   order: null # the methods that come first in a legend, such as [mine,sgd]
   labels: {} # what figures and tables call a method, each set as report.labels.NAME=TEXT
 
