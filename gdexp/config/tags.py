@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gdexp.config.interpolations import leaves
 from gdexp.errors import GdexpError
 from gdexp.settings import LONGEST_TAG, check_name, shown
 
@@ -9,14 +10,10 @@ from gdexp.settings import LONGEST_TAG, check_name, shown
 _RESERVED, _DESCRIPTION = ("gdexp.", "mlflow."), "mlflow.note.content"
 
 
-def flat_tags(tags: dict[Any, Any], prefix: str = "") -> dict[str, str]:
+def flat_tags(tags: dict[Any, Any]) -> dict[str, str]:
     """The tags as checked text. Hydra nests a name that has dots, and this joins it again."""
-    flat: dict[str, str] = {}
-    for key, value in tags.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, dict):
-            flat |= flat_tags(value, f"{name}.")
-            continue
+    flat = {}
+    for name, value in (leaf for leaf in leaves(tags) if leaf[1] != {}):
         check_name("The tag", name)
         if name.startswith(_RESERVED) and name != _DESCRIPTION:
             raise GdexpError(f"The tag {name} is {name.split('.')[0]}'s own. Choose another name.")

@@ -260,8 +260,9 @@ class Store:
 
     def tag_runs(self, runs: Iterable[Run], tags_of: Callable[[Run], dict[str, str]]) -> None:
         """Give each of these runs its tags, unless it has them already."""
-        lacking = [run for run in runs if not tags_of(run).items() <= run.tags.items()]
-        tags = {run.run_id: tags_of(run) for run in lacking}
+        wanted = ((run, tags_of(run)) for run in runs)
+        lacking = [(run, own) for run, own in wanted if not own.items() <= run.tags.items()]
+        tags = {run.run_id: own for run, own in lacking}
         with explaining(self.location):
             if tags and self.reads_tables:
                 assert self.location.database
@@ -273,8 +274,8 @@ class Store:
                 for run_id, own in tags.items():
                     batch = [RunTag(key, value) for key, value in own.items()]
                     self.client.log_batch(run_id, tags=batch, synchronous=True)
-        for run in lacking:
-            run.tags = run.tags | tags[run.run_id]
+        for run, own in lacking:
+            run.tags = run.tags | own
 
     def tag_values(self, key: str) -> set[str]:
         """The values that one of gdexp's or MLflow's tags has among the experiment's runs."""

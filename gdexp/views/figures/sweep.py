@@ -22,6 +22,7 @@ from gdexp.views.figures.looks import Look, fewer, left_out, looks, method_pens,
 from gdexp.views.figures.path import path_figure
 from gdexp.views.figures.plot import FEW, Figure, sentences
 from gdexp.views.figures.scene import Scene, Scenes
+from gdexp.views.figures.tolerances import rate_by_tolerance, tolerances
 from gdexp.views.summary.fairness import handicaps
 
 _LEAST_SECONDS = 0.01  # Where no run takes longer, a figure of the times shows mostly overhead.
@@ -67,12 +68,12 @@ class Figures:
         """What draws each figure, in the order of their interest. Most suit only some sweeps."""
         comparison = self.comparison
         kinds: dict[str, Callable[[], Figure | None]] = {
-            "tolerances": partial(costs.tolerances, comparison),
+            "tolerances": partial(tolerances, comparison),
             "gap_passes": self.descent,
             "gap_seconds": partial(self.descent, "seconds"),
             "cost_of_lr": lambda: self.rates() or self.trials(),
             "lr_search": lambda: self.rates() and self.trials(),  # beside a grid of η
-            "lr_by_tol": partial(costs.rate_by_tolerance, comparison),
+            "lr_by_tol": partial(rate_by_tolerance, comparison),
             "seeds": partial(costs.seed_shares, comparison, self.looks),
             "path": self.path,
             "fit": self.fit,
